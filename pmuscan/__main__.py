@@ -1,0 +1,5 @@
+import sys
+
+from pmuscan.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,100 @@
+"""Chooses the command, and turns errors into exit statuses. Only the chosen command is imported."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from pmuscan.cli.options import Parser
+from pmuscan.cli.output import emit, error, warn
+from pmuscan.errors import PmuscanError, SpecError, did_you_mean, near_names
+from pmuscan.files import cause_of
+from pmuscan.version import __version__
+
+# Command: its module in this package, and its line in --help.
+COMMANDS = {
+    "list": ("listing", "the events this machine can count"),
+    "pmus": ("pmus", "its PMUs, with CPUs, identifiers and caps"),
+    "show": ("show", "one PMU in full, with its bit layout"),
+    "encode": ("encode", "an event spec as perf_event_attr"),
+    "meta": ("meta", "write and read PMU facts in perf.data"),
+}
+
+_EXAMPLES = """\
+examples:
+  pmuscan list l2 miss
+  pmuscan pmus --root testdata/sysfs/lunarlake
+  pmuscan encode '{cycles,instructions}:u' --json
+
+Options come after the command; `pmuscan COMMAND --help` lists them.
+Exit status: 0 yes, 1 no, 2 bad usage or unusable input."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        _drop_output()
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except PmuscanError as problem:
+        error(str(problem))
+        return 1 if isinstance(problem, SpecError) else 2
+    except OSError as problem:
+        error(f"{problem.filename}: {cause_of(problem)}" if problem.filename else cause_of(problem))
+        _drop_output()
+        return 2
+
+
+def _dispatch(words: list[str]) -> int:
+    name = words[0] if words else ""
+    if name in ("-V", "--version"):
+        emit(f"pmuscan {__version__}")
+        return 0
+    if name in ("", "-h", "--help", "help"):
+        print(_overview(), file=sys.stdout if name else sys.stderr)
+        return 0 if name else 2
+    if name not in COMMANDS:
+        hint = "; options come after the command" if name.startswith("-") else did_you_mean(near_names(name, COMMANDS))
+        raise PmuscanError(f"no command '{name}'{hint}")
+    module, summary = COMMANDS[name]
+    command = __import__(f"pmuscan.cli.{module}", fromlist=["run"])
+    parser = Parser(prog=f"pmuscan {name}", description=summary[0].upper() + summary[1:] + ".")
+    command.configure(parser)
+    args = argparse.Namespace(scanned=[])
+    try:
+        parser.parse(words[1:], args)
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    try:
+        return int(command.run(args))
+    finally:
+        # Files are read on first use, so the warnings are complete only now.
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        for message in dict.fromkeys(message for machine in args.scanned for message in machine.warnings):
+            warn(message)
+
+
+def _overview() -> str:
+    rows = "\n".join(f"  {name:<9} {summary}" for name, (_, summary) in COMMANDS.items())
+    return (
+        "usage: pmuscan COMMAND [options] | --version\n\n"
+        f"Tells what a Linux machine can count, and exactly how.\n\ncommands:\n{rows}\n\n{_EXAMPLES}"
+    )
+
+
+def _drop_output() -> None:
+    """Keeps Python from failing again when it flushes stdout at exit."""
+    with contextlib.suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

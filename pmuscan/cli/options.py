@@ -1,0 +1,81 @@
+"""The options that every command shares."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from pmuscan import Machine, scan
+from pmuscan.cli.output import terminal_width
+from pmuscan.errors import InputError
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Given a width, argparse does not import shutil and its compression modules.
+        super().__init__(prog, width=min(terminal_width(), 100) - 2, max_help_position=28)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=_Formatter, allow_abbrev=False, **settings)
+
+    def examples(self, *lines: str) -> None:
+        self.epilog = "examples:\n" + "\n".join(f"  {line}" for line in lines)
+
+    def parse(self, words: list[str], args: argparse.Namespace) -> None:
+        """Lets options stand between arguments, which argparse allows only where there are no subcommands."""
+        if self._subparsers is None and "--" not in words:
+            self.parse_intermixed_args(words, args)
+        else:
+            self.parse_args(words, args)
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print only JSON on stdout")
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--cpuid", metavar="ID", help="use this CPU id, not the detected one")
+    add("--catalog", metavar="PATH", action="append", default=[], help="event tables; later ones win")
+    add("--no-builtin", action="store_true", help="use no built-in or added tables")
+    add("--compat-syntax", choices=("auto", "glob", "regex"), default="auto", help="how to read Compat values")
+    add_json_option(parser)
+
+
+def add_machine_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--root", metavar="PATH", help="a folder, snapshot, YAML machine or preset:NAME")
+    add_table_options(parser)
+
+
+def scan_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """The shared options as arguments of scan()."""
+    return {
+        "cpuid": args.cpuid,
+        "catalogs": args.catalog,
+        "builtin": not args.no_builtin,
+        "compat_syntax": args.compat_syntax,
+    }
+
+
+def open_machine(args: argparse.Namespace) -> Machine:
+    """The machine that the options name. Its warnings are printed when the command ends."""
+    machine = scan(args.root, **scan_settings(args))
+    args.scanned.append(machine)
+    return machine
+
+
+def read_specs(given: list[str]) -> list[str]:
+    """The arguments, with `-` replaced by the lines of standard input."""
+    from pmuscan.documents import decode_text
+
+    specs = []
+    for spec in given:
+        if spec == "-":
+            lines = decode_text(sys.stdin.buffer.read(), "standard input", InputError).splitlines()
+            specs += [line.strip() for line in lines if line.strip()]
+        else:
+            specs.append(spec)
+    return specs

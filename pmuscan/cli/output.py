@@ -1,0 +1,102 @@
+"""Text for people and JSON for programs. Whatever came from a file stays text on the terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+
+Piece = str | tuple[str, str]  # text, or a style and text
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes, so that they cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def emit(*pieces: Piece, stream: TextIO | None = None) -> None:
+    """One line. Styles show only on a terminal."""
+    stream = stream or sys.stdout
+    line = ""
+    for piece in pieces:
+        if isinstance(piece, str):
+            line += printable(piece)
+        else:
+            text = printable(piece[1])
+            line += f"\x1b[{piece[0]}m{text}\x1b[0m" if text and _wants_colour(stream) else text
+    stream.write(line.rstrip(" ") + "\n")
+
+
+def _wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def warn(message: str) -> None:
+    emit("pmuscan: ", (YELLOW, "warning: "), message, stream=sys.stderr)
+
+
+def note(message: str) -> None:
+    emit("pmuscan: ", message, stream=sys.stderr)
+
+
+def error(message: str) -> None:
+    emit("pmuscan: ", (RED, "error: "), message, stream=sys.stderr)
+
+
+def emit_json(document: object) -> None:
+    from pmuscan.jsontext import json_text
+
+    sys.stdout.write(json_text(document))
+
+
+def terminal_width() -> int:
+    columns = os.environ.get("COLUMNS", "")
+    try:
+        width = int(columns) if columns.isdecimal() else os.get_terminal_size(sys.stdout.fileno()).columns
+    except (OSError, ValueError):
+        width = 0
+    return max(width or 80, 40)
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Breaks at spaces. A word longer than the line stays whole, so that it can be copied."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and len(lines[-1]) + 1 + len(word) <= width:
+            lines[-1] += " " + word
+        else:
+            lines.append(word)
+    return lines
+
+
+def emit_wrapped(text: str, indent: int = 0, label: Piece = "", style: str = "") -> None:
+    """A paragraph that hangs at `indent`, with `label` in the margin of its first line."""
+    used = len(label if isinstance(label, str) else label[1])
+    for line in wrap(text, terminal_width() - max(indent, used)) or [""]:
+        emit(label, " " * (indent - used), (style, line) if style else line)
+        label, used = "", 0
+
+
+def emit_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: int = 0) -> None:
+    """Aligned columns; the last wraps to the terminal, below its row if little room is left."""
+    body = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*([header] if header else []), *body, strict=True)][:-1]
+    margin = indent + sum(widths) + 2 * len(widths)
+
+    def start(row: Sequence[str]) -> str:
+        return " " * indent + "".join(cell.ljust(width + 2) for cell, width in zip(row, widths, strict=False))
+
+    if header:
+        emit((BOLD, start(header) + header[-1]))
+    room = terminal_width() - margin
+    for row in body:
+        if room >= 24 or len(row[-1]) <= max(room, 0):
+            emit_wrapped(row[-1], margin, start(row))
+        else:
+            emit(start(row))
+            emit_wrapped(row[-1], indent + 4)

@@ -1,0 +1,58 @@
+"""The exceptions that pmuscan raises on purpose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class PmuscanError(Exception):
+    """The base of every error below. Its text names the input and the cause."""
+
+
+class InputError(PmuscanError):
+    """A file or folder that cannot be used."""
+
+    def __init__(self, path: str, cause: str, line: int | None = None) -> None:
+        super().__init__(path, cause, line)
+        self.path = path
+        self.cause = cause
+        self.line = line
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.cause}" if self.line else f"{self.path}: {self.cause}"
+
+
+class RootError(InputError):
+    """A machine (folder, snapshot, YAML file or preset) that cannot be used."""
+
+
+class CatalogError(InputError):
+    """An event table that cannot be used."""
+
+
+class SpecError(PmuscanError):
+    """An event spec that is refused. `column` counts from 1."""
+
+    def __init__(self, spec: str, column: int, cause: str, suggestions: Iterable[str] = ()) -> None:
+        self.spec = spec
+        self.column = column
+        self.cause = cause
+        self.suggestions = tuple(suggestions)
+        super().__init__(spec, column, cause, self.suggestions)
+
+    def __str__(self) -> str:
+        shown = self.spec if len(self.spec) <= 200 else self.spec[:200] + "..."
+        return f"'{shown}', column {self.column}: {self.cause}{did_you_mean(self.suggestions)}"
+
+
+def did_you_mean(names: Iterable[str]) -> str:
+    listed = ", ".join(names)
+    return f"; did you mean {listed}?" if listed else ""
+
+
+def near_names(name: str, known: Iterable[str], count: int = 3, cutoff: float = 0.7) -> list[str]:
+    """The known names that look most like `name`, whatever their case."""
+    import difflib
+
+    spellings = {candidate.lower(): candidate for candidate in known}
+    return [spellings[found] for found in difflib.get_close_matches(name.lower()[:200], spellings, count, cutoff)]

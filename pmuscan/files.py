@@ -1,0 +1,163 @@
+"""One small read-only interface over a folder on disk and over files held in memory."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator, Mapping
+
+from pmuscan import limits
+
+
+class Files:
+    """Paths are relative and use '/'. What is absent reads as None or empty; what is unreadable raises OSError."""
+
+    def head(self, path: str, size: int) -> bytes | None:
+        """At most `size` bytes from the start of a file."""
+        raise NotImplementedError
+
+    def names(self, path: str) -> list[str]:
+        """The names in a folder, in no order."""
+        raise NotImplementedError
+
+    def is_dir(self, path: str) -> bool:
+        raise NotImplementedError
+
+    def where(self, path: str) -> str:
+        """How a message names this path."""
+        raise NotImplementedError
+
+    def link_target(self, path: str) -> str | None:
+        return None
+
+    def read(self, path: str, limit: int) -> bytes | None:
+        data = self.head(path, limit + 1)
+        return data and _within(data, limit)
+
+    def walk(self, path: str = "", depth: int = 0) -> Iterator[str]:
+        """Every file below a folder, sorted, passing over hidden names and links to folders."""
+        if depth > limits.NESTING:
+            raise OSError(errno.ELOOP, f"folders are nested deeper than the limit of {limits.NESTING}")
+        for name in sorted(self.names(path)):
+            child = join(path, name)
+            if name.startswith("."):
+                continue
+            if not self.is_dir(child):
+                yield child
+            elif self.link_target(child) is None:
+                yield from self.walk(child, depth + 1)
+
+
+class DiskFiles(Files):
+    """A folder. With `mount`, the folder stands at that path, and nothing exists outside it."""
+
+    def __init__(self, folder: str, mount: str = "") -> None:
+        self.folder = folder
+        self._base = os.path.join(os.path.abspath(folder), "")
+        self._mount = mount + "/" if mount else ""
+
+    def _real(self, path: str) -> str:
+        if not self._mount:
+            return self._base + path
+        # The empty path exists nowhere, so every call reports "absent".
+        return self._base + path[len(self._mount) :] if (path + "/").startswith(self._mount) else ""
+
+    def head(self, path: str, size: int) -> bytes | None:
+        try:
+            return read_head(self._real(path), size)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def names(self, path: str) -> list[str]:
+        try:
+            return os.listdir(self._real(path))
+        except FileNotFoundError:
+            return []
+
+    def is_dir(self, path: str) -> bool:
+        return os.path.isdir(self._real(path))
+
+    def link_target(self, path: str) -> str | None:
+        try:
+            return os.readlink(self._real(path))
+        except OSError:
+            return None
+
+    def where(self, path: str) -> str:
+        inside = path[len(self._mount) :] if (path + "/").startswith(self._mount) else path
+        return os.path.join(self.folder, inside) if inside else self.folder or "."
+
+
+class MemoryFiles(Files):
+    """Files by path. A path that ends in '/' is a folder, which may be empty."""
+
+    def __init__(self, label: str, contents: Mapping[str, bytes]) -> None:
+        self._label = label
+        self._contents = contents
+        self._folders: dict[str, set[str]] = {"": set()}
+        for path in contents:
+            while path:
+                parent, _, name = path.rpartition("/")
+                known = parent in self._folders
+                children = self._folders.setdefault(parent, set())
+                if name:
+                    children.add(name)
+                path = "" if known else parent
+
+    def head(self, path: str, size: int) -> bytes | None:
+        if path in self._folders:
+            raise OSError(errno.EISDIR, "not a regular file")
+        data = self._contents.get(path)
+        return None if data is None else data[:size]
+
+    def names(self, path: str) -> list[str]:
+        return list(self._folders.get(path, ()))
+
+    def is_dir(self, path: str) -> bool:
+        return path in self._folders
+
+    def where(self, path: str) -> str:
+        return f"{self._label}:{path}" if path else self._label
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def is_safe_path(path: str) -> bool:
+    """Whether a relative path stays inside whatever folder it is joined to."""
+    return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+
+
+def read_head(path: str, size: int) -> bytes:
+    """The start of a regular file. A FIFO or a device is refused, not waited for."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "not a regular file")
+        # /proc and /sys do not report true sizes, so read until the end.
+        step = max(status.st_size, 4096)
+        chunks = []
+        while size > 0 and (chunk := os.read(descriptor, min(step, size))):
+            chunks.append(chunk)
+            size -= len(chunk)
+        return b"".join(chunks)
+    finally:
+        os.close(descriptor)
+
+
+def read_file(path: str, limit: int) -> bytes:
+    return _within(read_head(path, limit + 1), limit)
+
+
+def _within(data: bytes, limit: int) -> bytes:
+    if len(data) > limit:
+        raise OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
+    return data
+
+
+def cause_of(error: OSError) -> str:
+    text = error.strerror or str(error)
+    return text[:1].lower() + text[1:]

@@ -1,0 +1,67 @@
+"""PMU names: their instance numbers, their order, and how siblings fold into one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from pmuscan.cpulist import runs
+
+# Hex needs a digit or three places, so that amd_df is a name and dwc_rootport_a0 an instance.
+_NUMBER = r"(?:[0-9a-f]{3,}|[0-9][0-9a-f]?|[a-f][0-9])"
+_SUFFIX = re.compile(rf"_{_NUMBER}|([0-9]+)(?:_[0-9]+)?")
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+def is_instance(name: str, stem: str, *, core: bool = False) -> bool:
+    """Whether `name` is `stem`, or `stem` with an instance number."""
+    if not name.startswith(stem):
+        return False
+    suffix = name[len(stem) :]
+    if not suffix:
+        return True
+    if core:  # armv8_cortex_a72 is a product, not instance 0xa72
+        return suffix[0] == "_" and suffix[1:].isdigit()
+    found = _SUFFIX.fullmatch(suffix)
+    if found is None or found[1] is None:
+        return found is not None
+    # Digits joined to a word are an instance in imx8_ddr0, but not in i915, amd_l3, hv_24x7 or cbox_1|0.
+    word = stem.rpartition("_")[2]
+    return len(word) > 1 and word[0].isalpha() and word[-1].isalpha()
+
+
+def split_instance(name: str, *, core: bool = False) -> tuple[str, str]:
+    """The part that siblings share, with any '_', and the instance number ('' if there is none)."""
+    stem, _, number = name.rpartition("_")
+    if stem and number and is_instance(name, stem, core=core):
+        return stem + "_", number
+    stem = name.rstrip("0123456789")
+    return (stem, name[len(stem) :]) if is_instance(name, stem, core=core) else (name, "")
+
+
+def natural_key(name: str) -> list[str]:
+    """Sorts cha_2 before cha_10."""
+    parts = _DIGITS.split(name)
+    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+    return parts
+
+
+def fold_names(names: Iterable[str]) -> list[str]:
+    """Siblings as one name each: uncore_cha_{0..59}, uncore_iio_{0..3,5}."""
+    families: dict[str, list[str]] = {}
+    for name in names:
+        stem, number = split_instance(name, core="cortex" in name)
+        families.setdefault(stem if number else name + "/", []).append(number)
+    return [_fold(stem.rstrip("/"), numbers) for stem, numbers in families.items()]
+
+
+def _fold(stem: str, numbers: list[str]) -> str:
+    if len(set(numbers)) == 1:
+        return stem + numbers[0]
+    if all(number.isdigit() and len(number) < 10 and str(int(number)) == number for number in numbers):
+        numbers = [str(first) if first == last else f"{first}..{last}" for first, last in runs(map(int, numbers))]
+    return f"{stem}{{{','.join(numbers)}}}"
+
+
+def folded(names: Iterable[str]) -> str:
+    return ", ".join(fold_names(names))

@@ -1,0 +1,1 @@
+"""A machine's files, parsed into PMUs and CPU ids."""

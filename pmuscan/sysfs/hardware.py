@@ -1,0 +1,86 @@
+"""What a machine's files say, before any event table is consulted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pmuscan import limits
+from pmuscan.cpuids import arch_family, is_big_endian
+from pmuscan.errors import RootError
+from pmuscan.files import cause_of
+from pmuscan.names import natural_key
+from pmuscan.roots.layout import DEVICES
+from pmuscan.roots.opening import Root
+from pmuscan.sysfs.cpus import Cpus
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.sysfs.reader import Reader
+
+
+class Hardware:
+    """The PMUs are listed now; every other file is read on first use, and never again."""
+
+    def __init__(self, root: Root, cpuid: str | None = None) -> None:
+        self.root = root
+        self.reader = Reader(root.files)
+        names = self._pmu_names()
+        self.cpus = cpus = Cpus(self.reader, names, live=root.live, override=cpuid)
+        found = [Pmu(name, self.reader, lambda: cpus.online) for name in names]
+        self.core_pmus = tuple(pmu for pmu in found if pmu.kind == "core")
+        # Core PMUs first, as perf orders events.
+        self.pmus: Mapping[str, Pmu] = {pmu.name: pmu for pmu in (*self.core_pmus, *found)}
+
+    @property
+    def arch(self) -> str | None:
+        """As `uname -m` spells it."""
+        return self.cpus.arch
+
+    @property
+    def cpuid(self) -> str | None:
+        """As perf's mapfiles spell it. On arm64 it is the first online CPU's; see cpuid_of()."""
+        return self.cpus.cpuid
+
+    @property
+    def byte_order(self) -> Literal["little", "big"]:
+        return "big" if is_big_endian(self.arch) else "little"
+
+    @property
+    def online_cpus(self) -> tuple[int, ...] | None:
+        return self.cpus.online
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was wrong in the files and tables read so far."""
+        return list(self.reader.warnings)
+
+    def cpuid_of(self, pmu: Pmu) -> str | None:
+        """The id that chooses this PMU's table: on arm64, that of its own first CPU."""
+        if self.cpus.override or arch_family(self.arch) != "arm64":
+            return self.cpuid
+        own = self.cpus.first_midr(pmu.cpus or ())
+        # Another core type's table would give wrong codes.
+        return own if own or (pmu.kind == "core" and len(self.core_pmus) > 1) else self.cpuid
+
+    def _pmu_names(self) -> list[str]:
+        files = self.root.files
+        try:
+            names = files.names(DEVICES)
+        except OSError as error:
+            raise RootError(files.where(DEVICES), cause_of(error)) from None
+        if len(names) > limits.PMUS:
+            raise RootError(files.where(DEVICES), f"{len(names)} PMUs are past the limit of {limits.PMUS}")
+        if not names and not files.is_dir(DEVICES):
+            self.reader.complain(DEVICES, "missing: sysfs is not mounted, or the kernel has no perf events")
+        return sorted(filter(self._is_pmu, names), key=natural_key)
+
+    def _is_pmu(self, name: str) -> bool:
+        files, path = self.root.files, f"{DEVICES}/{name}"
+        if name.startswith("."):
+            return False
+        if not self.root.live and (files.link_target(path) or "").startswith("/sys/"):
+            self.reader.complain(path, "links to the host's /sys, which a root never reads")
+            return False
+        if not files.is_dir(path):
+            self.reader.complain(path, "not a folder, or a link that leads nowhere")
+            return False
+        return True
