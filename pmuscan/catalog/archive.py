@@ -1,0 +1,122 @@
+"""The event tables of a tar archive, read in one pass and held in memory. Nothing is extracted by tar's own names."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import lzma
+import posixpath
+import tarfile
+import zlib
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from pmuscan import limits
+from pmuscan.catalog.catalogs import MAPFILE
+from pmuscan.catalog.opening import COMPRESSIONS
+from pmuscan.catalog.table import is_table_file
+from pmuscan.errors import CatalogError
+from pmuscan.files import is_safe_path
+
+_KERNEL_TABLES = "/pmu-events/arch/"
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class Metered(io.RawIOBase):
+    """A stream that counts the bytes read from it, and tells `progress`."""
+
+    def __init__(self, stream: Readable, progress: Callable[[int], None] | None = None) -> None:
+        self._stream = stream
+        self._progress = progress
+        self.count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self.count += len(data)
+        if self._progress:
+            self._progress(self.count)
+        return len(data)
+
+
+def unpack_tables(stream: Readable, label: str) -> dict[str, bytes]:
+    """Tables and mapfiles by path. Of a kernel's source, only pmu-events and the top Makefile's version lines."""
+    buffered = io.BufferedReader(Metered(stream), 1 << 16)
+    module = next((name for magic, name in COMPRESSIONS.items() if buffered.peek(8).startswith(magic)), None)
+    # tarfile's own decompression would not notice an archive that is cut short.
+    plain = Metered(importlib.import_module(module).open(buffered) if module else buffered)
+    try:
+        with tarfile.open(fileobj=plain, mode="r|", bufsize=1 << 16) as tar:
+            contents = _Collector(label).collect(tar)
+            while plain.read(1 << 20):
+                pass
+            if plain.count < tar.offset + tarfile.BLOCKSIZE:
+                raise EOFError("it ends early")
+    except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error, OSError, ValueError) as error:
+        raise CatalogError(label, f"not a whole tar archive: {error}") from None
+    return contents
+
+
+class _Collector:
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._files: dict[str, bytes] = {}
+        self._links: dict[str, str] = {}
+        self._makefile: dict[str, bytes] = {}
+        self._bytes = 0
+        self._is_kernel = False
+
+    def collect(self, tar: tarfile.TarFile) -> dict[str, bytes]:
+        while member := tar.next():
+            tar.members.clear()  # type: ignore[attr-defined]  # or it keeps all 90,000 of a kernel's
+            self._take(tar, member)
+        for name in self._links:
+            self._keep(name, self._follow(name))
+        return self._files | self._makefile
+
+    def _take(self, tar: tarfile.TarFile, member: tarfile.TarInfo) -> None:
+        name = posixpath.normpath(member.name)
+        if name != "." and not is_safe_path(name):
+            raise CatalogError(self._label, f"the member '{member.name}' would land outside the archive's folder")
+        base = name.rpartition("/")[2]
+        if base == "Makefile" and name.count("/") <= 1 and member.isfile():
+            self._makefile = {"Makefile": self._read(tar, member, 512)}
+        if member.isdir() or base.startswith(".") or not (base == MAPFILE or is_table_file(base)):
+            return
+        if _KERNEL_TABLES in f"/{name}" and not self._is_kernel:
+            self._is_kernel, self._files, self._links, self._bytes = True, {}, {}, 0
+        if self._is_kernel and _KERNEL_TABLES not in f"/{name}":
+            return
+        if member.issym() or member.islnk():
+            start = posixpath.dirname(name) if member.issym() else ""
+            self._links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
+        elif member.size > limits.DOCUMENT_BYTES:
+            raise CatalogError(self._label, f"{name} is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB")
+        elif member.isfile():
+            self._keep(name, self._read(tar, member, member.size))
+
+    @staticmethod
+    def _read(tar: tarfile.TarFile, member: tarfile.TarInfo, size: int) -> bytes:
+        stream = tar.extractfile(member)
+        return stream.read(size) if stream else b""
+
+    def _keep(self, name: str, data: bytes) -> None:
+        self._files[name] = data
+        self._bytes += len(data)
+        if self._bytes > limits.ARCHIVE_BYTES or len(self._files) > limits.ARCHIVE_FILES:
+            limit = f"{limits.ARCHIVE_BYTES >> 20} MiB or {limits.ARCHIVE_FILES} files"
+            raise CatalogError(self._label, f"its tables are past the limit of {limit}")
+
+    def _follow(self, name: str) -> bytes:
+        target = name
+        for _ in range(limits.NESTING):
+            target = self._links.get(target, target)
+        if target not in self._files:
+            raise CatalogError(self._label, f"the link {name} leads to no table inside the archive")
+        return self._files[target]

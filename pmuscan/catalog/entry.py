@@ -1,0 +1,65 @@
+"""What every dialect is read into."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import NamedTuple
+
+
+class Scope(NamedTuple):
+    """Which PMUs an entry is for."""
+
+    unit: str = ""  # as the table spells it; empty for any core PMU
+    compat: str = ""
+    midr: str = ""  # for a file that names its own CPU
+
+
+class Entry(NamedTuple):
+    name: str  # lower case
+    terms: str
+    topic: str = ""
+    scale_unit: str = ""
+    deprecated: bool = False
+    per_pkg: bool = False
+    qualified: bool = False  # perf lists an uncore event that has no description as pmu/name/
+    description: str = ""
+    long_description: str = ""
+    file: str = ""
+
+
+class MetricEntry(NamedTuple):
+    name: str
+    expr: str
+    groups: str = ""
+    description: str = ""
+    scale_unit: str = ""
+    per_core: bool = False  # what '?' counts in a POWER metric: cores, not chips
+    file: str = ""
+
+
+class Contents:
+    """The entries of some files. Of two with one name and scope, the later wins."""
+
+    def __init__(self) -> None:
+        self.events: dict[Scope, dict[str, Entry]] = {}
+        self.metrics: dict[Scope, dict[str, MetricEntry]] = {}
+        self.warnings: list[tuple[str, str]] = []  # file and cause
+
+    def add_event(self, scope: Scope, entry: Entry) -> None:
+        named = self.events.setdefault(scope, {})
+        earlier = named.get(entry.name)
+        if earlier and earlier.terms != entry.terms:
+            cause = f"{entry.name} is defined twice: {entry.terms} replaces {earlier.terms} of {earlier.file}"
+            self.warnings.append((entry.file, cause))
+        named[entry.name] = entry
+
+    def add_metric(self, scope: Scope, metric: MetricEntry) -> None:
+        self.metrics.setdefault(scope, {})[metric.name.lower()] = metric
+
+
+@functools.lru_cache(maxsize=256)
+def split_scale_unit(text: str) -> tuple[float, str]:
+    """'6.1e-5MiB' is the scale 6.1e-5 and the unit MiB."""
+    number = re.match(r"\s*(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text, re.ASCII)
+    return (float(number[0]), text[number.end() :].strip()) if number else (1.0, text)

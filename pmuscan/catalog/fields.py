@@ -1,0 +1,125 @@
+"""The fields of one entry in perf's event tables, and the terms that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pmuscan.terms import clean_terms, parse_number, show_number
+
+# At most one of these gives the event's code; the first present wins over EventCode.
+CODE_TERMS = {
+    "ConfigCode": "config", "EventidCode": "eventid",
+    "LegacyConfigCode": "legacy-hardware-config", "LegacyCacheCode": "legacy-cache-config",
+}  # fmt: skip
+# Each of these becomes a term unless it is zero.
+VALUE_TERMS = {
+    "AnyThread": "any", "PortMask": "ch_mask", "CounterMask": "cmask", "EdgeDetect": "edge", "Equal": "eq",
+    "FCMask": "fc_mask", "Invert": "inv", "SampleAfterValue": "period", "UMask": "umask", "NodeType": "type",
+    "RdWrMask": "rdwrmask", "EnAllCores": "enallcores", "EnAllSlices": "enallslices", "SliceId": "sliceid",
+    "ThreadMask": "threadmask",
+}  # fmt: skip
+ENCODING_FIELDS = (*CODE_TERMS, *VALUE_TERMS, "EventCode", "ExtSel", "UMaskExt", "Filter", "MSRIndex", "MSRValue")
+# Losing one of these to a misspelling changes what is counted, or where.
+VITAL_FIELDS = (*ENCODING_FIELDS, "EventName", "ArchStdEvent", "Unit", "Compat", "ScaleUnit")
+KNOWN_FIELDS = (
+    *VITAL_FIELDS, "BriefDescription", "PublicDescription", "Topic", "Deprecated", "PerPkg", "Errata",
+    "Experimental", "Counter", "CounterHTOff", "CountersNumFixed", "CountersNumGeneric", "PEBS", "Data_LA",
+    "RetirementLatencyMin", "RetirementLatencyMean", "RetirementLatencyMax",
+    "MetricName", "MetricExpr", "MetricGroup", "MetricThreshold", "MetricConstraint", "MetricgroupNoGroup",
+    "DefaultMetricgroupName", "DefaultShowEvents", "AggregationMode",
+    # intel/perfmon
+    "CounterType", "FILTER_VALUE", "ELLC", "TakenAlone", "L1_Hit_Indication", "Offcore", "PEBScounters", "Precise",
+    "CollectPEBSRecord", "PDISTCounter", "Speculative", "PRECISE_STORE",
+)  # fmt: skip
+SPELLINGS = {name.lower(): name for name in KNOWN_FIELDS}
+_KNOWN = frozenset(KNOWN_FIELDS)
+
+# The term for each model-specific register that holds an event's extra value.
+_MSR_TERMS = {0x3F6: "ldlat", 0x3F7: "frontend"} | dict.fromkeys((0x1A6, 0x1A7, *range(0x3E0, 0x3E4)), "offcore_rsp")
+# Intel's tables give the fixed counters pseudo-codes. As in perf, these names get the architectural codes.
+FIXED_COUNTERS = {
+    "inst_retired.any": "event=0xc0,period=2000003",
+    "inst_retired.any_p": "event=0xc0,period=2000003",
+    "cpu_clk_unhalted.thread": "event=0x3c,period=2000003",
+    "cpu_clk_unhalted.core": "event=0x3c,period=2000003",
+    "cpu_clk_unhalted.thread_any": "event=0x3c,any=1,period=2000003",
+    "cpu_clk_unhalted.ref": "event=0,umask=3,period=2000003",
+}
+
+Fields = Mapping[str, Any]
+
+
+class FieldError(ValueError):
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(f"field {field}: {cause}")
+        self.field = field
+
+
+def canonical(raw: Fields) -> Fields:
+    """The same entry with its field names in their usual case."""
+    if _KNOWN.issuperset(raw):
+        return raw
+    fields: dict[str, Any] = {}
+    for key, value in raw.items():
+        name = SPELLINGS.get(key.strip().lower(), key)
+        if name in fields:
+            raise FieldError(key, f"repeats {name} in another letter case")
+        fields[name] = value
+    return fields
+
+
+def text(fields: Fields, name: str) -> str:
+    value = fields.get(name)
+    if isinstance(value, str):
+        return value.strip()
+    if value is None:
+        return ""
+    # JSON's 43401 is still exact; 43e03 has already become another number.
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    raise FieldError(name, f"expected text in quotes, not {str(value)[:40]}")
+
+
+def number(fields: Fields, name: str) -> int:
+    """Zero when absent. Of a list such as '0xB7, 0xBB' the first; the driver moves to the others by itself."""
+    value = fields.get(name, 0)
+    if isinstance(value, int) and value >= 0:
+        found = int(value)
+    elif isinstance(value, str):
+        flag = {"true": 1, "false": 0}.get(value.lower())
+        try:
+            found = flag if flag is not None else next(iter([parse_number(part.strip()) for part in value.split(",")]))
+        except ValueError as error:
+            raise FieldError(name, str(error)) from None
+    else:
+        raise FieldError(name, "has no value" if value is None else f"expected a number, not {str(value)[:40]}")
+    if found >> 64:
+        raise FieldError(name, "does not fit in 64 bits")
+    return found
+
+
+def terms_of(fields: Fields) -> str:
+    code = next((name for name in CODE_TERMS if name in fields), None)
+    if code:
+        terms = [f"{CODE_TERMS[code]}={show_number(number(fields, code))}"]
+    else:
+        terms = [f"event={show_number(number(fields, 'EventCode') | number(fields, 'ExtSel') << 8)}"]
+    values = {term: number(fields, name) for name, term in VALUE_TERMS.items() if name in fields}
+    # On IIO, UMaskExt only repeats PortMask and FCMask, which have terms of their own.
+    if "UMaskExt" in fields and not (values.get("ch_mask") or values.get("fc_mask")):
+        values["umask"] = values.get("umask", 0) | number(fields, "UMaskExt") << 8
+    terms += [f"{term}={value if term == 'period' else show_number(value)}" for term, value in values.items() if value]
+    if extra := text(fields, "Filter"):
+        try:
+            terms.append(clean_terms(extra))
+        except ValueError as error:
+            raise FieldError("Filter", str(error)) from None
+    if register := number(fields, "MSRIndex"):
+        if register not in _MSR_TERMS:
+            raise FieldError("MSRIndex", f"no term is known for register {register:#x}")
+        # Linux's tables leave out a value of zero.
+        terms.append(f"{_MSR_TERMS[register]}={show_number(number(fields, 'MSRValue'))}")
+    elif number(fields, "MSRValue"):
+        raise FieldError("MSRValue", "comes without an MSRIndex")
+    return ",".join(terms)

@@ -1,0 +1,70 @@
+"""mapfile.csv: which table is for which CPU id."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pmuscan.catalog.patterns import matches
+from pmuscan.errors import CatalogError
+
+_VARIANT_AND_REVISION = 0x00F0000F
+
+
+class Row(NamedTuple):
+    pattern: str
+    version: str
+    path: str
+    kind: str
+    role: str  # intel/perfmon's core type on a hybrid CPU
+    line: int
+
+
+def parse_mapfile(text: str, path: str) -> list[Row]:
+    rows = []
+    for number, line in enumerate(text.splitlines(), 1):
+        line = line.strip()
+        if not line.strip(",") or line.startswith("#") or line.lower().lstrip('"').startswith("family-model"):
+            continue
+        cells = [cell.strip() for cell in _cells(line)]
+        if len(cells) < 3 or not cells[0] or not cells[2]:
+            raise CatalogError(path, f"expected CPU id,version,folder,type but found '{line[:60]}'", number)
+        cells += [""] * 4
+        rows.append(Row(cells[0], cells[1], cells[2], cells[3].lower(), cells[6], number))
+    return rows
+
+
+def _cells(line: str) -> list[str]:
+    if '"' not in line:
+        return line.split(",")
+    import csv
+
+    return next(csv.reader([line[:10_000].replace("\0", "")]))
+
+
+def cpuid_matches(pattern: str, cpuid: str, family: str | None) -> bool:
+    """Raises PatternError for an invalid pattern."""
+    if family == "arm64":
+        return midr_matches(pattern, cpuid)
+    if not cpuid.lower().startswith(_literal_start(pattern).lower()):  # saves compiling most rows
+        return False
+    if matches(pattern, cpuid, ignore_case=True):
+        return True
+    has_stepping = family == "x86" and cpuid.count("-") == 3
+    return has_stepping and matches(pattern, cpuid.rpartition("-")[0], ignore_case=True)
+
+
+def midr_matches(pattern: str, cpuid: str) -> bool:
+    """The same part, at the row's variant and revision or later."""
+    try:
+        row, midr = int(pattern, 16), int(cpuid, 16)
+    except ValueError:
+        return False
+    return row & ~_VARIANT_AND_REVISION == midr & ~_VARIANT_AND_REVISION and midr >= row
+
+
+def _literal_start(pattern: str) -> str:
+    """Text that every match starts with."""
+    end = next((at for at, char in enumerate(pattern) if not (char.isalnum() or char == "-")), len(pattern))
+    if "|" in pattern and not (pattern[end] == "(" and pattern.find(")") > pattern.rfind("|")):
+        return ""
+    return pattern[: end - 1 if end and pattern.startswith(("*", "?", "{"), end) else end]

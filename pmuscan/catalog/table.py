@@ -1,0 +1,68 @@
+"""A table: the files that are loaded together for one CPU or one SoC. It is read on first use."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from pmuscan import limits
+from pmuscan.catalog.entry import Contents
+from pmuscan.documents import YAML_SUFFIXES, parse_document
+from pmuscan.errors import CatalogError
+from pmuscan.files import Files, cause_of
+
+Source = tuple[Files, str]  # a file, and the file source that it is in
+
+
+def is_table_file(path: str) -> bool:
+    lower = path.lower()
+    return lower.endswith((".json", *YAML_SUFFIXES)) and not lower.endswith("metricgroups.json")
+
+
+def read_source(files: Files, path: str) -> bytes:
+    try:
+        data = files.read(path, limits.DOCUMENT_BYTES)
+    except OSError as error:
+        raise CatalogError(files.where(path), cause_of(error)) from None
+    if data is None:
+        raise CatalogError(files.where(path), "no such file, or a link that leads nowhere")
+    return data
+
+
+class Table:
+    """`standard` holds what ArchStdEvent can name; `unit` is for entries that have none."""
+
+    def __init__(
+        self, files: Files, name: str, paths: Sequence[str], standard: Sequence[Source] = (), unit: str = ""
+    ) -> None:
+        self.files = files
+        self.name = name
+        self.paths = paths
+        self.standard = standard
+        self.unit = unit
+
+    @cached_property
+    def contents(self) -> Contents:
+        return self._compile([read_source(self.files, path) for path in self.paths])
+
+    def may_define(self, name: str) -> bool:
+        """A quick look at the bytes, to spare reading the tables that cannot hold a lower-case name."""
+        needle = name.encode(errors="replace")
+        return any(needle in read_source(self.files, path).lower().replace(b"\0", b"") for path in self.paths)
+
+    def _compile(self, texts: Sequence[bytes]) -> Contents:
+        from pmuscan.catalog.reading import read_table, standard_entries
+
+        @functools.cache
+        def standard() -> dict[str, dict[str, Any]]:
+            return standard_entries(
+                parse_document(read_source(files, path), files.where(path), CatalogError)
+                for files, path in self.standard
+            )
+
+        contents = Contents()
+        for path, data in zip(self.paths, texts, strict=True):
+            read_table(contents, data, path, self.files.where(path), standard, self.unit)
+        return contents
