@@ -1,15 +1,93 @@
+"""scan() wires a root to catalogs, and Machine answers questions about the two."""
+
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pmuscan.roots.opening import open_root
+from pmuscan.catalog.builtin import builtin_catalog
+from pmuscan.catalog.catalogs import Catalog
+from pmuscan.catalog.compat import CompatSyntax
+from pmuscan.catalog.opening import open_catalog
+from pmuscan.errors import PmuscanError
+from pmuscan.resolve.index import EventIndex
+from pmuscan.resolve.listing import TRACEPOINT, EventInfo, Search, list_events, list_tracepoints
+from pmuscan.resolve.selecting import pmus_named
+from pmuscan.roots.opening import Root, open_root
 from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.sysfs.tracefs import Tracefs
+
+if TYPE_CHECKING:
+    from pmuscan.resolve.encoding import Encoder
+    from pmuscan.resolve.event import Event
+
+Path = str | os.PathLike[str]
 
 
 class Machine(Hardware):
-    pass
+    """What one machine can count. Made by scan(); scan again for a fresh view."""
+
+    def __init__(
+        self, root: Root, catalogs: Sequence[Catalog], cpuid: str | None = None, compat_syntax: CompatSyntax = "auto"
+    ) -> None:
+        super().__init__(root, cpuid)
+        self.index = EventIndex(self, catalogs, compat_syntax)
+        self.tracefs = Tracefs(self.reader)
+
+    def __repr__(self) -> str:
+        return f"<Machine {self.root.label}: {len(self.pmus)} PMUs>"
+
+    def find_pmus(self, pattern: str) -> list[Pmu]:
+        """By name or alias, with or without `uncore_` and the instance number, or by glob."""
+        return pmus_named(self, pattern)
+
+    def events(self, *patterns: str, pmu: str | None = None, deprecated: bool = False) -> list[EventInfo]:
+        """The events that match one of the globs and all of the words. A pattern with ':' brings tracepoints."""
+        pmus = list(self.pmus.values()) if pmu is None else self.find_pmus(pmu)
+        found = list_events(self.index, pmus, deprecated)
+        may_trace = pmu is None or any(chosen.name == TRACEPOINT for chosen in pmus)
+        if pmu == TRACEPOINT or (may_trace and any(":" in pattern for pattern in patterns)):
+            found += list_tracepoints(self.tracefs, patterns)
+            if self.tracefs.problem:
+                self.reader.warn(f"no tracepoints: {self.tracefs.problem}")
+        return list(filter(Search(patterns).matches_event, found)) if patterns else found
+
+    def encode(self, spec: str) -> list[Event]:
+        """One event for each PMU that has it. Raises SpecError."""
+        return self.encoder.encode(spec)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        from pmuscan.resolve.encoding import Encoder
+
+        return Encoder(self.index, self.tracefs)
 
 
-def scan(root: str | os.PathLike[str] | None = None, *, cpuid: str | None = None, **_: Any) -> Machine:
-    return Machine(open_root(root), cpuid or (os.environ.get("PERF_CPUID") if root is None else None))
+def scan(
+    root: Path | None = None,
+    *,
+    cpuid: str | None = None,
+    catalogs: Path | Iterable[Path] = (),
+    builtin: bool = True,
+    user_catalogs: bool = True,
+    compat_syntax: CompatSyntax = "auto",
+) -> Machine:
+    """This machine, or the one in a folder, snapshot, YAML file or `preset:NAME`. docs/library.md has the rest."""
+    if compat_syntax not in ("auto", "glob", "regex"):
+        raise PmuscanError(f"compat_syntax is auto, glob or regex, not '{compat_syntax}'")
+    if root is None:
+        cpuid = cpuid or os.environ.get("PERF_CPUID")
+    tables = open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs)
+    return Machine(open_root(root), tables, (cpuid or "").strip() or None, compat_syntax)
+
+
+def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs: bool) -> list[Catalog]:
+    """Lowest precedence first."""
+    named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if user_catalogs:
+        named[:0] = filter(None, os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep))
+    catalogs: list[Catalog] = [builtin_catalog()] if builtin else []
+    return catalogs + [open_catalog(path) for path in named]

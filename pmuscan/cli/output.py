@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TextIO
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TextIO
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
@@ -41,11 +41,22 @@ def warn(message: str) -> None:
 
 
 def note(message: str) -> None:
+    sys.stdout.flush()
     emit("pmuscan: ", message, stream=sys.stderr)
 
 
 def error(message: str) -> None:
     emit("pmuscan: ", (RED, "error: "), message, stream=sys.stderr)
+
+
+def emit_refusal(refusal: Mapping[str, Any]) -> None:
+    """A refused spec, with a mark under its column."""
+    sys.stdout.flush()
+    error(refusal["error"])
+    spec, column = refusal["spec"], refusal["column"]
+    if column > 1 and len(spec) < terminal_width() - 2:
+        emit("  ", spec, stream=sys.stderr)
+        emit("  ", " " * len(printable(spec[: column - 1])), (RED, "^"), stream=sys.stderr)
 
 
 def emit_json(document: object) -> None:

@@ -1,0 +1,71 @@
+"""pmuscan encode"""
+
+from __future__ import annotations
+
+import argparse
+
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
+from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
+from pmuscan.names import fold_names
+from pmuscan.terms import WORDS
+from pmuscan.views import FLAGS, Document, encode_document, format_scale
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("specs", nargs="+", metavar="SPEC", help="in perf's syntax; - reads one a line from stdin")
+    add_machine_options(parser)
+    parser.examples(
+        "pmuscan encode cycles:u l2_request.miss",
+        "pmuscan encode 'cpu/event=0xd1,umask=0x20/pp' '{cycles,instructions}' --json",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    results = [encode_document(machine, spec) for spec in read_specs(args.specs)]
+    if args.json:
+        emit_json(results)
+    for result in results:
+        if not args.json:
+            _print_result(result)
+        for message in dict.fromkeys(message for event in result.get("events", ()) for message in event["warnings"]):
+            warn(f"{result['spec']}: {message}")
+    return int(any("error" in result for result in results))
+
+
+def _print_result(result: Document) -> None:
+    if "error" in result:
+        emit_refusal(result)
+        return
+    emit((BOLD, result["spec"]))
+    events = result["events"]
+    several = len({event["name"] for event in events}) > 1
+    # Siblings differ only in type, and in the number of their copy of a group.
+    same: dict[tuple[str, str], list[Document]] = {}
+    for position, event in enumerate(events):
+        is_uncore_sibling = event["group"] is None and (event["pmu"] or "")[-1:] in "0123456789"
+        stem = (event["pmu"] or "").rstrip("0123456789") if is_uncore_sibling else str(position)
+        same.setdefault((stem, _facts(event, several)), []).append(event)
+    rows = []
+    for (_, facts), siblings in same.items():
+        types = sorted({event["type"] for event in siblings})
+        consecutive = len(types) > 2 and types[-1] - types[0] == len(types) - 1
+        shown = f"{types[0]}..{types[-1]}" if consecutive else ",".join(map(str, types))
+        rows.append((",".join(fold_names(event["pmu"] or "-" for event in siblings)), f"type={shown} {facts}"))
+    emit_table((), rows, indent=2)
+
+
+def _facts(event: Document, with_name: bool) -> str:
+    facts = [f"{word}={event[word]}" for word in WORDS if word == "config" or event[word] != "0x0"]
+    facts += [flag for flag in FLAGS if event[flag]]
+    numbers = ("bp_type", "precise_ip", "sample_period", "sample_freq", "cpus", "unit")
+    facts += [f"{key}={event[key]}" for key in numbers if event[key]]
+    if event["scale"] != 1:
+        facts.append(f"scale={format_scale(event['scale'])}")
+    if event["default_period"]:
+        facts.append(f"default_period={event['default_period']}")
+    if event["group"] is not None:
+        facts.append(f"group={event['group']}")
+    if with_name:
+        facts.append(f"({event['name']}{', added as leader' * event['implied']})")
+    return " ".join(facts)

@@ -1,0 +1,103 @@
+"""pmuscan list"""
+
+from __future__ import annotations
+
+import argparse
+
+from pmuscan import Machine
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_json, emit_wrapped, note, terminal_width
+from pmuscan.errors import did_you_mean, near_names
+from pmuscan.names import fold_names, folded, natural_key
+from pmuscan.resolve.listing import EventInfo
+from pmuscan.resolve.selecting import near_pmus
+from pmuscan.views import format_scale, list_rows
+
+CATALOG_HINT = "`pmuscan catalog fetch` (or `catalog add perf`) brings"
+
+
+def configure(parser: Parser) -> None:
+    add = parser.add_argument
+    add("patterns", nargs="*", metavar="PATTERN", help="a glob for names, or a word in names and descriptions")
+    add("--pmu", metavar="GLOB", help="only these PMUs")
+    add("--deprecated", action="store_true", help="deprecated events too")
+    add("-v", "--long", action="store_true", help="long descriptions and encodings")
+    add_machine_options(parser)
+    parser.examples("pmuscan list l2 miss", "pmuscan list 'unc_m_cas*' --pmu imc", "pmuscan list 'sched:*'")
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    infos = machine.events(*args.patterns, pmu=args.pmu, deprecated=args.deprecated)
+    if args.json:
+        emit_json(list_rows(infos))
+    else:
+        _print_events(infos, args.long)
+    if not infos:
+        note(_nothing_found(machine, args))
+    if not args.json:
+        _print_hints(machine, infos)
+    return 0 if infos else 1
+
+
+def _print_events(infos: list[EventInfo], long: bool) -> None:
+    topics: dict[str, dict[str, list[EventInfo]]] = {}
+    homes: dict[str, str] = {}
+    for info in infos:
+        topic = info.topic or ("tracepoint" if info.source == "tracefs" else "sysfs")
+        # Core types file some names under different topics; the event still stands once.
+        key = info.spec(folded(info.pmus)) if info.qualified else info.name.lower()
+        topics.setdefault(homes.setdefault(key, topic), {}).setdefault(key, []).append(info)
+    for position, (topic, events) in enumerate(topics.items()):
+        if position:
+            emit()
+        emit((BOLD, f"{topic}:"))
+        for variants in events.values():
+            _print_event(variants, long)
+
+
+def _print_event(variants: list[EventInfo], long: bool) -> None:
+    first = variants[0]
+    pmus = fold_names(sorted({pmu for info in variants for pmu in info.pmus}, key=natural_key))
+    name = first.spec(pmus[0]) if first.qualified and len(pmus) == 1 else first.name
+    facts = [] if "/" in name else [", ".join(pmus)]
+    if first.scale != 1 or first.unit:
+        facts.append(f"{format_scale(first.scale)} {first.unit}".strip())
+    if first.deprecated:
+        facts.append("deprecated")
+    tag = f"[{'; '.join(facts)}]" if facts else ""
+    if max(len(name), 42) + len(tag) + 4 <= terminal_width():
+        emit("  ", (CYAN, name), " " * (2 + max(42 - len(name), 0)), (DIM, tag))
+    elif len(name) + len(tag) + 4 <= terminal_width():
+        emit("  ", (CYAN, name), "  ", (DIM, tag))
+    else:
+        emit("  ", (CYAN, name))
+        if tag:
+            emit_wrapped(tag, 6, style=DIM)
+    texts: dict[str, list[str]] = {}
+    for info in variants:
+        if text := (long and info.long_description) or info.description or info.long_description:
+            texts.setdefault(text, []).extend(info.pmus)
+    for text, owners in texts.items():
+        emit_wrapped(text if len(texts) == 1 else f"{folded(owners)}: {text}", 6)
+    for info in variants if long else ():
+        emit_wrapped(" ".join(f"{pmu}/{info.terms}/" for pmu in fold_names(info.pmus)), 6, style=DIM)
+
+
+def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
+    if args.pmu and not machine.find_pmus(args.pmu):
+        return f"no PMU matches '{args.pmu}'{did_you_mean(near_pmus(machine, args.pmu))}"
+    wanted = " ".join(args.patterns)
+    if not wanted:
+        return "no events"
+    return f"no event matches '{wanted}'{did_you_mean(near_names(wanted, machine.index.names()))}"
+
+
+def _print_hints(machine: Machine, infos: list[EventInfo]) -> None:
+    if not machine.core_pmus:
+        note("this machine has no core PMU, so no hardware events; `pmuscan doctor` says why")
+        note("to see another kind of machine, add --root preset:intel-hybrid")
+        return
+    tabled = [info for info in infos or machine.events() if info.source == "table"]
+    if tabled and not any(info.description or info.long_description for info in tabled):
+        note(f"{CATALOG_HINT} the descriptions")

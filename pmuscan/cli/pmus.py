@@ -1,0 +1,65 @@
+"""pmuscan pmus"""
+
+from __future__ import annotations
+
+import argparse
+
+from pmuscan import Machine, Pmu
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.output import emit, emit_json, emit_table, emit_wrapped, note
+from pmuscan.cpulist import format_cpus
+from pmuscan.errors import did_you_mean
+from pmuscan.names import fold_names, split_instance
+from pmuscan.resolve.selecting import near_pmus
+from pmuscan.views import pmus_document
+
+_NAME_WIDTH = 34
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("glob", nargs="?", metavar="GLOB", help="only these PMUs")
+    add_machine_options(parser)
+    parser.examples("pmuscan pmus", "pmuscan pmus 'uncore_*' --root preset:intel-server --json")
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    pmus = machine.find_pmus(args.glob) if args.glob else list(machine.pmus.values())
+    if args.json:
+        emit_json(pmus_document(machine, pmus))
+    elif pmus:
+        _print_pmus(machine, pmus)
+    if not pmus:
+        note(no_such_pmu(machine, args.glob) if args.glob else "this machine has no PMUs")
+    return 0 if pmus else 1
+
+
+def no_such_pmu(machine: Machine, pattern: str) -> str:
+    return f"no PMU matches '{pattern}'{did_you_mean(near_pmus(machine, pattern))}"
+
+
+def cpus_text(cpus: tuple[int, ...] | None) -> str:
+    return "-" if cpus is None else format_cpus(cpus) or "all offline"
+
+
+def _print_pmus(machine: Machine, pmus: list[Pmu]) -> None:
+    online = f", CPUs {format_cpus(machine.online_cpus)} online" if machine.online_cpus else ""
+    emit_wrapped(f"{machine.arch or 'unknown architecture'}, CPU id {machine.cpuid or 'unknown'}{online}")
+    emit()
+    groups: dict[object, list[Pmu]] = {}
+    for pmu in pmus:
+        stem = split_instance(pmu.name, core=pmu.kind == "core")[0]
+        groups.setdefault((stem, pmu.kind, pmu.cpus, pmu.identifier, *pmu.caps.items()), []).append(pmu)
+    emit_table(("PMU", "KIND", "CPUS", "IDENTIFIER AND CAPS"), map(_row, groups.values()))
+
+
+def _row(siblings: list[Pmu]) -> tuple[str, str, str, str]:
+    pmu = siblings[0]
+    name = ", ".join(fold_names(sibling.name for sibling in siblings))
+    facts = [f"identifier={pmu.identifier}"] if pmu.identifier else []
+    if len(name) > _NAME_WIDTH and len(siblings) > 1:  # bus addresses do not fold into ranges
+        name = f"{split_instance(pmu.name)[0]}* ({len(siblings)})"
+    cpus = cpus_text(pmu.cpus)
+    if len(cpus) > 16:
+        cpus, facts = f"{len(pmu.cpus or ())} CPUs", [f"cpus={cpus}", *facts]
+    return name, pmu.kind, cpus, " ".join(facts + [f"{cap}={value}" for cap, value in pmu.caps.items()])

@@ -1,0 +1,40 @@
+"""The result of encoding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pmuscan.resolve.attr import Attr
+from pmuscan.sysfs.pmu import Pmu
+
+
+class Event(NamedTuple):
+    """One perf_event_attr, and where to open it. Use the fields by name; their order may change."""
+
+    name: str
+    pmu: Pmu | None  # None where no one PMU owns the type
+    cpus: tuple[int, ...] | None  # None for any CPU
+    attr: Attr
+    scale: float = 1.0
+    unit: str = ""
+    per_pkg: bool = False
+    snapshot: bool = False
+    default_period: int | None = None  # what the table suggests; it is not in the attr
+    warnings: tuple[str, ...] = ()
+    group: int | None = None
+    implied: bool = False
+
+
+def warned(event: Event, *warnings: str) -> Event:
+    return event._replace(warnings=event.warnings + warnings) if warnings else event
+
+
+class Refusal(Exception):
+    """Why an event cannot be encoded. The encoder adds the spec, and the event's column if there is no better."""
+
+    def __init__(self, cause: str, column: int = 0, suggestions: Iterable[str] = ()) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.column = column
+        self.suggestions = tuple(suggestions)

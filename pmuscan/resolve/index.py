@@ -1,0 +1,274 @@
+"""Which events each PMU has. Everything that names an event asks here, so no two commands can disagree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from pmuscan.catalog.catalogs import Catalog, Choice
+from pmuscan.catalog.compat import CompatSyntax, TokenVerdict, judge_compat
+from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
+from pmuscan.catalog.mapfile import midr_matches
+from pmuscan.catalog.table import Table
+from pmuscan.catalog.units import UnitVerdict, is_any_core, judge_unit, short_names, unit_stem
+from pmuscan.cpuids import arch_family
+from pmuscan.resolve import generic
+from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.pmu import Pmu, SysfsEvent
+
+
+class Layer(NamedTuple):
+    """A table that may speak of a PMU."""
+
+    catalog: Catalog
+    table: Table
+    reason: str
+    compat_only: bool  # it is not for this CPU, so only entries with a Compat count
+
+
+class Verdict(NamedTuple):
+    matched: bool
+    unit: UnitVerdict
+    tokens: tuple[TokenVerdict, ...] = ()
+    obstacle: str = ""  # what else keeps the entry from this PMU
+
+
+class Origin(NamedTuple):
+    layer: Layer
+    scope: Scope
+
+
+class Definition(NamedTuple):
+    """What a name means on a PMU: a table entry, a sysfs event, or the first over the second."""
+
+    entry: Entry | None
+    sysfs: SysfsEvent | None
+
+    @property
+    def name(self) -> str:
+        return self.sysfs.name if self.sysfs else self.entry.name if self.entry else ""
+
+    @property
+    def terms(self) -> str:
+        return self.entry.terms if self.entry else self.sysfs.terms if self.sysfs else ""
+
+    @property
+    def scale_and_unit(self) -> tuple[float, str]:
+        if self.entry and self.entry.scale_unit:
+            return split_scale_unit(self.entry.scale_unit)
+        return (self.sysfs.scale, self.sysfs.unit) if self.sysfs else (1.0, "")
+
+    @property
+    def per_pkg(self) -> bool:
+        return bool(self.entry and self.entry.per_pkg) or bool(self.sysfs and self.sysfs.per_pkg)
+
+    @property
+    def snapshot(self) -> bool:
+        return bool(self.sysfs and self.sysfs.snapshot)
+
+
+class Family:
+    """The PMUs that match the same entries, and so share one dictionary of them."""
+
+    def __init__(self, origins: Sequence[Origin]) -> None:
+        self.origins = origins
+        self.entries: dict[str, Entry] = {}
+        for layer, scope in origins:
+            self.entries |= layer.table.contents.events[scope]
+
+    def origin(self, name: str) -> Origin:
+        """Where the winning entry of this name stands."""
+        return next(found for found in reversed(self.origins) if name in found.layer.table.contents.events[found.scope])
+
+
+class EventIndex:
+    def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
+        self.hardware = hardware
+        self.catalogs = catalogs
+        self.compat_syntax: CompatSyntax = compat_syntax
+        self.warn = hardware.reader.warn
+        self.arch_family = arch_family(hardware.arch)
+        self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
+        self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
+        self._origins: dict[tuple[str | None, bool], list[tuple[str, Origin]]] = {}
+        self._families: dict[tuple[Origin, ...], Family] = {}
+        self._family_of: dict[Pmu, Family] = {}
+
+    def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:
+        """The tables for a CPU, lowest precedence first."""
+        if cpuid not in self._choices:
+            self._choices[cpuid] = [
+                (catalog, choice)
+                for catalog in self.catalogs
+                for choice in catalog.for_cpu(self.arch_family, cpuid, self.warn)
+            ]
+        return self._choices[cpuid]
+
+    def layers(self, cpuid: str | None, with_system: bool) -> list[Layer]:
+        if (cpuid, with_system) not in self._layers:
+            layers = []
+            for catalog in self.catalogs:
+                chosen = {choice.table: choice.reason for owner, choice in self.choices(cpuid) if owner is catalog}
+                layers += [Layer(catalog, table, reason, False) for table, reason in chosen.items()]
+                for table in catalog.system_tables(self.arch_family) if with_system else ():
+                    if table not in chosen:
+                        layers.append(Layer(catalog, table, "its entries are chosen by Compat", True))
+            for layer in layers:
+                for file, cause in layer.table.contents.warnings:
+                    self.warn(f"{layer.table.files.where(file)}: {cause}")
+            self._layers[cpuid, with_system] = layers
+        return self._layers[cpuid, with_system]
+
+    def judge(self, origin: Origin, pmu: Pmu) -> Verdict:
+        """Whether the entries of one scope in one table are for this PMU, and why."""
+        layer, scope = origin
+        unit = judge_unit(scope.unit, pmu.name, pmu.alias, core=pmu.kind == "core")
+        if not unit.matched:
+            return Verdict(False, unit)
+        if scope.midr and not midr_matches(scope.midr, self.hardware.cpuid_of(pmu) or ""):
+            return Verdict(False, unit, obstacle=f"the file is for the CPU {scope.midr}")
+        if not scope.compat:
+            obstacle = "the entry has no Compat, and its table is not this CPU's" if layer.compat_only else ""
+            return Verdict(not obstacle, unit, obstacle=obstacle)
+        if pmu.identifier is None:
+            return Verdict(False, unit, obstacle=f"the entry has the Compat {scope.compat}, but the PMU no identifier")
+        tokens = judge_compat(scope.compat, pmu.identifier, self.compat_syntax)
+        for token in tokens:
+            if token.invalid:
+                where = layer.table.files.where(_first_file(origin))
+                self.warn(f"{where}: the Compat '{token.token[:80]}' matches nothing; it {token.reason}")
+        return Verdict(any(token.matched for token in tokens), unit, tokens)
+
+    def family(self, pmu: Pmu) -> Family:
+        if pmu not in self._family_of:
+            names = short_names(pmu.name, pmu.alias)
+            candidates = self._candidates(self.hardware.cpuid_of(pmu), pmu.identifier is not None)
+            origins = tuple(
+                origin
+                for start, origin in candidates
+                if (names[0].startswith(start) or names[-1].startswith(start)) and self.judge(origin, pmu).matched
+            )
+            if origins not in self._families:
+                self._families[origins] = Family(origins)
+            self._family_of[pmu] = self._families[origins]
+            if len(self._family_of) == 1:
+                self._warn_of_unfit_tables()
+        return self._family_of[pmu]
+
+    def lookup(self, pmu: Pmu, name: str) -> Definition | None:
+        """What a lower-case name means on one PMU."""
+        entry, sysfs = self.family(pmu).entries.get(name), pmu.event(name)
+        if entry is None and sysfs is None:
+            if pmu.kind == "core":
+                entry = generic.core_event(name)
+            elif pmu.name == "software":
+                entry = generic.SOFTWARE_EVENTS.get(name)
+            if entry is None:
+                return None
+        return Definition(entry, sysfs)
+
+    def find(self, name: str) -> list[tuple[Pmu, Definition]]:
+        """What a bare lower-case name means on each PMU that has it."""
+        pmus: Iterable[Pmu]
+        if name in generic.CORE_EVENTS:  # unlike perf, which adds every uncore PMU with an event named `cycles`
+            pmus = self.hardware.core_pmus
+        elif name in generic.SOFTWARE_EVENTS:
+            pmus = [pmu for pmu in (self.hardware.pmus.get("software"),) if pmu]
+        else:
+            pmus = self.holders(name)
+            if name not in self._holders or pmus[0].kind != "core":  # it may be an older generic spelling
+                pmus = [*self.hardware.core_pmus, *pmus] if generic.core_event(name) else pmus
+        return [(pmu, definition) for pmu in pmus if (definition := self.lookup(pmu, name))]
+
+    def holders(self, name: str) -> list[Pmu]:
+        """The PMUs that have this name in a table or in sysfs, in the machine's order."""
+        groups = self._holders.get(name, ())
+        if len(groups) == 1:
+            return groups[0]
+        return sorted({pmu for group in groups for pmu in group}, key=self.positions.__getitem__)
+
+    def definitions(self, pmu: Pmu) -> Iterator[Definition]:
+        """Every event of a PMU."""
+        entries = self.family(pmu).entries
+        generics = generic.CORE_EVENTS if pmu.kind == "core" else {}
+        generics = generic.SOFTWARE_EVENTS if pmu.name == "software" else generics
+        sysfs = {name.lower(): event for name, event in pmu.events.items()}
+        for name, entry in entries.items():
+            yield Definition(entry, sysfs.get(name))
+        yield from (Definition(None, event) for name, event in sysfs.items() if name not in entries)
+        for name, entry in generics.items():
+            if name not in entries and name not in sysfs:
+                yield Definition(entry, None)
+
+    def sibling_groups(self, pmus: Iterable[Pmu]) -> list[list[Pmu]]:
+        """PMUs with the same definitions, so that work on those is done once."""
+        groups: dict[object, list[Pmu]] = {}
+        for pmu in pmus:
+            key = self.family(pmu), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
+            groups.setdefault(key, []).append(pmu)
+        return list(groups.values())
+
+    def names(self) -> list[str]:
+        """Every bare name, in lower case."""
+        return [*self._holders, *generic.SOFTWARE_EVENTS, *(generic.CORE_EVENTS if self.hardware.core_pmus else ())]
+
+    def unknown_cpuids(self) -> list[str | None]:
+        """The machine's CPU ids for which no catalog has a table."""
+        hardware = self.hardware
+        cpuids = [hardware.cpuid_of(pmu) for pmu in hardware.core_pmus if pmu.cpus != ()] or [hardware.cpuid]
+        return [cpuid for cpuid in dict.fromkeys(cpuids) if not self._is_known(cpuid)]
+
+    @cached_property
+    def positions(self) -> dict[Pmu, int]:
+        return {pmu: position for position, pmu in enumerate(self.hardware.pmus.values())}
+
+    @cached_property
+    def _holders(self) -> dict[str, list[list[Pmu]]]:
+        groups: dict[tuple[Family, tuple[str, ...]], list[Pmu]] = {}
+        for pmu in self.hardware.pmus.values():
+            groups.setdefault((self.family(pmu), tuple(pmu.event_names)), []).append(pmu)
+        holders: dict[str, list[list[Pmu]]] = {}
+        for (family, sysfs_names), pmus in groups.items():
+            for name in family.entries.keys() | sysfs_names:
+                holders.setdefault(name, []).append(pmus)
+        return holders
+
+    def _candidates(self, cpuid: str | None, with_system: bool) -> list[tuple[str, Origin]]:
+        """Each scope, with text that a matching PMU's name must start with; that spares most calls of judge()."""
+        if (cpuid, with_system) not in self._origins:
+            self._origins[cpuid, with_system] = [
+                ("" if is_any_core(scope.unit) else unit_stem(scope.unit).partition(",")[0], Origin(layer, scope))
+                for layer in self.layers(cpuid, with_system)
+                for scope in layer.table.contents.events
+            ]
+        return self._origins[cpuid, with_system]
+
+    def _is_known(self, cpuid: str | None) -> bool:
+        return any(
+            not scope.compat and (not scope.midr or midr_matches(scope.midr, cpuid or ""))
+            for _, choice in self.choices(cpuid)
+            for scope in choice.table.contents.events
+        )
+
+    def _warn_of_unfit_tables(self) -> None:
+        unknown, cores = self.unknown_cpuids(), self.hardware.core_pmus
+        rest = "so only sysfs, generic and Compat events are known"
+        if self.catalogs and any(unknown):
+            self.warn(f"no event table is for the CPU {', '.join(filter(None, unknown))}, {rest}")
+        elif self.catalogs and unknown and cores:
+            self.warn(f"the CPU id cannot be told from {self.hardware.root.label}, {rest}; --cpuid gives it")
+        cpuids = [self.hardware.cpuid_of(pmu) for pmu in cores]
+        uses = [found for cpuid in cpuids for found in self.choices(cpuid) if not found[1].cpus]
+        for catalog, choice in uses:
+            scopes = choice.table.contents.events
+            if scopes and all(s.midr and not any(midr_matches(s.midr, c or "") for c in cpuids) for s in scopes):
+                self.warn(f"{catalog.label} is not used: it is for the CPU {next(iter(scopes)).midr}")
+            if Scope() in scopes and sum(other.table is choice.table for _, other in uses) > 1:
+                self.warn(f"{catalog.label}: its entries with no Unit apply to every core type, whose codes may differ")
+
+
+def _first_file(origin: Origin) -> str:
+    contents = origin.layer.table.contents
+    files = [entry.file for entry in contents.events.get(origin.scope, {}).values()]
+    return (files or [metric.file for metric in contents.metrics[origin.scope].values()])[0]

@@ -1,0 +1,131 @@
+"""The events of a machine, each once with the PMUs that have it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pmuscan.catalog.entry import Entry
+from pmuscan.catalog.units import is_any_core, listed_unit
+from pmuscan.resolve import generic
+from pmuscan.resolve.index import Definition, EventIndex
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.sysfs.tracefs import Tracefs
+from pmuscan.terms import parameters
+
+TRACEPOINT = "tracepoint"
+_NO_ENTRY = Entry("", "", qualified=True)
+
+
+class EventInfo(NamedTuple):
+    """One definition of a name. Use the fields by name; their order may change."""
+
+    name: str  # empty for a trace PMU's own row, intel_pt//
+    pmus: tuple[str, ...]
+    terms: str = ""
+    topic: str = ""
+    description: str = ""
+    long_description: str = ""
+    scale: float = 1.0
+    unit: str = ""
+    per_pkg: bool = False
+    snapshot: bool = False
+    deprecated: bool = False
+    source: str = "sysfs"  # or "table", "generic", "tracefs"
+    qualified: bool = False  # listed as pmu/name/
+    table_unit: str = ""  # the one Unit that perf lists it under, if it does not list each PMU
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return parameters(self.terms)
+
+    def spec(self, pmu: str) -> str:
+        """How perf's listing writes it for one of its PMUs."""
+        if not self.qualified:
+            return self.name
+        return f"{pmu}/{self.name}{''.join(f',{name}=?' for name in self.parameters)}/"
+
+
+def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool) -> list[EventInfo]:
+    """Sorted by topic and name, with sysfs events first as in perf."""
+    found: dict[object, EventInfo] = {}
+    for group in index.sibling_groups(pmus):
+        pmu, names = group[0], tuple(pmu.name for pmu in group)
+        family = index.family(pmu)
+        origins = {
+            name: origin.scope for origin in family.origins for name in origin.layer.table.contents.events[origin.scope]
+        }
+        units = {
+            scope: "" if is_any_core(scope.unit) else listed_unit(scope.unit, pmu.name) for _, scope in family.origins
+        }
+        for definition in index.definitions(pmu):
+            entry, sysfs = definition
+            scope = origins.get(entry.name) if entry else None
+            if scope and scope.compat:  # perf then forgets that sysfs has it too
+                info = _info(definition, names, pmu, units[scope])._replace(name=entry.name if entry else "")
+            else:
+                info = _info(definition, names, pmu, units[scope] if scope and not sysfs and pmu.kind != "core" else "")
+            if deprecated or not info.deprecated:
+                key = id(entry), sysfs, info.table_unit, info.qualified, pmu.name.rstrip("0123456789") * (not entry)
+                found[key] = info._replace(pmus=found[key].pmus + names) if key in found else info
+    traces = [EventInfo("", (pmu.name,), qualified=True) for pmu in pmus if pmu.is_trace]
+    return sorted([*found.values(), *traces], key=_order)
+
+
+def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, table_unit: str) -> EventInfo:
+    entry = definition.entry or _NO_ENTRY
+    scale, unit = definition.scale_and_unit
+    return EventInfo(
+        definition.name,
+        names,
+        definition.terms,
+        entry.topic,
+        entry.description,
+        entry.long_description,
+        scale,
+        unit,
+        definition.per_pkg,
+        definition.snapshot,
+        entry.deprecated and not definition.sysfs,
+        "sysfs" if entry is _NO_ENTRY else "generic" if entry.file == generic.SOURCE else "table",
+        entry.qualified and pmu.kind != "core",
+        table_unit,
+    )
+
+
+def _order(info: EventInfo) -> tuple[str, str, str]:
+    return info.topic, info.pmus[0] if info.qualified and not info.topic else "", info.name.lower()
+
+
+def list_tracepoints(tracefs: Tracefs, patterns: Sequence[str]) -> Iterator[EventInfo]:
+    """Those that the patterns with a ':' could match, or all."""
+    found: dict[str, int] = {}
+    for pattern in [pattern for pattern in patterns if ":" in pattern] or ["*:*"]:
+        system, _, event = pattern.partition(":")
+        found |= tracefs.find(system, event) if _is_glob(pattern) else tracefs.find(f"*{system}", f"{event}*")
+    for name, number in sorted(found.items()):
+        yield EventInfo(name, (TRACEPOINT,), f"config={number:#x}", source="tracefs")
+
+
+class Search:
+    """A name must match one of the globs, if there are any. Every word must be in the name or a description."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        words = [word for pattern in patterns for word in pattern.lower().split()]
+        self._globs = [word for word in words if _is_glob(word)]
+        self._words = [word for word in words if not _is_glob(word)]
+
+    def matches(self, names: Sequence[str], *descriptions: str) -> bool:
+        if self._globs and not any(fnmatchcase(name.lower(), glob) for glob in self._globs for name in names):
+            return False
+        text = "\n".join((*names, *descriptions)).lower()
+        return all(word in text for word in self._words)
+
+    def matches_event(self, info: EventInfo) -> bool:
+        specs = [info.spec(pmu) for pmu in info.pmus] if info.qualified else []
+        return self.matches([info.name, *specs], info.description, info.long_description)
+
+
+def _is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern

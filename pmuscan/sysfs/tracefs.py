@@ -1,0 +1,70 @@
+"""Tracepoint ids from the root's tracefs (Documentation/trace/events.rst)."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from pmuscan.files import cause_of
+from pmuscan.roots.layout import TRACEFS
+from pmuscan.sysfs.reader import Reader
+from pmuscan.terms import parse_number
+
+
+class Tracefs:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._events: dict[str, list[str]] = {}
+        self._ids: dict[str, int | None] = {}
+
+    @property
+    def systems(self) -> list[str]:
+        return self._mount[1]
+
+    @property
+    def problem(self) -> str | None:
+        """Why there are no tracepoints, if so."""
+        return self._mount[2]
+
+    def events(self, system: str) -> list[str]:
+        if system not in self._events:
+            self._events[system] = self._folders(f"{self._mount[0]}/{system}") if system in self.systems else []
+        return self._events[system]
+
+    def find(self, system_glob: str, event_glob: str) -> dict[str, int]:
+        """Ids by `system:event`. Only the systems that match are read."""
+        found = {}
+        for system in _matching(self.systems, system_glob):
+            for event in _matching(self.events(system), event_glob):
+                name = f"{system}:{event}"
+                if name not in self._ids:
+                    self._ids[name] = self._reader.value(f"{self._mount[0]}/{system}/{event}/id", _parse_id)
+                if (number := self._ids[name]) is not None:
+                    found[name] = number
+        return found
+
+    @cached_property
+    def _mount(self) -> tuple[str, list[str], str | None]:
+        files, problem = self._reader.files, None
+        for mount in TRACEFS:
+            folder = f"{mount}/events"
+            try:
+                if files.names(folder):
+                    return folder, self._folders(folder), None
+            except OSError as error:
+                problem = problem or f"{files.where(folder)} cannot be read: {cause_of(error)}"
+        return "", [], problem or f"tracefs is not mounted at {files.where(TRACEFS[0])}"
+
+    def _folders(self, path: str) -> list[str]:
+        return sorted(name for name in self._reader.names(path) if self._reader.files.is_dir(f"{path}/{name}"))
+
+
+def _matching(names: list[str], glob: str) -> list[str]:
+    return [glob] if glob in names else [name for name in names if fnmatchcase(name.lower(), glob.lower())]
+
+
+def _parse_id(text: str) -> int:
+    number = parse_number(text)
+    if number >> 64:
+        raise ValueError(f"{text} does not fit in 64 bits")
+    return number

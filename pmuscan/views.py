@@ -1,0 +1,120 @@
+"""The JSON documents of the commands, which the service shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from pmuscan.cpulist import format_cpus
+from pmuscan.errors import SpecError
+from pmuscan.machine import Machine
+from pmuscan.resolve.listing import EventInfo
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.terms import WORDS
+
+if TYPE_CHECKING:
+    from pmuscan.resolve.event import Event
+
+Document = dict[str, Any]
+FLAGS = (
+    "pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host",
+    "exclude_guest",
+)  # fmt: skip
+
+
+def pmus_document(machine: Machine, pmus: Iterable[Pmu]) -> Document:
+    return {
+        "arch": machine.arch,
+        "cpuid": machine.cpuid,
+        "online_cpus": _cpus(machine.online_cpus),
+        "present_cpus": _cpus(machine.cpus.present),
+        "pmus": [_pmu_document(machine, pmu) for pmu in pmus],
+    }
+
+
+def _pmu_document(machine: Machine, pmu: Pmu) -> Document:
+    return {
+        "name": pmu.name,
+        "type": pmu.type,
+        "kind": pmu.kind,
+        "cpus": _cpus(pmu.cpus),
+        "cpuid": machine.cpuid_of(pmu) if pmu.kind == "core" else None,
+        "alias": pmu.alias,
+        "identifier": pmu.identifier,
+        "caps": dict(pmu.caps),
+        "branch_counters": pmu.branch_counters and pmu.branch_counters._asdict(),
+        "formats": {name: field.text for name, field in pmu.formats.items()},
+    }
+
+
+def show_document(machine: Machine, pmu: Pmu) -> Document:
+    events = [event._asdict() | {"parameters": list(event.parameters)} for event in pmu.events.values()]
+    return _pmu_document(machine, pmu) | {"events": events}
+
+
+def list_rows(infos: Iterable[EventInfo]) -> list[Document]:
+    """As `perf list -j` has them: one row for a table's Unit, else one for each PMU."""
+    return [row for info in infos for row in _rows(info)]
+
+
+def _rows(info: EventInfo) -> Iterator[Document]:
+    for pmu in info.pmus if info.qualified or not info.table_unit else info.pmus[:1]:
+        unit = info.table_unit or pmu
+        row = {"Unit": unit, "Topic": info.topic} if info.topic else {"Unit": unit}
+        row["EventName"] = info.spec(pmu)
+        if info.scale != 1 or info.unit:
+            row["ScaleUnit"] = format_scale(info.scale) + info.unit
+        row["EventType"] = "Tracepoint event" if info.source == "tracefs" else "Kernel PMU event"
+        if info.deprecated:
+            row["Deprecated"] = "1"
+        if info.description:
+            row["BriefDescription"] = info.description
+        if info.long_description:
+            row["PublicDescription"] = info.long_description
+        if info.terms:
+            row["Encoding"] = f"{unit}/{info.terms}/"
+        yield row
+
+
+def format_scale(scale: float) -> str:
+    return repr(scale).removesuffix(".0")
+
+
+def encode_document(machine: Machine, spec: str) -> Document:
+    try:
+        return {"spec": spec, "events": [_event_document(event) for event in machine.encode(spec)]}
+    except SpecError as error:
+        return refusal_document(error)
+
+
+def refusal_document(error: SpecError) -> Document:
+    return {"spec": error.spec, "error": str(error), "column": error.column, "suggestions": list(error.suggestions)}
+
+
+def _event_document(event: Event) -> Document:
+    attr = event.attr
+    return {
+        "name": event.name,
+        "pmu": event.pmu and event.pmu.name,
+        "cpus": _cpus(event.cpus),
+        "type": attr.type,
+        **{word: hex(value) for word, value in zip(WORDS, attr.words, strict=True)},
+        "bp_type": attr.bp_type,
+        "sample_period": attr.sample_period,
+        "sample_freq": attr.sample_freq,
+        "default_period": event.default_period,
+        **{flag: getattr(attr, flag) for flag in FLAGS},
+        "precise_ip": attr.precise_ip,
+        "scale": event.scale,
+        "unit": event.unit,
+        "per_pkg": event.per_pkg,
+        "snapshot": event.snapshot,
+        "group": event.group,
+        "implied": event.implied,
+        "attr": bytes(attr).hex(),
+        "warnings": list(event.warnings),
+    }
+
+
+def _cpus(cpus: tuple[int, ...] | None) -> str | None:
+    return None if cpus is None else format_cpus(cpus)
