@@ -1,0 +1,179 @@
+"""pmuscan meta: write and read PMU facts in perf.data."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+from collections.abc import Callable
+from typing import cast
+
+from pmuscan import perfdata
+from pmuscan.cli import meta_text
+from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine
+from pmuscan.cli.output import emit_json, emit_wrapped, note, warn
+from pmuscan.errors import PmuscanError
+from pmuscan.perfdata.data_source import recorded_midr
+from pmuscan.perfdata.document import sample_document
+from pmuscan.perfdata.source import Input
+from pmuscan.perfdata.totals import sum_branches
+from pmuscan.terms import parse_number
+
+_RECORDING = "a perf.data, a --threads directory, or - for stdin"
+
+
+def configure(parser: Parser) -> None:
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, handler: Callable[[argparse.Namespace], int], summary: str, *examples: str) -> Parser:
+        child = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        child.set_defaults(handler=handler)
+        child.examples(*(f"pmuscan meta {name} {example}" for example in examples))
+        return child
+
+    write = command("write", _write, "a machine's PMU facts as a small perf.data", "-o pmu.data")
+    _add_output_options(write, "the file to write, or - for stdout")
+    add_machine_options(write)
+
+    inject = command("inject", _inject, "copy a recording, adding the facts it lacks", "perf.data -o full.data")
+    inject.add_argument("file", metavar="IN", help="a file-mode recording; it is not changed")
+    _add_output_options(inject, "the copy to write")
+    inject.add_argument("--force-cpuid", action="store_true", help="accept a recording from another CPU")
+    add_machine_options(inject)
+
+    show = command("show", _show, "the PMU facts in a recording", "perf.data", "- --json < perf.data")
+    show.add_argument("file", metavar="FILE", help=_RECORDING)
+    _add_scan_option(show)
+    add_json_option(show)
+
+    branches = command("branches", _branches, "a recording's branches and their counters", "perf.data --top 20")
+    branches.add_argument("file", metavar="FILE", help=_RECORDING)
+    branches.add_argument("--top", metavar="N", type=_number, help="only each event's N most taken branches")
+    add_json_option(branches)
+
+    source = command(
+        "data-source",
+        _data_source,
+        "the memory level behind an Arm SPE data source",
+        "--midr 0x413fd0c1 --op load 0 8 0xe",
+        "--recording perf.data --cpu 6 8",
+    )
+    source.add_argument("values", metavar="VALUE", nargs="+", type=_number, help="a data source packet's value")
+    cpu = source.add_mutually_exclusive_group(required=True)
+    cpu.add_argument("--midr", metavar="M", type=_number, help="the CPU's MIDR, such as 0x413fd0c1")
+    cpu.add_argument("--recording", metavar="FILE", help="take the MIDR from this recording")
+    source.add_argument("--cpu", metavar="N", type=_number, help="the recording's CPU; needed if they differ")
+    source.add_argument("--op", choices=("load", "store"), default="load", help="the operation (default: load)")
+    _add_scan_option(source)
+    add_json_option(source)
+
+
+def run(args: argparse.Namespace) -> int:
+    return cast(int, args.handler(args))
+
+
+def _add_output_options(parser: Parser, what: str) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help=what)
+    parser.add_argument("--force", action="store_true", help="replace an existing output")
+
+
+def _add_scan_option(parser: Parser) -> None:
+    parser.add_argument("--full-scan", action="store_true", help="seek the SPE record past the first sample")
+
+
+def _number(text: str) -> int:
+    try:
+        return parse_number(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _input(name: str) -> Input:
+    if name != "-":
+        return name
+    if sys.stdin is None or sys.stdin.isatty():
+        raise PmuscanError("standard input holds no recording; pipe one in, or name a file")
+    return sys.stdin.buffer
+
+
+def _write(args: argparse.Namespace) -> int:
+    if args.output == "-" and (args.json or sys.stdout.isatty()):
+        raise PmuscanError("-o - writes binary data, so it needs a redirected stdout and no --json")
+    machine = open_machine(args)
+    data = perfdata.machine_bytes(machine)
+    if args.output == "-":
+        sys.stdout.buffer.write(data)
+        return 0
+    perfdata.write_machine(machine, args.output, overwrite=args.force)
+    names = [feature.name for feature in perfdata.feature_bytes(machine)]
+    has_spe = perfdata.read_header(io.BytesIO(data)).arm_spe is not None
+    if args.json:
+        emit_json({"output": args.output, "bytes": len(data), "features": names, "arm_spe": has_spe})
+    else:
+        parts = ", ".join(names + ["the Arm SPE record"] * has_spe) or "no facts"
+        emit_wrapped(f"Wrote {args.output} ({len(data)} bytes): {parts}")
+    return 0
+
+
+def _inject(args: argparse.Namespace) -> int:
+    if "-" in (args.file, args.output):
+        raise PmuscanError("inject copies a file-mode recording from one file to another, so it cannot use a pipe")
+    machine = open_machine(args)
+    added = perfdata.inject(machine, args.file, args.output, overwrite=args.force, force_cpuid=args.force_cpuid)
+    names = [feature.name for feature in added]
+    if args.json:
+        emit_json({"output": args.output, "added": names})
+    else:
+        emit_wrapped(f"Wrote {args.output}: " + (f"added {', '.join(names)}" if names else "nothing was missing"))
+    return 0
+
+
+def _read_header(name: str, full_scan: bool) -> perfdata.Header:
+    header = perfdata.read_header(_input(name), full_scan=full_scan)
+    for message in header.warnings:
+        warn(message)
+    return header
+
+
+def _show(args: argparse.Namespace) -> int:
+    header = _read_header(args.file, args.full_scan)
+    if args.json:
+        emit_json(perfdata.header_document(header))
+    else:
+        meta_text.show_header(header)
+    return 0
+
+
+def _branches(args: argparse.Namespace) -> int:
+    if args.json and args.top is not None:
+        raise PmuscanError("--top ranks the sums of the text form; --json gives every sample")
+    samples = perfdata.branch_samples(_input(args.file), warn=warn)
+    found = False
+    if args.json:
+        for sample in samples:
+            emit_json(sample_document(sample))
+            found = True
+    else:
+        tables = sum_branches(samples)
+        meta_text.show_branches(tables, args.top)
+        found = bool(tables)
+    if not found:
+        note("no sample has a branch stack; `perf record -b` records them")
+    return 0 if found else 1
+
+
+def _data_source(args: argparse.Namespace) -> int:
+    if args.recording is None:
+        if args.cpu is not None:
+            raise PmuscanError("--cpu chooses a CPU of a --recording; --midr needs none")
+        midr = args.midr
+        decoded = [perfdata.decode_data_source(midr, value, args.op) for value in args.values]
+    else:
+        header = _read_header(args.recording, args.full_scan)
+        midr = recorded_midr(header, args.cpu)
+        decoded = [perfdata.recorded_data_source(header, args.cpu, value, args.op) for value in args.values]
+    if args.json:
+        emit_json([row._asdict() | {"data_src": hex(row.data_src)} for row in decoded])
+    else:
+        meta_text.show_data_sources(decoded, midr if isinstance(midr, int) else None, args.op)
+    return 0

@@ -1,0 +1,208 @@
+"""An open recording. File mode has its events and features in sections; pipe mode has them among its records."""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from pmuscan.perfdata import bounds, layout, sections
+from pmuscan.perfdata.attrs import Attr, parse_attr
+from pmuscan.perfdata.compressed import MissingZstd, expand
+from pmuscan.perfdata.cursor import Cursor
+from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata.features import Facts
+from pmuscan.perfdata.layout import ByteOrder, Feature
+from pmuscan.perfdata.records import Record, read_records
+from pmuscan.perfdata.sections import AttrEntry, FileHeader, Section
+from pmuscan.perfdata.source import CHUNK_BYTES, Input, Source, open_file, open_source, spooled, thread_files
+
+Mode = Literal["file", "pipe", "directory"]
+Warn = Callable[[PerfDataError], None]
+
+PIPE_HEADER_RECORDS = (layout.HEADER_ATTR, layout.HEADER_FEATURE, layout.EVENT_UPDATE)
+_UPDATE_NAME = 2
+_LONGEST_NAME = 256
+
+
+@contextlib.contextmanager
+def open_recording(given: Input, warn: Warn, *, with_ids: bool = False) -> Iterator[Recording]:
+    """Sample ids can be many, so they are read only on request."""
+    with contextlib.ExitStack() as stack:
+        source = stack.enter_context(open_source(given))
+        start = source.read(layout.PIPE_HEADER_BYTES)
+        order, size = sections.identify(source.name, start)
+        header = None
+        if size != layout.PIPE_HEADER_BYTES:
+            if not source.seekable:
+                source = stack.enter_context(spooled(source, start))
+            header = sections.read_file_header(source, order, size)
+        yield Recording(source, order, header, warn, with_ids)
+
+
+class Recording:
+    def __init__(self, source: Source, order: ByteOrder, header: FileHeader | None, warn: Warn, with_ids: bool) -> None:
+        self.source = source
+        self.path = source.name
+        self.order: ByteOrder = order
+        self.file_header = header
+        self.mode: Mode = "pipe"
+        self.facts = Facts()
+        self.feature_bits: set[int] = set()
+        self.attrs: list[Attr] = []
+        self.event_of_id: dict[int, int] = {}
+        self.attr_entries: list[AttrEntry] = []  # file mode only, like feature_sections
+        self.feature_sections: dict[int, Section] = {}
+        self.lost: dict[str, PerfDataError] = {}  # why a part that the recording has could not be read
+        self._warn = warn
+        self._warnings = 0
+        self._with_ids = with_ids
+        self._id_count = 0
+        self._updated_names: dict[int, str] = {}
+        if header:
+            self.mode = "directory" if Feature.DIR_FORMAT in header.feature_bits else "file"
+            self._read_attrs(header)
+            self._read_features(header)
+
+    def warn(self, problem: PerfDataError) -> None:
+        self._warnings += 1
+        if self._warnings <= bounds.WARNINGS:
+            self._warn(problem)
+        elif self._warnings == bounds.WARNINGS + 1:
+            self._warn(PerfDataError(self.path, f"has more than {bounds.WARNINGS} faults; the rest are not shown"))
+
+    def event_name(self, number: int) -> str:
+        names = self.facts.event_names
+        if name := self._updated_names.get(number) or (names[number] if number < len(names) else ""):
+            return name
+        attr = self.attrs[number]
+        return f"{self.facts.pmu_names.get(attr.type, f'type{attr.type}')[:_LONGEST_NAME]}/config={attr.config:#x}/"
+
+    def records(self, *, unpack: bool = False) -> Iterator[Record]:
+        """In file order, a directory's header file first. Damage ends one file's records, with a warning."""
+        header, source = self.file_header, self.source
+        if header is None:
+            for record in self._records_of(source, None, unpack):
+                if record.kind in PIPE_HEADER_RECORDS:
+                    self._take_header_record(record)
+                yield record
+            return
+        if header.data.offset < source.size:
+            source.seek(header.data.offset)
+            # An unfinished or cut file, already warned of, is read to its end.
+            whole = header.data.size and header.data.end <= source.size
+            yield from self._records_of(source, header.data.end if whole else None, unpack)
+        if self.mode == "directory":
+            yield from self._thread_records(unpack)
+
+    def _thread_records(self, unpack: bool) -> Iterator[Record]:
+        if self.source.folder is None:
+            self.warn(PerfDataError(self.path, "is one file of a directory recording; name the directory for the rest"))
+            return
+        paths = thread_files(self.source.folder)
+        absent = next((number for number, path in enumerate(paths) if not path.endswith(f".{number}")), None)
+        if absent is not None or not paths:
+            self.warn(PerfDataError(self.source.folder, f"has no data.{absent or 0}, so samples may be missing"))
+        for path in paths:
+            with self._salvaging("data"), open_file(path) as stream:
+                yield from self._records_of(Source(path, stream), None, unpack)
+
+    def _records_of(self, source: Source, end: int | None, unpack: bool) -> Iterator[Record]:
+        with self._salvaging("data"):
+            records = read_records(source, self.order, end)
+            yield from expand(records, self.order) if unpack else records
+
+    @contextlib.contextmanager
+    def _salvaging(self, part: str) -> Iterator[None]:
+        """Damage costs one part and a warning."""
+        try:
+            yield
+        except MissingZstd:
+            raise
+        except PerfDataError as problem:
+            self.lost.setdefault(part, problem)
+            self.warn(problem)
+
+    def _read_attrs(self, header: FileHeader) -> None:
+        with self._salvaging("attrs"):
+            self.attr_entries = list(sections.read_attr_entries(self.source, header))
+            self.attrs = [entry.attr for entry in self.attr_entries]
+            for number, entry in enumerate(self.attr_entries):
+                ids = sections.section_cursor(self.source, header, "sample ids", entry.ids)
+                if self._with_ids:
+                    self._add_ids(number, ids)
+
+    def _add_ids(self, number: int, ids: Cursor) -> None:
+        if ids.left % 8:
+            raise ids.error(f"{ids.left} bytes are not a whole number of sample ids")
+        self._id_count += ids.left // 8
+        if self._id_count > bounds.SAMPLE_IDS:
+            raise ids.error(f"the sample ids are past the limit of {bounds.SAMPLE_IDS}")
+        while ids.left:
+            words = struct.iter_unpack(layout.struct_prefix(self.order) + "Q", ids.take(min(ids.left, CHUNK_BYTES)))
+            self.event_of_id.update((word, number) for (word,) in words)
+
+    def _read_features(self, header: FileHeader) -> None:
+        source, data = self.source, header.data
+        with self._salvaging("features"):
+            if not data.size:
+                cause = "its size is 0: perf did not finish this recording, so it has no header features"
+                raise PerfDataError(self.path, cause, "data", data.offset)
+            if data.end > source.size:
+                cause = f"the file is cut short of the section's end at {data.end:#x}, so its header features are lost"
+                raise PerfDataError(self.path, cause, "data", source.size)
+            self.feature_sections = sections.read_feature_table(source, header)
+        self.feature_bits = set(self.feature_sections)
+        cut = {bit: part for bit, part in self.feature_sections.items() if part.size and part.end > source.size}
+        if cut:  # one cause, so one warning
+            first, *others = names = [layout.feature_name(bit) for bit in cut]
+            cause = f"the file ends at {source.size:#x}, before the end of this feature"
+            cause += f" and {len(others)} more" if others else ""
+            problem = PerfDataError(self.path, cause, first, next(iter(cut.values())).offset)
+            self.lost |= dict.fromkeys(names, problem)
+            self.warn(problem)
+        for bit, section in self.feature_sections.items():
+            if bit not in cut:
+                with self._salvaging(name := layout.feature_name(bit)):
+                    self.facts.read(bit, sections.section_cursor(source, header, name, section))
+
+    def _take_header_record(self, record: Record) -> None:
+        def cursor(section: str, start: int = 0) -> Cursor:
+            offset = record.offset + layout.RECORD_HEADER_BYTES + start
+            return Cursor.over(record.path, section, self.order, offset, record.body[start:])
+
+        if record.kind == layout.HEADER_ATTR:
+            with self._salvaging("attrs"):
+                self._take_attr(record.body, cursor("attrs"))
+        elif record.kind == layout.EVENT_UPDATE:
+            with self._salvaging("event update"):
+                self._take_event_name(cursor("event update"))
+        elif len(record.body) != 8:  # an empty feature ends the list, under a number that later perfs gave a meaning
+            with self._salvaging("features"):
+                bit = cursor("feature record").u64()
+                if bit < layout.FEATURE_BITS:
+                    self.feature_bits.add(bit)
+                    with self._salvaging(name := layout.feature_name(bit)):
+                        self.facts.read(bit, cursor(name, 8))
+
+    def _take_attr(self, body: bytes, cursor: Cursor) -> None:
+        if len(self.attrs) == bounds.EVENTS:
+            raise cursor.error(f"the events are past the limit of {bounds.EVENTS}")
+        attr = parse_attr(body.ljust(layout.SMALLEST_ATTR, b"\0"), self.order)
+        if not layout.SMALLEST_ATTR <= attr.size <= len(body):
+            raise cursor.error(f"an attr has the size {attr.size}, in a record that holds {len(body)} bytes")
+        cursor.skip(attr.size)
+        self.attrs.append(attr)
+        if self._with_ids:
+            self._add_ids(len(self.attrs) - 1, cursor)
+        elif cursor.left >= 8:  # an update finds its event by the first id
+            self.event_of_id[cursor.u64()] = len(self.attrs) - 1
+
+    def _take_event_name(self, cursor: Cursor) -> None:
+        update, number = cursor.u64(), self.event_of_id.get(cursor.u64())
+        if update == _UPDATE_NAME and number is not None:
+            name = cursor.take(cursor.left).partition(b"\0")[0]
+            # A longer name is in EVENT_DESC too, where the text of all events together has a bound.
+            if len(name) <= _LONGEST_NAME:
+                self._updated_names[number] = name.decode(errors="replace")
