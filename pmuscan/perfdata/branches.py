@@ -11,7 +11,7 @@ from pmuscan.perfdata import layout
 from pmuscan.perfdata.counters import BranchCount
 from pmuscan.perfdata.errors import PerfDataError
 from pmuscan.perfdata.groups import Split, counter_owners, group_of, splitter
-from pmuscan.perfdata.recording import PIPE_HEADER_RECORDS, Recording, open_recording
+from pmuscan.perfdata.recording import Recording, open_recording
 from pmuscan.perfdata.records import Record
 from pmuscan.perfdata.samples import BRANCH_STACK, StackReader, id_offset
 from pmuscan.perfdata.source import Input
@@ -55,7 +55,7 @@ def branch_samples(source: Input, *, warn: Callable[[str], None] | None = None) 
             if record.kind == layout.SAMPLE:
                 if sample := decoder.decode(record):
                     yield sample
-            elif record.kind in PIPE_HEADER_RECORDS and recording.mode == "pipe":
+            elif record.kind in recording.header_records:
                 decoder.forget()
 
 

@@ -44,10 +44,16 @@ def inject(
         raise InputError(output, "is the input, which is never changed; name another output")
     problems: list[PerfDataError] = []
     with open_recording(source, problems.append) as recording:
-        header = _file_header(recording, problems)
+        header = _file_header(recording)
+        for record in recording.records():  # the walk takes in any features that open the data section
+            if record.kind != layout.HEADER_FEATURE:
+                break
+        _check_intact(recording, header, problems)
         _check_machine(machine, recording, force_cpuid)
-        offered = feature_bytes(machine, header.order) | (blank_hostname("big") if header.order == "big" else {})
-        added = {feature: offered[feature] for feature in sorted(offered) if feature not in header.feature_bits}
+        offered = feature_bytes(machine, header.order)
+        added = {feature: section for feature, section in offered.items() if feature not in recording.feature_bits}
+        if added and header.order == "big" and Feature.HOSTNAME not in header.feature_bits:
+            added = blank_hostname("big") | added
         if Feature.PMU_MAPPINGS in added:
             _check_types(machine, recording)
         # A recording is private to its owner unless someone has opened it up.
@@ -57,7 +63,7 @@ def inject(
     return tuple(added)
 
 
-def _file_header(recording: Recording, problems: list[PerfDataError]) -> FileHeader:
+def _file_header(recording: Recording) -> FileHeader:
     header, path = recording.file_header, recording.path
     if header is None:
         remedy = "`perf inject -i IN -o OUT` makes one of it"
@@ -66,13 +72,17 @@ def _file_header(recording: Recording, problems: list[PerfDataError]) -> FileHea
         raise PerfDataError(path, "is part of a directory recording; only a file-mode recording can take features")
     if header.size < layout.FILE_HEADER_BYTES:
         raise PerfDataError(path, "is older than header features, and has no room for them", "header", 8)
+    return header
+
+
+def _check_intact(recording: Recording, header: FileHeader, problems: list[PerfDataError]) -> None:
+    path = recording.path
     for name, section in _parts(recording, header):
-        if section.size and section.offset < header.feature_table.end and section.end > header.feature_table.offset:
+        if section.overlaps(header.feature_table):
             problems.append(PerfDataError(path, "it overlaps the feature table", name, section.offset))
     if problems:
         first = problems[0]
         raise PerfDataError(path, f"{first.cause}; a damaged recording is not copied", first.section, first.offset)
-    return header
 
 
 def _parts(recording: Recording, header: FileHeader) -> Iterator[tuple[str, Section]]:

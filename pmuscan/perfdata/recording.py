@@ -21,7 +21,6 @@ from pmuscan.perfdata.source import CHUNK_BYTES, Input, Source, open_file, open_
 Mode = Literal["file", "pipe", "directory"]
 Warn = Callable[[PerfDataError], None]
 
-PIPE_HEADER_RECORDS = (layout.HEADER_ATTR, layout.HEADER_FEATURE, layout.EVENT_UPDATE)
 _UPDATE_NAME = 2
 _LONGEST_NAME = 256
 
@@ -55,6 +54,8 @@ class Recording:
         self.attr_entries: list[AttrEntry] = []  # file mode only, like feature_sections
         self.feature_sections: dict[int, Section] = {}
         self.lost: dict[str, PerfDataError] = {}  # why a part that the recording has could not be read
+        # `perf inject` turns a pipe into a file with the features still among its records.
+        self.header_records: tuple[int, ...] = (layout.HEADER_FEATURE,)
         self._warn = warn
         self._warnings = 0
         self._with_ids = with_ids
@@ -64,6 +65,8 @@ class Recording:
             self.mode = "directory" if Feature.DIR_FORMAT in header.feature_bits else "file"
             self._read_attrs(header)
             self._read_features(header)
+        else:
+            self.header_records += (layout.HEADER_ATTR, layout.EVENT_UPDATE)
 
     def warn(self, problem: PerfDataError) -> None:
         self._warnings += 1
@@ -83,10 +86,7 @@ class Recording:
         """In file order, a directory's header file first. Damage ends one file's records, with a warning."""
         header, source = self.file_header, self.source
         if header is None:
-            for record in self._records_of(source, None, unpack):
-                if record.kind in PIPE_HEADER_RECORDS:
-                    self._take_header_record(record)
-                yield record
+            yield from self._records_of(source, None, unpack)
             return
         if header.data.offset < source.size:
             source.seek(header.data.offset)
@@ -111,7 +111,10 @@ class Recording:
     def _records_of(self, source: Source, end: int | None, unpack: bool) -> Iterator[Record]:
         with self._salvaging("data"):
             records = read_records(source, self.order, end)
-            yield from expand(records, self.order) if unpack else records
+            for record in expand(records, self.order) if unpack else records:
+                if record.kind in self.header_records:
+                    self._take_header_record(record)
+                yield record
 
     @contextlib.contextmanager
     def _salvaging(self, part: str) -> Iterator[None]:
@@ -181,7 +184,7 @@ class Recording:
         elif len(record.body) != 8:  # an empty feature ends the list, under a number that later perfs gave a meaning
             with self._salvaging("features"):
                 bit = cursor("feature record").u64()
-                if bit < layout.FEATURE_BITS:
+                if bit < layout.FEATURE_BITS and bit not in self.feature_sections:
                     self.feature_bits.add(bit)
                     with self._salvaging(name := layout.feature_name(bit)):
                         self.facts.read(bit, cursor(name, 8))

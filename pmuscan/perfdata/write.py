@@ -15,6 +15,8 @@ from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack
 from pmuscan.sysfs.hardware import Hardware
 
 _SOFTWARE, _DUMMY = 1, 9
+_SAMPLE_TID = 1 << 1
+_EXCLUDE_KERNEL, _SAMPLE_ID_ALL = 5, 18
 _BIG_ENDIAN_32 = ("ppc", "s390", "sparc")
 
 
@@ -22,10 +24,8 @@ def machine_bytes(machine: Hardware) -> bytes:
     """What `meta write` writes: file mode, in the machine's byte order. The same machine gives the same bytes."""
     order = machine.byte_order
     sections = dict(sorted((blank_hostname(order) | feature_bytes(machine)).items()))
-    # perf needs an event. The smallest attr is the one that every version reads.
-    attrs = pack(order, "IIQ", _SOFTWARE, layout.SMALLEST_ATTR, _DUMMY).ljust(layout.SMALLEST_ATTR, b"\0")
-    attrs += pack(order, "QQ", layout.FILE_HEADER_BYTES, 0)
-    # It also ignores the features of a file that has no record.
+    attrs = _dummy_attr(order) + pack(order, "QQ", layout.FILE_HEADER_BYTES, 0)
+    # perf ignores the features of a file that has no record.
     data = (spe_record(machine) or b"") + layout.pack_record(order, layout.FINISHED_ROUND)
     data_offset = layout.FILE_HEADER_BYTES + len(attrs)
     parts = [
@@ -59,3 +59,12 @@ def write_machine(machine: Hardware, path: str | os.PathLike[str], *, overwrite:
 def blank_hostname(order: ByteOrder) -> dict[Feature, bytes]:
     """A perf of the other byte order finds the bitmap's word size by this bit, and without it drops every feature."""
     return {Feature.HOSTNAME: layout.pack_string(order, "")}
+
+
+def _dummy_attr(order: ByteOrder) -> bytes:
+    """perf needs an event, and every version reads the smallest attr.
+
+    Without these flags, perf report warns of missing kernel maps, and perf script fails on the SPE record.
+    """
+    flags = sum(1 << (bit if order == "little" else 63 - bit) for bit in (_EXCLUDE_KERNEL, _SAMPLE_ID_ALL))
+    return pack(order, "IIQ8xQ8xQ16x", _SOFTWARE, layout.SMALLEST_ATTR, _DUMMY, _SAMPLE_TID, flags)
