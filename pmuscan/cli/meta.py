@@ -147,8 +147,14 @@ def _show(args: argparse.Namespace) -> int:
 def _branches(args: argparse.Namespace) -> int:
     if args.json and args.top is not None:
         raise PmuscanError("--top ranks the sums of the text form; --json gives every sample")
-    samples = perfdata.branch_samples(_input(args.file), warn=warn)
-    found = False
+    found = damaged = False
+
+    def report(message: str) -> None:
+        nonlocal damaged
+        damaged = True
+        warn(message)
+
+    samples = perfdata.branch_samples(_input(args.file), warn=report)
     if args.json:
         for sample in samples:
             emit_json(sample_document(sample))
@@ -157,7 +163,9 @@ def _branches(args: argparse.Namespace) -> int:
         tables = sum_branches(samples)
         meta_text.show_branches(tables, args.top)
         found = bool(tables)
-    if not found:
+    if not found and damaged:
+        note("what could be read has no sample with a branch stack")
+    elif not found:
         note("no sample has a branch stack; `perf record -b` records them")
     return 0 if found else 1
 

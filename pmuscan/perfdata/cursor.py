@@ -78,5 +78,5 @@ class Cursor:
             raise self.error("a string has no closing NUL", 4 + size)
         self._text_bytes += length
         if self._text_bytes > bounds.SECTION_TEXT_BYTES:
-            raise self.error(f"the text is past the limit of {bounds.SECTION_TEXT_BYTES >> 20} MiB", 4 + size)
+            raise self.error(f"the text is past the limit of {bounds.SECTION_TEXT_BYTES >> 10} KiB", 4 + size)
         return data[:length].decode(errors="replace")

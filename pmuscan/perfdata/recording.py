@@ -169,6 +169,9 @@ class Recording:
             if bit not in cut:
                 with self._salvaging(name := layout.feature_name(bit)):
                     self.facts.read(bit, sections.section_cursor(source, header, name, section))
+        if self.attrs and (named := len(self.facts.event_names)) not in (0, len(self.attrs)):
+            cause = f"it names {named} events, but the file has {len(self.attrs)}, so the names may be wrong"
+            self.warn(PerfDataError(self.path, cause, "EVENT_DESC", self.feature_sections[Feature.EVENT_DESC].offset))
 
     def _take_header_record(self, record: Record) -> None:
         def cursor(section: str, start: int = 0) -> Cursor:
