@@ -1,0 +1,48 @@
+"""The user's added catalogs, which every later scan() uses."""
+
+from __future__ import annotations
+
+import os
+
+from pmuscan.machine import Machine, Path, scan
+from pmuscan.store import editing
+from pmuscan.store.registry import AddedCatalog, added_catalogs
+from pmuscan.store.sources import UPSTREAM, Progress
+
+__all__ = ["AddedCatalog", "add", "added", "fetch", "remove"]
+
+
+def add(
+    source: Path,
+    *,
+    name: str | None = None,
+    ref: str | None = None,
+    machine: Machine | None = None,
+    progress: Progress | None = None,
+) -> AddedCatalog:
+    """Stores the tables of a folder, file, tar archive, http(s) or git URL, or of "perf".
+
+    A table with neither mapfile nor Compat is bound to the CPU id of `machine`, by default this one.
+    """
+
+    def cpuids() -> list[str]:
+        target = machine or scan(builtin=False, user_catalogs=False)
+        return list(filter(None, dict.fromkeys([target.cpuid, *map(target.cpuid_of, target.core_pmus)])))
+
+    return editing.add(os.fspath(source), cpuids, name, ref, progress)
+
+
+def fetch(
+    *, url: str = UPSTREAM, ref: str | None = None, name: str = "linux", progress: Progress | None = None
+) -> AddedCatalog:
+    """Stores the tables of upstream Linux, at a tag or branch if `ref` gives one."""
+    return add(url, name=name, ref=ref, progress=progress)
+
+
+def added() -> list[AddedCatalog]:
+    """Oldest first; later ones win."""
+    return added_catalogs()
+
+
+def remove(name: str) -> None:
+    editing.remove(name)

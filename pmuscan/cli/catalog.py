@@ -1,0 +1,97 @@
+"""pmuscan catalog"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+
+from pmuscan import catalogs, scan
+from pmuscan.cli.options import Parser, add_machine_options
+from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note
+from pmuscan.store.sources import UPSTREAM, Progress, is_git, without_credentials
+from pmuscan.views import Document
+
+_PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics")
+
+
+def configure(parser: Parser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    add = actions.add_parser("add", help="store tables, for every later command")
+    add.add_argument("source", metavar="SOURCE", help="a folder, file, tar archive, http(s) or git URL, or `perf`")
+    fetch = actions.add_parser("fetch", help="store the tables of upstream Linux")
+    fetch.add_argument("--url", default=UPSTREAM, help="a mirror or a vendor's kernel (default: %(default)s)")
+    for adding in (add, fetch):
+        adding.add_argument("--name", help="what to call it; it replaces a catalog of that name")
+        adding.add_argument("--ref", help="a git tag, branch or commit")
+    listing = actions.add_parser("list", help="the stored catalogs, with origin and version")
+    remove = actions.add_parser("remove", help="forget one")
+    remove.add_argument("name", metavar="NAME")
+    for action in (add, fetch, listing, remove):
+        add_machine_options(action)
+    parser.examples(
+        "pmuscan catalog fetch --ref v7.2",
+        "pmuscan catalog add ~/src/linux",
+        "pmuscan catalog add my-soc.json --cpuid 0x00000000410fd490",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.action == "list":
+        _print_catalogs(catalogs.added(), args.json)
+    elif args.action == "remove":
+        catalogs.remove(args.name)
+        emit_json({"removed": args.name}) if args.json else emit(f"removed {args.name}")
+    else:
+        added = _add(args)
+        emit_json(_document(added)) if args.json else _print_catalogs([added], False)
+    return 0
+
+
+def _add(args: argparse.Namespace) -> catalogs.AddedCatalog:
+    source = args.url if args.action == "fetch" else args.source
+    if is_git(source) and sys.stderr.isatty():
+        note(f"fetching from {without_credentials(source)}")
+    with _progress_bar() as progress:
+        if args.action == "fetch":
+            return catalogs.fetch(url=source, ref=args.ref, name=args.name or "linux", progress=progress)
+        machine = scan(args.root, cpuid=args.cpuid, builtin=False, user_catalogs=False)
+        return catalogs.add(source, name=args.name, ref=args.ref, machine=machine, progress=progress)
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Progress | None]:
+    drawn = 0.0
+
+    def draw(done: int, total: int | None) -> None:
+        nonlocal drawn
+        if time.monotonic() - drawn > 0.1 or done == total:
+            drawn = time.monotonic()
+            share = min(done / total, 1) if total else 0
+            bar = f"[{'#' * int(share * 30):<30}] {share:4.0%} " if total else ""
+            print(f"\r{bar}{done / 1e6:.1f} MB", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield draw if sys.stderr.isatty() else None
+    finally:
+        if drawn:
+            print(file=sys.stderr)
+
+
+def _document(added: catalogs.AddedCatalog) -> Document:
+    return {field: getattr(added, field) for field in _PUBLIC_FIELDS}
+
+
+def _print_catalogs(stored: list[catalogs.AddedCatalog], as_json: bool) -> None:
+    if as_json:
+        emit_json([_document(added) for added in stored])
+        return
+    if not stored:
+        emit_wrapped("No added catalogs; `pmuscan catalog fetch` or `pmuscan catalog add SOURCE` adds one.")
+    for added in stored:
+        emit((BOLD, added.name))
+        rows = [("origin", added.origin), ("version", added.version), ("added", added.added)]
+        rows.append(("holds", f"{added.events} events, {added.metrics} metrics"))
+        emit_table((), rows + [("bound to", cpuid) for cpuid in added.cpuids], indent=2)
