@@ -8,10 +8,14 @@ from pmuscan.version import __version__
 
 if TYPE_CHECKING:
     from pmuscan.errors import CatalogError, InputError, PmuscanError, RootError, SpecError
+    from pmuscan.live.finding import Finding
     from pmuscan.machine import Machine, scan
     from pmuscan.resolve.attr import Attr
+    from pmuscan.resolve.decoding import Decoding, Match
     from pmuscan.resolve.event import Event
+    from pmuscan.resolve.explaining import Explanation
     from pmuscan.resolve.listing import EventInfo
+    from pmuscan.resolve.metrics import Metric
     from pmuscan.sysfs.formats import Format
     from pmuscan.sysfs.pmu import BranchCounters, Pmu, SysfsEvent
 
@@ -19,11 +23,16 @@ __all__ = [
     "Attr",
     "BranchCounters",
     "CatalogError",
+    "Decoding",
     "Event",
     "EventInfo",
+    "Explanation",
+    "Finding",
     "Format",
     "InputError",
     "Machine",
+    "Match",
+    "Metric",
     "Pmu",
     "PmuscanError",
     "RootError",
@@ -36,10 +45,14 @@ __all__ = [
 # Each name is imported on first use, so that a command pays only for what it needs.
 _MODULES = {
     "errors": "CatalogError InputError PmuscanError RootError SpecError",
+    "live.finding": "Finding",
     "machine": "Machine scan",
     "resolve.attr": "Attr",
+    "resolve.decoding": "Decoding Match",
     "resolve.event": "Event",
+    "resolve.explaining": "Explanation",
     "resolve.listing": "EventInfo",
+    "resolve.metrics": "Metric",
     "sysfs.formats": "Format",
     "sysfs.pmu": "BranchCounters Pmu SysfsEvent",
 }

@@ -16,13 +16,19 @@ from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.listing import TRACEPOINT, EventInfo, Search, list_events, list_tracepoints
 from pmuscan.resolve.selecting import pmus_named
 from pmuscan.roots.opening import Root, open_root
+from pmuscan.store.registry import added_catalogs, open_added
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.tracefs import Tracefs
 
 if TYPE_CHECKING:
+    from pmuscan.live.finding import Finding
+    from pmuscan.resolve.attr import Attr
+    from pmuscan.resolve.decoding import Decoder, Decoding
     from pmuscan.resolve.encoding import Encoder
     from pmuscan.resolve.event import Event
+    from pmuscan.resolve.explaining import Explanation
+    from pmuscan.resolve.metrics import Metric, Metrics
 
 Path = str | os.PathLike[str]
 
@@ -59,6 +65,44 @@ class Machine(Hardware):
         """One event for each PMU that has it. Raises SpecError."""
         return self.encoder.encode(spec)
 
+    def decode(self, what: str | Attr | bytes) -> Decoding:
+        """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""
+        return self._decoder.decode(what)
+
+    def explain(self, name: str) -> Explanation:
+        """Why this machine has or lacks an event or metric."""
+        from pmuscan.resolve.explaining import explain
+
+        return explain(self.encoder, self.metric_index, name.strip())
+
+    def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
+        """The metrics that can be counted here; with `unavailable`, the others too."""
+        search = Search(patterns)
+        return [
+            metric
+            for metric in self.metric_index.all()
+            if (unavailable or metric.available) and search.matches([metric.name, *metric.groups], metric.description)
+        ]
+
+    def doctor(self, *specs: str) -> list[Finding]:
+        """What stands in the way of counting. Only on the running machine does it open the specs."""
+        from pmuscan.live.doctor import diagnose
+
+        return diagnose(self.encoder, specs)
+
+    @cached_property
+    def metric_index(self) -> Metrics:
+        from pmuscan.resolve.encoding import Encoder
+        from pmuscan.resolve.metrics import Metrics
+
+        return Metrics(Encoder(self.index, self.tracefs, suggest=False))
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        from pmuscan.resolve.decoding import Decoder
+
+        return Decoder(self.encoder, self.tracefs)
+
     @cached_property
     def encoder(self) -> Encoder:
         from pmuscan.resolve.encoding import Encoder
@@ -90,4 +134,6 @@ def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs:
     if user_catalogs:
         named[:0] = filter(None, os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep))
     catalogs: list[Catalog] = [builtin_catalog()] if builtin else []
+    if builtin and user_catalogs:
+        catalogs += map(open_added, added_catalogs())
     return catalogs + [open_catalog(path) for path in named]

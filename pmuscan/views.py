@@ -14,6 +14,8 @@ from pmuscan.terms import WORDS
 
 if TYPE_CHECKING:
     from pmuscan.resolve.event import Event
+    from pmuscan.resolve.explaining import Explanation
+    from pmuscan.resolve.metrics import Metric
 
 Document = dict[str, Any]
 FLAGS = (
@@ -113,6 +115,46 @@ def _event_document(event: Event) -> Document:
         "implied": event.implied,
         "attr": bytes(attr).hex(),
         "warnings": list(event.warnings),
+    }
+
+
+def decode_document(machine: Machine, spec: str) -> Document:
+    try:
+        matches, readings = machine.decode(spec)
+    except SpecError as error:
+        return refusal_document(error) | {"matches": [], "readings": []}
+    return {
+        "spec": spec,
+        "matches": [match._asdict() for match in matches],
+        "readings": [
+            reading._asdict() | {"unknown_bits": {word: hex(bits) for word, bits in reading.unknown_bits.items()}}
+            for reading in readings
+        ],
+    }
+
+
+def metric_document(metric: Metric) -> Document:
+    return metric._asdict()
+
+
+def explain_document(explanation: Explanation) -> Document:
+    return explanation._asdict() | {
+        "cpus": [cpu._asdict() for cpu in explanation.cpus],
+        "candidates": [
+            candidate._asdict() | {"tokens": [token._asdict() for token in candidate.tokens]}
+            for candidate in explanation.candidates
+        ],
+        "outcomes": [
+            {
+                "pmus": outcome.pmus,
+                "event": _event_document(outcome.event),
+                "terms": outcome.terms,
+                "fields": [field._asdict() | {"value": hex(field.value)} for field in outcome.fields],
+            }
+            for outcome in explanation.outcomes
+        ],
+        "metrics": [metric_document(metric) for metric in explanation.metrics],
+        "elsewhere": [{"table": table, "cpuids": cpuids} for table, cpuids in explanation.elsewhere],
     }
 
 

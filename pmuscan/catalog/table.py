@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -50,7 +51,9 @@ class Table:
     def may_define(self, name: str) -> bool:
         """A quick look at the bytes, to spare reading the tables that cannot hold a lower-case name."""
         needle = name.encode(errors="replace")
-        return any(needle in read_source(self.files, path).lower().replace(b"\0", b"") for path in self.paths)
+        whole_word = re.compile(re.escape(needle) + rb"(?![\w.\-])(?<![\w.\-]" + b"." * len(needle) + b")")
+        texts = (read_source(self.files, path).lower().replace(b"\0", b"") for path in self.paths)
+        return any(map(whole_word.search, texts))
 
     def _compile(self, texts: Sequence[bytes]) -> Contents:
         from pmuscan.catalog.reading import read_table, standard_entries

@@ -21,6 +21,11 @@ COMMANDS = {
     "pmus": ("pmus", "its PMUs, with CPUs, identifiers and caps"),
     "show": ("show", "one PMU in full, with its bit layout"),
     "encode": ("encode", "an event spec as perf_event_attr"),
+    "decode": ("decode", "a raw code or an attr as terms and names"),
+    "explain": ("explain", "why this machine has or lacks an event or metric"),
+    "metrics": ("metrics", "the metrics that can be counted, with their events"),
+    "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
+    "catalog": ("catalog", "add event tables, with descriptions and metrics"),
     "meta": ("meta", "write and read PMU facts in perf.data"),
 }
 

@@ -85,6 +85,11 @@ def wrap(text: str, width: int) -> list[str]:
     return lines
 
 
+def emit_heading(text: str) -> None:
+    emit()
+    emit_wrapped(text, style=BOLD)
+
+
 def emit_wrapped(text: str, indent: int = 0, label: Piece = "", style: str = "") -> None:
     """A paragraph that hangs at `indent`, with `label` in the margin of its first line."""
     used = len(label if isinstance(label, str) else label[1])

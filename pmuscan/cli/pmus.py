@@ -49,8 +49,13 @@ def _print_pmus(machine: Machine, pmus: list[Pmu]) -> None:
     groups: dict[object, list[Pmu]] = {}
     for pmu in pmus:
         stem = split_instance(pmu.name, core=pmu.kind == "core")[0]
-        groups.setdefault((stem, pmu.kind, pmu.cpus, pmu.identifier, *pmu.caps.items()), []).append(pmu)
+        groups.setdefault((stem, pmu.kind, _cpus_key(pmu), pmu.identifier, *pmu.caps.items()), []).append(pmu)
     emit_table(("PMU", "KIND", "CPUS", "IDENTIFIER AND CAPS"), map(_row, groups.values()))
+
+
+def _cpus_key(pmu: Pmu) -> object:
+    """Uncore siblings fold even when each reads on its own CPU, unless that hides an offline one."""
+    return bool(pmu.cpus) if pmu.kind == "uncore" else pmu.cpus
 
 
 def _row(siblings: list[Pmu]) -> tuple[str, str, str, str]:
@@ -60,6 +65,10 @@ def _row(siblings: list[Pmu]) -> tuple[str, str, str, str]:
     if len(name) > _NAME_WIDTH and len(siblings) > 1:  # bus addresses do not fold into ranges
         name = f"{split_instance(pmu.name)[0]}* ({len(siblings)})"
     cpus = cpus_text(pmu.cpus)
-    if len(cpus) > 16:
+    if any(sibling.cpus != pmu.cpus for sibling in siblings):
+        cpus = "one each" if all(len(sibling.cpus or ()) == 1 for sibling in siblings) else "vary"
+        every = format_cpus(cpu for sibling in siblings for cpu in sibling.cpus or ())
+        cpus = f"one of {every}" if cpus == "one each" and len(every) < 10 else cpus
+    elif len(cpus) > 16:
         cpus, facts = f"{len(pmu.cpus or ())} CPUs", [f"cpus={cpus}", *facts]
     return name, pmu.kind, cpus, " ".join(facts + [f"{cap}={value}" for cap, value in pmu.caps.items()])

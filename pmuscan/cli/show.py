@@ -7,7 +7,7 @@ import string
 
 from pmuscan import Format, Machine, Pmu
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, DIM, emit, emit_json, emit_table, note
+from pmuscan.cli.output import BOLD, DIM, emit, emit_heading, emit_json, emit_table, note
 from pmuscan.cli.pmus import cpus_text, no_such_pmu
 from pmuscan.names import folded
 from pmuscan.terms import WORDS
@@ -49,14 +49,14 @@ def _print_pmu(machine: Machine, pmu: Pmu) -> None:
     }
     emit_table((), [(name, value) for name, value in facts.items() if value], indent=2)
     if pmu.caps:
-        _heading("caps")
+        emit_heading("caps")
         emit_table((), pmu.caps.items(), indent=2)
     for word, name in enumerate(WORDS):
         if fields := {term: field for term, field in pmu.formats.items() if field.word == word}:
-            _heading(name)
+            emit_heading(name)
             _print_bit_map(fields)
     if pmu.events:
-        _heading("events in sysfs")
+        emit_heading("events in sysfs")
         rows = []
         for event in pmu.events.values():
             scale = f"({format_scale(event.scale)} {event.unit}".strip() + ")" if event.scale != 1 or event.unit else ""
@@ -64,11 +64,6 @@ def _print_pmu(machine: Machine, pmu: Pmu) -> None:
                 (event.name, f"{event.terms} {scale} {'per-pkg' * event.per_pkg} {'snapshot' * event.snapshot}")
             )
         emit_table((), rows, indent=2)
-
-
-def _heading(text: str) -> None:
-    emit()
-    emit((BOLD, text))
 
 
 def _print_bit_map(fields: dict[str, Format]) -> None:

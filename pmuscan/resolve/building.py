@@ -14,7 +14,7 @@ from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.packing import Packed, Packer
 from pmuscan.resolve.syntax import RAW_CODE, Term
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.terms import WORD_MASK, parse_number
+from pmuscan.terms import WORD_MASK, WORDS, parse_number
 
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _PMU_TYPE_SHIFT = 32
@@ -36,6 +36,8 @@ class Builder:
         if terms:
             definition, terms = self._take_definition(packer, definition, terms)
         number, (words, period, parameters) = self.selection(pmu, definition)
+        if parameters:  # `core=?`, as the listing writes it, is still missing
+            terms = [term for term in terms if term.value != "?"]
         warnings = packer.override(words, terms) if terms else []
         if parameters:
             given = {term.name.lower() for term in terms}
@@ -47,7 +49,7 @@ class Builder:
                 if (field := packer.field(term.name)) and field.word == 0:
                     cause = f"a generic event cannot take {term.name}; use the PMU's own name for the event"
                     raise Refusal(cause, term.column)
-        elif terms or (definition and "config" in definition.terms):
+        elif any(term.name.lower() in WORDS for term in terms) or _sets_whole_words(definition):
             warnings += [
                 f"the bits {bits:#x} of {word} are outside every format field of the PMU"
                 for word, bits in packer.stray_bits(words).items()
@@ -127,6 +129,11 @@ class Builder:
         near = near_names(term.name, [*known, *(CORE_EVENTS if pmu.kind == "core" else ())])
         terms = f"; its terms are {', '.join(pmu.formats)}" if pmu.formats else ""
         raise Refusal(f"{pmu.name} has no event or term '{term.name}'{terms}", term.column, near)
+
+
+def _sets_whole_words(definition: Definition | None) -> bool:
+    """Only a table is doubted: a driver knows its own bits."""
+    return definition is not None and definition.sysfs is None and "config" in definition.terms
 
 
 def raw_code(name: str, column: int) -> int | None:

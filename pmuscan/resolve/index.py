@@ -77,10 +77,6 @@ class Family:
         for layer, scope in origins:
             self.entries |= layer.table.contents.events[scope]
 
-    def origin(self, name: str) -> Origin:
-        """Where the winning entry of this name stands."""
-        return next(found for found in reversed(self.origins) if name in found.layer.table.contents.events[found.scope])
-
 
 class EventIndex:
     def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
@@ -205,9 +201,11 @@ class EventIndex:
         """PMUs with the same definitions, so that work on those is done once."""
         groups: dict[object, list[Pmu]] = {}
         for pmu in pmus:
-            key = self.family(pmu), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
-            groups.setdefault(key, []).append(pmu)
+            groups.setdefault(self.sibling_key(pmu), []).append(pmu)
         return list(groups.values())
+
+    def sibling_key(self, pmu: Pmu) -> object:
+        return self.family(pmu), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
 
     def names(self) -> list[str]:
         """Every bare name, in lower case."""

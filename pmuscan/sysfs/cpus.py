@@ -56,7 +56,7 @@ class Cpus:
         except OSError as error:
             self._reader.complain("proc/cpuinfo", cause_of(error))
             return {}
-        return _fields(head.decode("utf-8-sig", "replace").replace("\0", ""))
+        return parse_fields(head.decode("utf-8-sig", "replace").replace("\0", ""))
 
     @cached_property
     def arch(self) -> str | None:
@@ -124,7 +124,7 @@ class Cpus:
             return {}
         midrs = {}
         for block in re.split(r"\n\s*\n", self._reader.text("proc/cpuinfo", limits.CPUINFO_BYTES) or ""):
-            fields = _fields(block)
+            fields = parse_fields(block)
             try:
                 parts = (parse_number(fields[key]) << shift for key, shift in _MIDR_FIELDS.items())
                 midrs[parse_number(fields["processor"])] = sum(parts) | 0xF << 16
@@ -149,14 +149,14 @@ class Cpus:
         return f"0x{pvr[1]}{pvr[2]}"
 
     def _s390_id(self) -> str:
-        sysinfo = _fields(self._reader.text("proc/sysinfo") or "")
+        sysinfo = parse_fields(self._reader.text("proc/sysinfo") or "")
         parts = [sysinfo["manufacturer"].replace(" ", ""), sysinfo["type"], *sysinfo["model"].split()]
         levels = self._reader.text("proc/service_levels") or ""
         counters = re.search(r"^CPU-MF: Counter facility: version=(\S+) authorization=(\S+)", levels, re.MULTILINE)
         return ",".join([*parts, *(counters.groups() if counters else ())])
 
 
-def _fields(text: str) -> dict[str, str]:
+def parse_fields(text: str) -> dict[str, str]:
     """`key: value` lines; the first of each key wins."""
     fields: dict[str, str] = {}
     for line in text.splitlines():

@@ -1,0 +1,33 @@
+"""pmuscan doctor"""
+
+from __future__ import annotations
+
+import argparse
+
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
+from pmuscan.cli.output import DIM, GREEN, RED, YELLOW, emit_json, emit_wrapped
+from pmuscan.live.finding import NO_REMEDY
+
+_STYLES = {"ok": GREEN, "note": DIM, "warning": YELLOW, "error": RED}
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("specs", nargs="*", metavar="SPEC", help="events to open, on the running machine")
+    add_machine_options(parser)
+    parser.examples("pmuscan doctor", "pmuscan doctor cycles '{instructions,branches}:u'")
+
+
+def run(args: argparse.Namespace) -> int:
+    specs = read_specs(args.specs)
+    findings = open_machine(args).doctor(*specs)
+    if args.json:
+        emit_json([finding._asdict() for finding in findings])
+    for finding in () if args.json else findings:
+        cause = f"{finding.cause} ({finding.errno})" if finding.errno else finding.cause
+        emit_wrapped(
+            f"{finding.spec}: {cause}" if finding.spec else cause, 9, (_STYLES[finding.status], finding.status)
+        )
+        if finding.remedy != NO_REMEDY:
+            emit_wrapped(f"Remedy: {finding.remedy}", 9)
+    # Asked about specs, the answer is about them alone.
+    return int(any(finding.status == "error" and (finding.spec is not None or not specs) for finding in findings))

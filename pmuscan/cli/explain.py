@@ -1,0 +1,94 @@
+"""pmuscan explain"""
+
+from __future__ import annotations
+
+import argparse
+
+from pmuscan.cli.listing import CATALOG_HINT
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
+from pmuscan.names import folded
+from pmuscan.resolve.explaining import Candidate, Explanation, Outcome
+from pmuscan.terms import WORDS, show_number
+from pmuscan.views import explain_document
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME", help="an event, a metric or a spec")
+    add_machine_options(parser)
+    parser.examples("pmuscan explain hnf_cache_miss --root preset:arm-server", "pmuscan explain tma_retiring")
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    explanation = machine.explain(args.name)
+    if args.json:
+        emit_json(explain_document(explanation))
+    else:
+        _print_explanation(explanation)
+        unheard_of = not (explanation.found or explanation.candidates or explanation.elsewhere)
+        if unheard_of and not machine.metric_index.names():
+            note(f"if it is a metric: none are loaded; {CATALOG_HINT} them")
+    return 0 if explanation.found else 1
+
+
+def _print_explanation(explanation: Explanation) -> None:
+    emit((BOLD, explanation.name), ": ", (GREEN, "yes") if explanation.found else (RED, "no"))
+    emit_wrapped(explanation.reason, 2)
+    for cpu in explanation.cpus:
+        emit_heading(f"CPU id {cpu.cpuid or 'unknown'}" + (f" ({folded(cpu.pmus)})" if cpu.pmus else ""))
+        for table in cpu.tables:
+            emit_wrapped(table, 4, "  -")
+    sources: dict[tuple[str, ...], list[Candidate]] = {}
+    for candidate in explanation.candidates:
+        sources.setdefault((candidate.source, candidate.definition, candidate.unit, candidate.compat), []).append(
+            candidate
+        )
+    for verdicts in sources.values():
+        _print_candidate(verdicts)
+    for outcome in explanation.outcomes:
+        _print_outcome(outcome)
+    for metric in explanation.metrics:
+        emit_heading(f"Metric on {metric.pmu}")
+        rows = [
+            ("needs", " ".join(metric.events)),
+            ("missing", " ".join(metric.missing)),
+            ("error", metric.error or ""),
+        ]
+        emit_table((), [row for row in rows if row[1]], indent=2)
+    if explanation.elsewhere:
+        emit_heading("CPUs that have it")
+        emit_table((), explanation.elsewhere, indent=2)
+    if explanation.near:
+        emit_heading("Near names")
+        emit_wrapped(", ".join(explanation.near), 2)
+
+
+def _print_candidate(verdicts: list[Candidate]) -> None:
+    first = verdicts[0]
+    emit_heading(f"Candidate from {first.source}")
+    rows = [("expression" if first.kind == "metric" else "terms", first.definition)]
+    emit_table((), rows + [row for row in (("Unit", first.unit), ("Compat", first.compat)) if row[1]], indent=2)
+    for verdict in verdicts:
+        if not verdict.unit_matched:
+            others = "other PMUs" if len(verdicts) > 1 else "PMUs"
+            emit_wrapped(f"all {len(verdict.pmus)} {others}: {verdict.reason}", 7, "  no", DIM)
+            continue
+        identifier = f" (identifier {verdict.identifier})" if verdict.identifier and verdict.compat else ""
+        label = (GREEN, "  yes") if verdict.matched else (RED, "  no")
+        emit_wrapped(f"{folded(verdict.pmus)}{identifier}: {verdict.reason}", 7, label)
+        for token in verdict.tokens:
+            dialect = "glob or regex" if token.dialect == "either" else token.dialect
+            emit_wrapped(f"Compat {token.token} as {dialect}: {token.reason}", 9)
+        if verdict.overridden_by:
+            emit_wrapped(f"overridden by {verdict.overridden_by}", 9)
+
+
+def _print_outcome(outcome: Outcome) -> None:
+    emit_heading(f"Result on {folded(outcome.pmus)}" if outcome.pmus else "Result")
+    attr = outcome.event.attr
+    words = [f"{word}={value:#x}" for word, value in zip(WORDS, attr.words, strict=True) if value or word == "config"]
+    rows = [("terms", outcome.terms)] if outcome.terms else []
+    rows += [(field.term, f"{show_number(field.value)} in {field.format}") for field in outcome.fields]
+    rows.append(("attr", " ".join([f"type={attr.type}"] * (len(outcome.pmus) < 2) + words)))
+    emit_table((), rows + [("warning", warning) for warning in outcome.event.warnings], indent=2)

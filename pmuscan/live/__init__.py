@@ -1,0 +1,1 @@
+"""Asks the running kernel: perf_event_open, permissions and cpusets."""

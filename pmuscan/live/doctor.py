@@ -1,0 +1,118 @@
+"""Why can't I count? Checks of the machine, then of each spec."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pmuscan.cpulist import format_cpus
+from pmuscan.errors import SpecError, did_you_mean
+from pmuscan.live.conditions import Conditions, read_conditions
+from pmuscan.live.finding import Finding
+from pmuscan.live.probing import PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
+from pmuscan.resolve.encoding import NO_CORE_PMU, Encoder
+from pmuscan.resolve.index import EventIndex
+from pmuscan.sysfs.hardware import Hardware
+
+# What each level of perf_event_paranoid adds (Documentation/admin-guide/perf-security.rst).
+_FORBIDDEN = ("raw tracepoint data", "counting a whole CPU, and so uncore events", "counting in the kernel")
+
+
+def diagnose(encoder: Encoder, specs: Sequence[str]) -> list[Finding]:
+    hardware = encoder.index.hardware
+    conditions = read_conditions(hardware)
+    findings = [
+        _core_pmu(hardware, conditions),
+        *_rights(conditions, hardware.root.live),
+        *_cpus(encoder.index, conditions),
+    ]
+    if not specs and hardware.root.live:
+        specs = ["task-clock:u", *(["cycles:u"] if hardware.core_pmus else [])]
+    for spec in specs:
+        findings += _spec(encoder, spec, conditions, findings[0])
+    return findings
+
+
+def _core_pmu(hardware: Hardware, conditions: Conditions) -> Finding:
+    if hardware.core_pmus:
+        guest = "; this is a guest, so the hypervisor may hide some features" if conditions.hypervisor else ""
+        return Finding("core-pmu", "ok", f"core PMUs: {', '.join(pmu.name for pmu in hardware.core_pmus)}{guest}")
+    meanwhile = "software events such as cpu-clock work without one"
+    if conditions.hypervisor:
+        cause = "this is a virtual machine, and its hypervisor gives it no PMU"
+        remedy = "have the host pass the PMU through (QEMU: -cpu host,pmu=on), or use an instance type that does"
+    else:
+        cause = "the kernel has registered no core PMU: it lacks the driver, or firmware or a hypervisor hides the PMU"
+        remedy = "see `dmesg | grep -i -e pmu -e 'performance events'`, and try a newer kernel"
+    return Finding("core-pmu", "error", cause, f"{remedy}; {meanwhile}")
+
+
+def _rights(conditions: Conditions, live: bool) -> Iterator[Finding]:
+    level = conditions.paranoid
+    setting = f"perf_event_paranoid is {level}"
+    if level is not None and level > 2:
+        setting += " (levels above 2 come from distribution patches)"
+    if level is None:
+        cause = "perf_event_paranoid cannot be read: /proc is absent, or the kernel has no perf events"
+        yield Finding("paranoid", "note", cause, "mount /proc, or use a kernel with CONFIG_PERF_EVENTS")
+    elif conditions.privileged:
+        yield Finding("paranoid", "ok", f"{setting}, but this process has CAP_PERFMON or CAP_SYS_ADMIN")
+    elif level > 2:
+        cause = f"{setting}: with such a patch, an unprivileged process can count nothing"
+        # On the running machine, opening an event tells whether the patch is there.
+        yield Finding("paranoid", "warning" if live else "error", cause, PRIVILEGE_REMEDY)
+    elif level > 0:
+        cause = f"{setting}: without CAP_PERFMON, that forbids {'; '.join(reversed(_FORBIDDEN[: level + 1]))}"
+        yield Finding("paranoid", "warning", cause, "add :u to events; or " * (level == 2) + PRIVILEGE_REMEDY)
+    else:
+        yield Finding("paranoid", "ok", f"{setting}, which lets any user count")
+    if conditions.seccomp:
+        cause = "a seccomp filter is active, and container runtimes' filters often block perf_event_open"
+        yield Finding("seccomp", "warning", cause, SECCOMP_REMEDY)
+    if conditions.nmi_watchdog:
+        cause = "the NMI watchdog may hold a counter, so that a group which needs them all never runs"
+        yield Finding("nmi-watchdog", "warning", cause, "sysctl kernel.nmi_watchdog=0 while you count")
+
+
+def _cpus(index: EventIndex, conditions: Conditions) -> Iterator[Finding]:
+    hardware = index.hardware
+    online = set(hardware.online_cpus or hardware.cpus.present or ())
+    bring_back = "write 1 to /sys/devices/system/cpu/cpuN/online"
+    if offline := set(hardware.cpus.present or ()) - online:
+        yield Finding("offline-cpus", "warning", f"the CPUs {format_cpus(offline)} are offline", bring_back)
+    for pmu in hardware.core_pmus:
+        if pmu.cpus is None:
+            continue
+        cpus = set(pmu.cpus) & online if online else set(pmu.cpus)
+        if not cpus:
+            cause = f"all CPUs of {pmu.name} are offline, so it counts nothing"
+            yield Finding("offline-cpus", "warning", cause, bring_back)
+        elif conditions.allowed_cpus and not cpus.intersection(conditions.allowed_cpus):
+            cause = (
+                f"the cpuset or affinity allows only the CPUs {format_cpus(conditions.allowed_cpus)}, "
+                f"so this process never runs on {pmu.name} ({format_cpus(cpus)}) and its events count nothing"
+            )
+            yield Finding("cpuset", "warning", cause, "widen it with taskset, or in the cgroup's cpuset.cpus")
+    for cpuid in index.unknown_cpuids() if index.catalogs else ():
+        cause = f"no event table is for the CPU {cpuid}" if cpuid else "the CPU id cannot be told"
+        remedy = "`pmuscan catalog fetch` brings newer tables; --catalog loads a vendor's; --cpuid gives the id"
+        yield Finding("unknown-cpu", "warning", f"{cause}, so only sysfs and generic events have names", remedy)
+
+
+def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding) -> list[Finding]:
+    try:
+        events = encoder.encode(spec)
+    except SpecError as error:
+        if error.cause == NO_CORE_PMU:
+            return [Finding("spec", "error", f"it needs a core PMU, but {core_pmu.cause}", core_pmu.remedy, spec)]
+        remedy = f"`pmuscan explain` and `pmuscan list` tell more{did_you_mean(error.suggestions)}"
+        if "tracefs" in error.cause or "cannot be read" in error.cause:
+            remedy = "mount -t tracefs nodev /sys/kernel/tracing, and run as a user who may read it"
+        return [Finding("spec", "error", f"column {error.column}: {error.cause}", remedy, spec)]
+    warnings = dict.fromkeys(warning for event in events for warning in event.warnings)
+    findings = [
+        Finding("spec", "warning", warning, "change the spec if that is not meant", spec) for warning in warnings
+    ]
+    if encoder.index.hardware.root.live:
+        return findings + probe(spec, events, conditions)
+    cause = "it encodes; it was not opened, as the root is not the running machine"
+    return [*findings, Finding("spec", "note", cause, "run `pmuscan doctor` on that machine to open it", spec)]

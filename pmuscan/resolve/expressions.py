@@ -1,0 +1,125 @@
+"""perf's metric expressions, parsed into a tree. Nothing here is ever run as code."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, NoReturn
+
+from pmuscan import limits
+
+_SYMBOL = r"(?:\\.|[\w.:?])+(?:@(?:\\.|[^@\s()\\])*@(?:\\.|[\w:])*)?"
+_TOKEN = re.compile(
+    rf"\s*(?:(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.:@\\]))|(?P<literal>#[\w.]+)"
+    rf"|(?P<name>{_SYMBOL})|(?P<sign>\S))",
+    re.ASCII,
+)
+_PRECEDENCE = {"|": 1, "^": 2, "&": 3, "<": 4, ">": 4, "+": 5, "-": 5, "*": 6, "/": 6, "%": 6}
+_ARGUMENTS = {"min": 2, "max": 2, "d_ratio": 2, "source_count": 1, "aggr_nr": 1, "has_event": 1, "strcmp_cpuid_str": 1}
+
+
+class Node(NamedTuple):
+    """A `chain` applies its operators, one character each, from left to right. `if` has condition, then, else."""
+
+    kind: Literal["number", "literal", "name", "call", "negate", "chain", "if"]
+    text: str = ""
+    children: tuple[Node, ...] = ()
+
+
+class ExpressionError(ValueError):
+    pass
+
+
+@functools.lru_cache(maxsize=4096)
+def parse_expression(text: str) -> Node:
+    return _Parser(text).whole()
+
+
+def names_in(node: Node) -> Iterator[str]:
+    """The events and metrics that some branch needs. Those that has_event() asks about are optional."""
+    asked = {child.text.lower() for found in _nodes(node) if found.text == "has_event" for child in found.children}
+    cpuids = {
+        child.text.lower() for found in _nodes(node) if found.text == "strcmp_cpuid_str" for child in found.children
+    }
+    return (found.text for found in _nodes(node) if found.kind == "name" and found.text.lower() not in asked | cpuids)
+
+
+def _nodes(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node.children:
+        yield from _nodes(child)
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        found = _TOKEN.finditer(text.rstrip())
+        self._tokens = [(kind, token[kind], token.start(kind) + 1) for token in found if (kind := token.lastgroup)]
+        self._tokens.append(("end", "", len(text) + 1))
+        self._at = 0
+
+    def whole(self) -> Node:
+        node = self._conditional(0)
+        if self._tokens[self._at][0] != "end":
+            self._expected("an operator")
+        return node
+
+    def _conditional(self, depth: int) -> Node:
+        then = self._chain(1, depth)
+        if not self._take("if"):
+            return then
+        condition = self._chain(1, depth)
+        self._expect("else")
+        return Node("if", "", (condition, then, self._conditional(depth + 1)))
+
+    def _chain(self, lowest: int, depth: int) -> Node:
+        operands, operators = [self._operand(depth)], ""
+        while _PRECEDENCE.get(sign := self._tokens[self._at][1], 0) >= lowest:
+            self._at += 1
+            operators += sign
+            operands.append(self._chain(_PRECEDENCE[sign] + 1, depth))
+        return Node("chain", operators, tuple(operands)) if operators else operands[0]
+
+    def _operand(self, depth: int) -> Node:
+        if depth > limits.NESTING:
+            raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}")
+        if self._take("-"):
+            return Node("negate", "", (self._operand(depth + 1),))
+        if self._take("("):
+            node = self._conditional(depth + 1)
+            self._expect(")")
+            return node
+        kind, text, column = self._tokens[self._at]
+        if kind in ("sign", "end") or text in ("if", "else"):
+            self._expected("an event, a metric or a number")
+        self._at += 1
+        if kind == "number" or text == "NaN":
+            return Node("number", text)
+        if kind == "literal":
+            return Node("literal", text[1:].lower())
+        if not self._take("("):
+            # Expressions write pmu/term=1/ as pmu@term\=1@, since '/', '-', ',' and '=' have other uses.
+            return Node("name", re.sub(r"\\(.)", r"\1", text.replace("@", "/")))
+        if text not in _ARGUMENTS:
+            raise ExpressionError(f"column {column}: unknown function {text}; known: {', '.join(_ARGUMENTS)}")
+        arguments = [self._conditional(depth + 1)]
+        if _ARGUMENTS[text] == 2:
+            self._expect(",")
+            arguments.append(self._conditional(depth + 1))
+        elif arguments[0].kind not in ("name", "number"):
+            raise ExpressionError(f"column {column}: {text} takes a name")
+        self._expect(")")
+        return Node("call", text, tuple(arguments))
+
+    def _take(self, text: str) -> bool:
+        found = self._tokens[self._at][1] == text
+        self._at += found
+        return found
+
+    def _expect(self, text: str) -> None:
+        if not self._take(text):
+            self._expected(f"'{text}'")
+
+    def _expected(self, what: str) -> NoReturn:
+        _, text, column = self._tokens[self._at]
+        raise ExpressionError(f"column {column}: expected {what}, " + (f"not '{text}'" if text else "but it ends"))
