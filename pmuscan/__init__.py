@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pmuscan.lazy import lazy_names
 from pmuscan.version import __version__
 
 if TYPE_CHECKING:
     from pmuscan.errors import CatalogError, InputError, PmuscanError, RootError, SpecError
+    from pmuscan.formats import Format
     from pmuscan.live.finding import Finding
     from pmuscan.machine import Machine, scan
     from pmuscan.resolve.attr import Attr
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from pmuscan.resolve.explaining import Explanation
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.metrics import Metric
-    from pmuscan.sysfs.formats import Format
+    from pmuscan.roots.loading import presets
     from pmuscan.sysfs.pmu import BranchCounters, Pmu, SysfsEvent
 
 __all__ = [
@@ -39,32 +41,25 @@ __all__ = [
     "SpecError",
     "SysfsEvent",
     "__version__",
+    "presets",
     "scan",
 ]
 
-# Each name is imported on first use, so that a command pays only for what it needs.
-_MODULES = {
-    "errors": "CatalogError InputError PmuscanError RootError SpecError",
-    "live.finding": "Finding",
-    "machine": "Machine scan",
-    "resolve.attr": "Attr",
-    "resolve.decoding": "Decoding Match",
-    "resolve.event": "Event",
-    "resolve.explaining": "Explanation",
-    "resolve.listing": "EventInfo",
-    "resolve.metrics": "Metric",
-    "sysfs.formats": "Format",
-    "sysfs.pmu": "BranchCounters Pmu SysfsEvent",
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names.split():
-                globals()[name] = getattr(__import__(f"pmuscan.{module}", fromlist=[name]), name)
-                return globals()[name]
-        raise AttributeError(f"module 'pmuscan' has no attribute '{name}'")
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = lazy_names(
+        globals(),
+        {
+            "errors": "CatalogError InputError PmuscanError RootError SpecError",
+            "formats": "Format",
+            "live.finding": "Finding",
+            "machine": "Machine scan",
+            "resolve.attr": "Attr",
+            "resolve.decoding": "Decoding Match",
+            "resolve.event": "Event",
+            "resolve.explaining": "Explanation",
+            "resolve.listing": "EventInfo",
+            "resolve.metrics": "Metric",
+            "roots.loading": "presets",
+            "sysfs.pmu": "BranchCounters Pmu SysfsEvent",
+        },
+    )

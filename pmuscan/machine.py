@@ -15,7 +15,7 @@ from pmuscan.errors import PmuscanError
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.listing import TRACEPOINT, EventInfo, Search, list_events, list_tracepoints
 from pmuscan.resolve.selecting import pmus_named
-from pmuscan.roots.opening import Root, open_root
+from pmuscan.roots.opening import Root, RootSource, open_root
 from pmuscan.store.registry import added_catalogs, open_added
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
@@ -90,6 +90,41 @@ class Machine(Hardware):
 
         return diagnose(self.encoder, specs)
 
+    def snapshot(self) -> str:
+        """The machine's files as one text, which is a valid root once saved."""
+        from pmuscan.roots.snapshot import snapshot_text
+
+        return snapshot_text(self._capture())
+
+    def write_snapshot(self, path: Path, *, overwrite: bool = False) -> None:
+        from pmuscan.atomic import atomic_file
+
+        with atomic_file(os.fspath(path), overwrite=overwrite) as output:
+            output.write(self.snapshot().encode())
+
+    def write_tree(self, path: Path, *, overwrite: bool = False) -> None:
+        """The machine as a real folder tree, which perf reads with SYSFS_PATH=PATH/sys."""
+        from pmuscan.roots.tree import write_tree
+
+        write_tree(self._capture(), os.fspath(path), overwrite=overwrite)
+
+    def _capture(self) -> dict[str, bytes]:
+        from pmuscan.roots.capture import capture
+        from pmuscan.roots.cpufiles import set_cpuid
+
+        contents = capture(self.root.files, self.reader.warn, live=self.root.live)
+        try:
+            if self.cpus.override:
+                set_cpuid(contents, self.cpus.override)
+        except ValueError as error:
+            raise PmuscanError(str(error)) from None
+        return contents
+
+    @property
+    def path(self) -> str | None:
+        """The root as it was named; None for the running machine."""
+        return None if self.root.live else self.root.label
+
     @cached_property
     def metric_index(self) -> Metrics:
         from pmuscan.resolve.encoding import Encoder
@@ -111,7 +146,7 @@ class Machine(Hardware):
 
 
 def scan(
-    root: Path | None = None,
+    root: RootSource | None = None,
     *,
     cpuid: str | None = None,
     catalogs: Path | Iterable[Path] = (),

@@ -6,6 +6,7 @@ import re
 
 WORDS = ("config", "config1", "config2", "config3", "config4")
 WORD_MASK = (1 << 64) - 1
+EVENT_DETAILS = (".scale", ".unit", ".per-pkg", ".snapshot")  # the files beside an event's own in sysfs
 
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,64}|[0-9]{1,64}")
 _TERM = rf"[A-Za-z_][\w.\-]*(?:=(?:{_NUMBER.pattern}|\?))?"
@@ -17,6 +18,16 @@ def parse_number(text: str) -> int:
     if not _NUMBER.fullmatch(text):
         raise ValueError(f"expected a decimal or 0x number, not '{text[:40]}'")
     return int(text, 16) if text[1:2] in ("x", "X") else int(text)
+
+
+def parse_scale(text: str) -> float:
+    try:
+        scale = float(text)
+    except ValueError:
+        scale = 0.0
+    if not 0 < scale < float("inf"):
+        raise ValueError(f"expected a positive number such as 6.1e-5, not '{text[:40]}'")
+    return scale
 
 
 def clean_terms(text: str) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pmuscan.resolve.event import Event
     from pmuscan.resolve.explaining import Explanation
     from pmuscan.resolve.metrics import Metric
+    from pmuscan.testing.diffing import Change
 
 Document = dict[str, Any]
 FLAGS = (
@@ -156,6 +157,10 @@ def explain_document(explanation: Explanation) -> Document:
         "metrics": [metric_document(metric) for metric in explanation.metrics],
         "elsewhere": [{"table": table, "cpuids": cpuids} for table, cpuids in explanation.elsewhere],
     }
+
+
+def diff_document(changes: Iterable[Change]) -> list[Document]:
+    return [change._asdict() for change in changes]
 
 
 def _cpus(cpus: tuple[int, ...] | None) -> str | None:

@@ -39,7 +39,7 @@ class MetricEntry(NamedTuple):
 
 
 class Contents:
-    """The entries of some files. Of two with one name and scope, the later wins."""
+    """The entries of some files. Of two events with one name and scope, the later wins."""
 
     def __init__(self) -> None:
         self.events: dict[Scope, dict[str, Entry]] = {}
@@ -55,7 +55,7 @@ class Contents:
         named[entry.name] = entry
 
     def add_metric(self, scope: Scope, metric: MetricEntry) -> None:
-        self.metrics.setdefault(scope, {})[metric.name.lower()] = metric
+        self.metrics.setdefault(scope, {}).setdefault(metric.name.lower(), metric)  # as in perf, the first stays
 
 
 @functools.lru_cache(maxsize=256)

@@ -27,12 +27,19 @@ COMMANDS = {
     "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
     "catalog": ("catalog", "add event tables, with descriptions and metrics"),
     "meta": ("meta", "write and read PMU facts in perf.data"),
+    "snapshot": ("snapshot", "save a machine as one text file"),
+    "tree": ("tree", "write a machine as a folder tree that perf can read"),
+    "presets": ("presets", "the machines that --root preset:NAME gives"),
+    "check": ("check", "test expectations against many machines"),
+    "diff": ("diff", "what differs between two machines, or two catalogs"),
+    "lint": ("lint", "find mistakes in event tables"),
+    "serve": ("serve", "the same answers over HTTP, with a page to browse them"),
 }
 
 _EXAMPLES = """\
 examples:
   pmuscan list l2 miss
-  pmuscan pmus --root testdata/sysfs/lunarlake
+  pmuscan pmus --root preset:intel-hybrid
   pmuscan encode '{cycles,instructions}:u' --json
 
 Options come after the command; `pmuscan COMMAND --help` lists them.

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pmuscan.errors import SpecError
+from pmuscan.formats import WHOLE_WORDS, Format
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve import generic
 from pmuscan.resolve.attr import Attr, selection_of
@@ -14,7 +15,6 @@ from pmuscan.resolve.encoding import Encoder
 from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.packing import Packer
 from pmuscan.resolve.syntax import RAW_CODE
-from pmuscan.sysfs.formats import WHOLE_WORDS, Format
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.tracefs import Tracefs
 from pmuscan.terms import WORDS, parse_number, show_number, term_names

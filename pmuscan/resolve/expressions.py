@@ -45,6 +45,10 @@ def names_in(node: Node) -> Iterator[str]:
     return (found.text for found in _nodes(node) if found.kind == "name" and found.text.lower() not in asked | cpuids)
 
 
+def literals_in(node: Node) -> Iterator[str]:
+    return (found.text for found in _nodes(node) if found.kind == "literal")
+
+
 def _nodes(node: Node) -> Iterator[Node]:
     yield node
     for child in node.children:

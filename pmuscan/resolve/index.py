@@ -130,11 +130,16 @@ class EventIndex:
         if pmu.identifier is None:
             return Verdict(False, unit, obstacle=f"the entry has the Compat {scope.compat}, but the PMU no identifier")
         tokens = judge_compat(scope.compat, pmu.identifier, self.compat_syntax)
-        for token in tokens:
-            if token.invalid:
-                where = layer.table.files.where(_first_file(origin))
-                self.warn(f"{where}: the Compat '{token.token[:80]}' matches nothing; it {token.reason}")
         return Verdict(any(token.matched for token in tokens), unit, tokens)
+
+    def applies(self, origin: Origin, pmu: Pmu) -> bool:
+        """The verdict of judge(), with a warning for a Compat that cannot be used."""
+        verdict = self.judge(origin, pmu)
+        for token in verdict.tokens:
+            if token.invalid:
+                where = origin.layer.table.files.where(_first_file(origin))
+                self.warn(f"{where}: the Compat '{token.token[:80]}' matches nothing; it {token.reason}")
+        return verdict.matched
 
     def family(self, pmu: Pmu) -> Family:
         if pmu not in self._family_of:
@@ -143,7 +148,7 @@ class EventIndex:
             origins = tuple(
                 origin
                 for start, origin in candidates
-                if (names[0].startswith(start) or names[-1].startswith(start)) and self.judge(origin, pmu).matched
+                if (names[0].startswith(start) or names[-1].startswith(start)) and self.applies(origin, pmu)
             )
             if origins not in self._families:
                 self._families[origins] = Family(origins)

@@ -95,7 +95,7 @@ class Metrics:
     def _owners(self, origin: Origin, cpuid: str | None) -> Iterator[str]:
         """The `pmu` of each row that a scope's metrics get."""
         hardware, scope = self._hardware, origin.scope
-        pmus = [pmu for pmu in hardware.pmus.values() if self._index.judge(origin, pmu).matched]
+        pmus = [pmu for pmu in hardware.pmus.values() if self._index.applies(origin, pmu)]
         for pmu in pmus:
             if hardware.cpuid_of(pmu) == cpuid:
                 yield pmu.name if pmu.kind == "core" else listed_unit(scope.unit, pmu.name)

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pmuscan.errors import near_names
+from pmuscan.formats import WHOLE_WORDS, Format
 from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.syntax import Term
-from pmuscan.sysfs.formats import WHOLE_WORDS, Format
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS, parse_number
 

@@ -3,52 +3,45 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmuscan.errors import RootError
-from pmuscan.files import DiskFiles, Files, cause_of
-from pmuscan.roots.layout import DEVICES
+from pmuscan.files import DiskFiles, Files
+from pmuscan.roots.folders import open_folder
+
+if TYPE_CHECKING:
+    from pmuscan.schema import Value
+
+RootSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Root(NamedTuple):
     files: Files
     label: str
     live: bool = False
+    warnings: Sequence[str] = ()
 
 
-def open_root(root: str | os.PathLike[str] | None) -> Root:
+def open_root(root: RootSource | None) -> Root:
     """None is the folder in SYSFS_PATH, else the running machine."""
     if root is None:
         root = os.environ.get("SYSFS_PATH") or None
     if root is None:
         return Root(DiskFiles("/"), "this machine", live=True)
+    if isinstance(root, Mapping):
+        from pmuscan.schema import Value
+
+        return open_described(Value(root, "<dict>", RootError), "<dict>")
     path = os.fspath(root)
-    if os.path.isdir(path):
-        try:
-            return Root(_open_folder(path), path)
-        except OSError as error:
-            raise RootError(path, cause_of(error)) from None
-    raise RootError(path, "no such file or folder")
+    if not path or "\0" in path:
+        raise RootError(repr(path), "not a path")
+    return Root(open_folder(path), path) if os.path.isdir(path) else open_described(path, path)
 
 
-def _open_folder(path: str) -> Files:
-    if os.path.isdir(os.path.join(path, DEVICES)):
-        return DiskFiles(path)
-    mount = _mount_point(path)
-    # A folder that stands where the kernel would put it brings the proc/ and CPU files around it.
-    real = os.path.realpath(path)
-    if real.endswith("/" + mount):
-        return DiskFiles(real.removesuffix(mount))
-    return DiskFiles(path, mount)
+def open_described(root: str | Value, label: str) -> Root:
+    """A snapshot, YAML file or preset by its name, or a description that stands inside another document."""
+    from pmuscan.roots.loading import load_root
 
-
-def _mount_point(path: str) -> str:
-    """Which part of a machine a folder is."""
-    if os.path.isdir(os.path.join(path, "bus/event_source/devices")):
-        return "sys"
-    if os.path.realpath(path).endswith("event_source/devices"):
-        return DEVICES
-    for name in os.listdir(path):
-        if os.path.isfile(os.path.join(path, name, "type")) or os.path.isdir(os.path.join(path, name, "format")):
-            return DEVICES
-    raise RootError(path, f"not a machine: expected {DEVICES} in it, or a sys or event_source/devices folder")
+    warnings: list[str] = []
+    return Root(load_root(root, label, warnings), label, warnings=warnings)

@@ -23,6 +23,8 @@ class Hardware:
     def __init__(self, root: Root, cpuid: str | None = None) -> None:
         self.root = root
         self.reader = Reader(root.files)
+        for warning in root.warnings:
+            self.reader.warn(warning)
         names = self._pmu_names()
         self.cpus = cpus = Cpus(self.reader, names, live=root.live, override=cpuid)
         found = [Pmu(name, self.reader, lambda: cpus.online) for name in names]

@@ -7,15 +7,12 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pmuscan.cpulist import parse_cpus
-from pmuscan.roots.layout import DEVICES
-from pmuscan.sysfs.formats import WHOLE_WORDS, Format, parse_format
+from pmuscan.formats import WHOLE_WORDS, Format, parse_format
+from pmuscan.roots.layout import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.reader import Reader
-from pmuscan.terms import clean_terms, parameters, parse_number, term_names
+from pmuscan.terms import EVENT_DETAILS, clean_terms, parameters, parse_number, parse_scale, term_names
 
 Kind = Literal["core", "uncore", "other"]
-
-_EVENT_DETAILS = (".scale", ".unit", ".per-pkg", ".snapshot")
-_FIXED_TYPES = {"software": 1, "tracepoint": 2, "breakpoint": 5}
 
 
 class BranchCounters(NamedTuple):
@@ -68,9 +65,9 @@ class Pmu:
         """None only where the `type` file is missing or malformed."""
         if "type" in self._files:
             return self._reader.value(f"{self._folder}/type", _parse_type)
-        if self.name not in _FIXED_TYPES:
+        if self.name not in FIXED_TYPES:
             self._reader.complain(f"{self._folder}/type", "missing, so this PMU's events cannot be encoded")
-        return _FIXED_TYPES.get(self.name)
+        return FIXED_TYPES.get(self.name)
 
     @cached_property
     def cpus(self) -> tuple[int, ...] | None:
@@ -136,7 +133,7 @@ class Pmu:
     @cached_property
     def event_names(self) -> dict[str, str]:
         """File names by their lower-case spelling."""
-        return {name.lower(): name for name in self._event_files if not name.endswith(_EVENT_DETAILS)}
+        return {name.lower(): name for name in self._event_files if not name.endswith(EVENT_DETAILS)}
 
     def event(self, key: str) -> SysfsEvent | None:
         """One sysfs event by its lower-case name, without reading the others."""
@@ -160,7 +157,7 @@ class Pmu:
                 self._reader.complain(path, f"uses the term '{term}', which has no format file")
                 break
         has = self._event_files
-        scale = self._reader.value(path + ".scale", _parse_scale) if name + ".scale" in has else 1.0
+        scale = self._reader.value(path + ".scale", parse_scale) if name + ".scale" in has else 1.0
         if scale is None:  # counts without their scale would mislead
             return None
         unit = self._reader.text(path + ".unit") if name + ".unit" in has else ""
@@ -180,13 +177,3 @@ def _parse_type(text: str) -> int:
     if number >> 32:
         raise ValueError(f"type {number} does not fit in 32 bits")
     return number
-
-
-def _parse_scale(text: str) -> float:
-    try:
-        scale = float(text)
-    except ValueError:
-        scale = 0.0
-    if not 0 < scale < float("inf"):
-        raise ValueError(f"expected a positive number such as 6.1e-5, not '{text[:40]}'")
-    return scale

@@ -1,0 +1,25 @@
+"""pmuscan tree"""
+
+from __future__ import annotations
+
+import argparse
+
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.snapshot import report_written
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write")
+    parser.add_argument("--force", action="store_true", help="replace the sys/ and proc/ in DIR")
+    add_machine_options(parser)
+    parser.examples(
+        "pmuscan tree --root preset:intel-hybrid -o fake",
+        "SYSFS_PATH=fake/sys PERF_CPUID=GenuineIntel-6-BD-1 perf list",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    machine.write_tree(args.output, overwrite=args.force)
+    report_written(args, len(machine.pmus))
+    return 0

@@ -1,0 +1,108 @@
+"""Lint of tables against machines: Units, Compats, terms and widths. It uses the verdicts that `list` does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from pmuscan.catalog.catalogs import Catalog, LooseCatalog
+from pmuscan.catalog.entry import Scope
+from pmuscan.catalog.table import Table
+from pmuscan.catalog.units import unit_stem
+from pmuscan.errors import did_you_mean
+from pmuscan.machine import Machine
+from pmuscan.resolve.event import Refusal
+from pmuscan.resolve.index import Definition, Layer, Origin, Verdict
+from pmuscan.resolve.selecting import near_pmus
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.testing.lint_tables import Item
+from pmuscan.testing.problems import Problems
+
+Judged = list[tuple[Machine, Pmu, Verdict]]
+
+
+def lint_against(
+    catalog: Catalog, tables: Mapping[Table, list[Item]], machines: Sequence[Machine], problems: Problems
+) -> None:
+    """A Unit or Compat is faulted only if it fits none of the machines."""
+    judged: dict[tuple[Table, Scope], Judged] = {}
+    items: dict[tuple[Table, Scope], list[Item]] = {}
+    for table, own in tables.items():
+        for item in own:
+            if item.read.event or item.read.metric:
+                items.setdefault((table, item.read.scope), []).append(item)
+    system_tables = set()
+    for machine in machines:
+        for layer, pmus in _layers(catalog, machine, problems).items():
+            system_tables |= {layer.table} if layer.compat_only else set()
+            for table, scope in items:
+                if table is layer.table:
+                    verdicts = [(machine, pmu, machine.index.judge(Origin(layer, scope), pmu)) for pmu in pmus]
+                    judged.setdefault((table, scope), []).extend(verdicts)
+    served = {(table, pmu) for (table, _), found in judged.items() for _, pmu, verdict in found if verdict.matched}
+    for (table, scope), found in judged.items():
+        if matched := [(machine, pmu) for machine, pmu, verdict in found if verdict.matched]:
+            _lint_terms(items[table, scope], matched, problems)
+            continue
+        fitting = [row for row in found if row[2].unit.matched]
+        # A kernel's tree holds every SoC's tables; those of the others are not at fault.
+        is_for_others = not fitting or any(pmu is served_pmu for _, pmu, _ in fitting for _, served_pmu in served)
+        if found and not (table in system_tables and is_for_others and all(other is not table for other, _ in served)):
+            _report_miss(items[table, scope], fitting, found[0][0], problems)
+
+
+def _layers(catalog: Catalog, machine: Machine, problems: Problems) -> dict[Layer, list[Pmu]]:
+    index = machine.index
+    layers: dict[Layer, list[Pmu]] = {}
+    chosen = {}
+    for pmu in machine.pmus.values():
+        cpuid = machine.cpuid_of(pmu)
+        if cpuid not in chosen:
+            chosen[cpuid] = catalog.for_cpu(index.arch_family, cpuid, lambda _: None)
+        for choice in chosen[cpuid]:
+            layers.setdefault(Layer(catalog, choice.table, "", False), []).append(pmu)
+    for cpuid in [cpuid for cpuid, choices in chosen.items() if not choices]:
+        message = f"no mapfile row is for the CPU {cpuid or '(id unknown)'} of {machine.root.label}"
+        problems.add(catalog.label, 1, "warning", "no-row", message)
+    for table in () if isinstance(catalog, LooseCatalog) else catalog.system_tables(index.arch_family):
+        layers[Layer(catalog, table, "", True)] = list(machine.pmus.values())
+    return layers
+
+
+def _report_miss(items: list[Item], fitting: Judged, machine: Machine, problems: Problems) -> None:
+    scope = items[0].read.scope
+    if fitting:
+        reasons = [
+            f"{pmu.identifier} ({'; '.join(dict.fromkeys(token.reason for token in verdict.tokens))})"
+            if verdict.tokens
+            else verdict.obstacle
+            for _, pmu, verdict in fitting
+        ]
+        what = f"the Compat '{scope.compat}' matches no identifier" if scope.compat else "the entry applies nowhere"
+        field, check, message = "Compat", "compat-no-match", f"{what}: {', '.join(dict.fromkeys(reasons))}"
+    elif scope.unit:
+        hint = did_you_mean(near_pmus(machine, unit_stem(scope.unit))[:1])
+        field, check, message = "Unit", "unit-no-pmu", f"the Unit {scope.unit} matches no PMU{hint}"
+    else:
+        field, check, message = "EventName", "unit-no-pmu", "an entry with no Unit needs a core PMU, and there is none"
+    for item in items:
+        problems.add(item.file, item.line(field), "warning", check, message)
+
+
+def _lint_terms(items: list[Item], matched: list[tuple[Machine, Pmu]], problems: Problems) -> None:
+    distinct = {(pmu.kind, *pmu.formats.items()): (machine, pmu) for machine, pmu in reversed(matched)}
+    for machine, pmu in distinct.values():
+        builder = machine.encoder.builder
+        for item in items:
+            if not (event := item.read.event):
+                continue
+            try:
+                number, packed = builder.selection(pmu, Definition(event, None))
+            except Refusal as refusal:
+                is_wide = "which" not in refusal.cause
+                same = refusal.cause if is_wide else refusal.cause.removeprefix(event.name)
+                check = "too-wide" if is_wide else "unknown-term"
+                problems.add(item.file, item.line("EventName"), "error", check, refusal.cause, same)
+                continue
+            for word, bits in builder.packer(pmu).stray_bits(packed.words).items() if number == pmu.type else ():
+                message = f"{event.name} sets the bits {bits:#x} of {word}, which are outside every field of {pmu.name}"
+                problems.add(item.file, item.line("EventName"), "warning", "stray-bits", message, word)

@@ -1,0 +1,38 @@
+"""What `lint` reports."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Problem(NamedTuple):
+    """Use the fields by name; their order may change."""
+
+    file: str
+    line: int
+    severity: Severity
+    check: str  # a stable key, such as "unknown-field"
+    message: str
+    also: tuple[int, ...] = ()  # the file's other lines with the same problem
+
+
+class Problems:
+    """A slip that a file repeats is one problem with many lines, so that it does not bury the others."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, str, str], Problem] = {}
+        self._lines: dict[tuple[str, str, str], set[int]] = {}
+
+    def add(self, file: str, line: int | None, severity: Severity, check: str, message: str, same: str = "") -> None:
+        """`same` tells repeats apart where the message names each entry."""
+        key = file, check, same or message
+        self._found.setdefault(key, Problem(file, line or 1, severity, check, message))
+        self._lines.setdefault(key, set()).add(line or 1)
+
+    def sorted(self) -> list[Problem]:
+        return sorted(
+            problem._replace(also=tuple(sorted(self._lines[key] - {problem.line})))
+            for key, problem in self._found.items()
+        )
