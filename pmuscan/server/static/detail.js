@@ -1,0 +1,148 @@
+// The right-hand panel: one event with its bits, specs and explanation, or one family of PMUs.
+
+import { WORDS, bitLayout } from "./bits.js";
+import { colour, copyable, counted, element, facts } from "./dom.js";
+import { folded, groupBy } from "./names.js";
+
+export function welcomeView() {
+  return element(
+    "div.welcome",
+    {},
+    element("h2", {}, "Choose an event"),
+    element("p", {}, "You get its bits on each PMU, a spec for perf, and the reason that it matches this machine."),
+    element("p", {}, "Type a whole spec, such as cycles:u, to see it encoded, or an absent name to learn why."),
+  );
+}
+
+export function eventView(machine, explanation, rows, chooseEvent) {
+  const { name, found, reason, outcomes, metrics, elsewhere, near } = explanation;
+  const link = (other) => element("button.chip", { click: () => chooseEvent(other) }, other);
+  const texts = new Set(rows.map((row) => row.PublicDescription ?? row.BriefDescription));
+  const isEvent = found && (outcomes.length > 0 || !metrics.length);
+  return [
+    element("h2.title", {}, name),
+    element("p.verdict", {}, verdict(found), " ", reason),
+    [...texts].filter(Boolean).map((text) => element("p.description", {}, text)),
+    isEvent && copyable("perf -e", name),
+    outcomes.map((outcome) => outcomeView(machine, outcome, name)),
+    metrics.map((metric) => metricView(metric, link)),
+    near.length > 0 && [element("h3", {}, "Near names"), element("p.chips", {}, near.map(link))],
+    element("h3", {}, found ? "Why it matches" : "What was tried"),
+    candidatesView(explanation.candidates),
+    facts(explanation.cpus.map((cpu) => [cpu.cpuid ?? "CPU id unknown", cpu.tables.map((t) => element("div", {}, t))])),
+    elsewhere.length > 0 && element("h3", {}, "CPUs that have it"),
+    facts(elsewhere.map(({ table, cpuids }) => [table, cpuids])),
+  ];
+}
+
+export function pmuView(machine, name, pmus) {
+  const variants = groupBy(pmus, (pmu) => JSON.stringify([pmu.formats, pmu.caps, pmu.identifier]));
+  const variant = (siblings) => {
+    const [first] = siblings;
+    const fields = Object.entries(first.formats).map(([term, format]) => ({ term, format }));
+    const counters = first.branch_counters;
+    return element(
+      "article",
+      {},
+      pmuHeading(machine, siblings.map((pmu) => pmu.name), first.kind),
+      facts([
+        ["type", siblings.length > 1 ? `${first.type} on ${first.name}` : first.type],
+        ["CPUs", [...new Set(siblings.map((pmu) => pmu.cpus))].filter(Boolean).join("; ")],
+        ["CPU id", first.cpuid],
+        ["alias", siblings.length === 1 && first.alias],
+        ["identifier", first.identifier],
+        ["branch counters", counters && `${counters.nr} of ${counters.width} bits`],
+        ...Object.entries(first.caps),
+      ]),
+      bitLayout(fields, {}, null),
+    );
+  };
+  const total = element("p.verdict", {}, counted(pmus.length, "PMU"));
+  return [element("h2.title", {}, name), total, [...variants.values()].map(variant)];
+}
+
+function verdict(yes) {
+  return element(yes ? "b.yes" : "b.no", {}, yes ? "yes" : "no");
+}
+
+function pmuHeading(machine, names, note) {
+  const swatch = element("i.swatch", colour(machine.cores.findIndex((pmu) => pmu.name === names[0])));
+  return element("h3", {}, swatch, folded(names) || "Any PMU", element("span.note", {}, note));
+}
+
+function outcomeView(machine, { pmus, event, fields }, name) {
+  const pmu = machine.pmus.find((pmu) => pmu.name === event.pmu);
+  // A generic event has a type of its own, and the PMU's formats say nothing about its config.
+  const hasFormats = pmu?.type === event.type && !event.bp_type;
+  const flags = Object.keys(event).filter((key) => event[key] === true);
+  const place = [`type ${event.type}`, event.cpus !== null && `CPUs ${event.cpus || "all offline"}`];
+  const where = place.filter(Boolean).join(" · ") + (pmus.length > 1 ? ` on ${pmus[0]}` : "");
+  return element(
+    "article.outcome",
+    {},
+    pmuHeading(machine, pmus, where),
+    hasFormats && isBare(name) && copyable("by terms", termsSpec(event, fields)),
+    bitLayout(fields, hasFormats ? pmu.formats : {}, event),
+    facts([
+      ["name", event.name !== name && event.name],
+      ["flags", flags.join(" ")],
+      ["precise_ip", event.precise_ip || null],
+      ["period", event.sample_period || null],
+      ["frequency", event.sample_freq || null],
+      ["table's period", event.default_period],
+      ["scale", (event.scale !== 1 || event.unit) && `${event.scale} ${event.unit}`],
+    ]),
+    event.warnings.map((warning) => element("p.warning", {}, warning)),
+    element("details", {}, element("summary", {}, "perf_event_attr"), copyable("hex", event.attr)),
+  );
+}
+
+/** Terms give only the config words, so they would lose a spec's modifiers and settings. */
+function isBare(name) {
+  return /^[\w.\-]+(\/[\w.\-]+\/)?$/.test(name);
+}
+
+function termsSpec(event, fields) {
+  const place = ({ format }) => 64 * WORDS.indexOf(format.split(":")[0]) + parseInt(format.split(":")[1]);
+  const terms = fields.toSorted((a, b) => place(a) - place(b)).map(({ term, value }) => `${term}=${value}`);
+  return `${event.pmu}/${terms.join(",") || "config=0"}/`;
+}
+
+function metricView(metric, link) {
+  const links = (names) => names.length > 0 && element("span.chips", {}, names.map(link));
+  return element(
+    "article",
+    {},
+    element("h3", {}, `Metric on ${metric.pmu}`),
+    metric.description && element("p.description", {}, metric.description),
+    metric.available && copyable("perf -M", metric.name),
+    facts([["expression", metric.expr], ["needs", links(metric.events)], ["missing", links(metric.missing)]]),
+    metric.error && element("p.warning", {}, metric.error),
+  );
+}
+
+function candidatesView(candidates) {
+  const definitions = groupBy(candidates, (c) => JSON.stringify([c.source, c.definition, c.unit, c.compat]));
+  return [...definitions.values()].map((verdicts) => {
+    const [{ source, definition, unit, compat, kind }] = verdicts;
+    const what = kind === "metric" ? "expression" : "terms";
+    const about = facts([["from", source], [what, definition], ["Unit", unit], ["Compat", compat]]);
+    return element("div.candidate", {}, about, verdicts.map(judged));
+  });
+}
+
+function judged({ matched, unit_matched, pmus, identifier, compat, reason, tokens, overridden_by }) {
+  const who = unit_matched ? folded(pmus) : counted(pmus.length, "PMU");
+  const notes = tokens.map((token) => `Compat ${token.token} as ${token.dialect}: ${token.reason}`);
+  return element(
+    unit_matched ? "div.judged" : "div.judged.note",
+    {},
+    verdict(matched),
+    element(
+      "div",
+      {},
+      `${who}${compat && identifier ? ` (identifier ${identifier})` : ""}: ${reason}`,
+      [...notes, overridden_by && `overridden by ${overridden_by}`].map((text) => text && element("p.note", {}, text)),
+    ),
+  );
+}
