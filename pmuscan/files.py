@@ -137,12 +137,11 @@ def read_head(path: str, size: int) -> bytes:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(errno.EINVAL, "not a regular file")
-        # /proc and /sys do not report true sizes, so read until the end.
-        step = max(status.st_size, 4096)
-        chunks = []
-        while size > 0 and (chunk := os.read(descriptor, min(step, size))):
-            chunks.append(chunk)
-            size -= len(chunk)
+        step = min(max(status.st_size + 1, 4097), size)
+        chunks = [os.read(descriptor, step)]
+        # A short read is the end, except in /proc, whose files claim no size and come in pieces.
+        while chunks[-1] and (len(chunks[-1]) == step or not status.st_size) and (size := size - len(chunks[-1])):
+            chunks.append(os.read(descriptor, min(step, size)))
         return b"".join(chunks)
     finally:
         os.close(descriptor)

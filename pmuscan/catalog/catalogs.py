@@ -1,7 +1,5 @@
 """A catalog: a set of tables, and the rule that picks among them for a CPU."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What every dialect is read into."""
 
-from __future__ import annotations
-
 import functools
 import re
 from typing import NamedTuple

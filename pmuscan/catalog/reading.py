@@ -1,7 +1,5 @@
 """One table file, of any dialect, into entries."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple

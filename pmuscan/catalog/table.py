@@ -46,7 +46,17 @@ class Table:
 
     @cached_property
     def contents(self) -> Contents:
-        return self._compile([read_source(self.files, path) for path in self.paths])
+        from pmuscan.catalog import cache
+
+        texts = [read_source(self.files, path) for path in self.paths]
+        standard = [read_source(files, path) for files, path in self.standard]
+        names = [*self.paths, *(f"standard {path}" for _, path in self.standard), f"unit {self.unit}"]
+        key = cache.cache_key(zip(names, [*texts, *standard, b""], strict=True))
+        contents = cache.load(key)
+        if contents is None:
+            contents = self._compile(texts, standard)
+            cache.save(key, contents)
+        return contents
 
     def may_define(self, name: str) -> bool:
         """A quick look at the bytes, to spare reading the tables that cannot hold a lower-case name."""
@@ -55,14 +65,14 @@ class Table:
         texts = (read_source(self.files, path).lower().replace(b"\0", b"") for path in self.paths)
         return any(map(whole_word.search, texts))
 
-    def _compile(self, texts: Sequence[bytes]) -> Contents:
+    def _compile(self, texts: Sequence[bytes], standard_texts: Sequence[bytes]) -> Contents:
         from pmuscan.catalog.reading import read_table, standard_entries
 
         @functools.cache
         def standard() -> dict[str, dict[str, Any]]:
             return standard_entries(
-                parse_document(read_source(files, path), files.where(path), CatalogError)
-                for files, path in self.standard
+                parse_document(data, files.where(path), CatalogError)
+                for (files, path), data in zip(self.standard, standard_texts, strict=True)
             )
 
         contents = Contents()

@@ -1,7 +1,5 @@
 """struct perf_event_attr, as in include/uapi/linux/perf_event.h."""
 
-from __future__ import annotations
-
 import struct
 from typing import Literal, NamedTuple
 

@@ -213,7 +213,7 @@ class Encoder:
         if name in generic.TOOL_EVENTS:
             return Refusal(f"{name} is a quantity that perf computes, not an event that the kernel counts")
         if not self._hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
-            return Refusal(NO_CORE_PMU, 0, [f"{pmu.name}/{name}/" for pmu in self.index.holders(name)[:3]])
+            return Refusal(NO_CORE_PMU, 0, [f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
         if node.terms is None:
             near = [f"{node.head}//"] if node.head in pmus else self._near(name, self.index.names())
             return Refusal(f"no event '{node.head}' on this machine", 0, near)

@@ -1,17 +1,15 @@
 """Which events each PMU has. Everything that names an event asks here, so no two commands can disagree."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pmuscan.catalog.catalogs import Catalog, Choice
+from pmuscan.catalog.catalogs import Catalog, Choice, MappedCatalog
 from pmuscan.catalog.compat import CompatSyntax, TokenVerdict, judge_compat
 from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
 from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.table import Table
-from pmuscan.catalog.units import UnitVerdict, is_any_core, judge_unit, short_names, unit_stem
+from pmuscan.catalog.units import UnitVerdict, is_any_core, judge_unit, unit_stem
 from pmuscan.cpuids import arch_family
 from pmuscan.resolve import generic
 from pmuscan.sysfs.hardware import Hardware
@@ -87,9 +85,7 @@ class EventIndex:
         self.arch_family = arch_family(hardware.arch)
         self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
         self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
-        self._origins: dict[tuple[str | None, bool], list[tuple[str, Origin]]] = {}
-        self._families: dict[tuple[Origin, ...], Family] = {}
-        self._family_of: dict[Pmu, Family] = {}
+        self._members_of: dict[Origin, dict[Pmu, None]] = {}
 
     def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:
         """The tables for a CPU, lowest precedence first."""
@@ -142,24 +138,36 @@ class EventIndex:
         return verdict.matched
 
     def family(self, pmu: Pmu) -> Family:
-        if pmu not in self._family_of:
-            names = short_names(pmu.name, pmu.alias)
-            candidates = self._candidates(self.hardware.cpuid_of(pmu), pmu.identifier is not None)
-            origins = tuple(
-                origin
-                for start, origin in candidates
-                if (names[0].startswith(start) or names[-1].startswith(start)) and self.applies(origin, pmu)
-            )
-            if origins not in self._families:
-                self._families[origins] = Family(origins)
-            self._family_of[pmu] = self._families[origins]
-            if len(self._family_of) == 1:
-                self._warn_of_unfit_tables()
-        return self._family_of[pmu]
+        """All of a PMU's table entries. A single name is quicker through lookup()."""
+        return self._families[pmu]
 
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
         """What a lower-case name means on one PMU."""
-        entry, sysfs = self.family(pmu).entries.get(name), pmu.event(name)
+        return self._define(pmu, name, self._table_entries(name).get(pmu))
+
+    def find(self, name: str) -> list[tuple[Pmu, Definition]]:
+        """What a bare lower-case name means on each PMU that has it, in the machine's order."""
+        entries = self._table_entries(name)
+        pmus: Iterable[Pmu] = entries
+        if name in generic.CORE_EVENTS:  # unlike perf, which adds every uncore PMU with an event named `cycles`
+            pmus = self.hardware.core_pmus
+        elif name in generic.SOFTWARE_EVENTS:
+            pmus = filter(None, [self.hardware.pmus.get("software")])
+        elif name in self.in_sysfs or generic.core_event(name):
+            pmus = sorted({*entries, *self.in_sysfs.get(name, ()), *self.hardware.core_pmus}, key=self._position)
+        elif len(entries) > 1:
+            pmus = sorted(entries, key=self._position)
+        return [(pmu, found) for pmu in pmus if (found := self._define(pmu, name, entries.get(pmu)))]
+
+    def _table_entries(self, name: str) -> dict[Pmu, Entry]:
+        entries: dict[Pmu, Entry] = {}
+        for origin, named in self._scopes:
+            if name in named:
+                entries.update(dict.fromkeys(self._members(origin), named[name]))
+        return entries
+
+    def _define(self, pmu: Pmu, name: str, entry: Entry | None) -> Definition | None:
+        sysfs = pmu.event(name) if name in pmu.event_names else None
         if entry is None and sysfs is None:
             if pmu.kind == "core":
                 entry = generic.core_event(name)
@@ -168,26 +176,6 @@ class EventIndex:
             if entry is None:
                 return None
         return Definition(entry, sysfs)
-
-    def find(self, name: str) -> list[tuple[Pmu, Definition]]:
-        """What a bare lower-case name means on each PMU that has it."""
-        pmus: Iterable[Pmu]
-        if name in generic.CORE_EVENTS:  # unlike perf, which adds every uncore PMU with an event named `cycles`
-            pmus = self.hardware.core_pmus
-        elif name in generic.SOFTWARE_EVENTS:
-            pmus = [pmu for pmu in (self.hardware.pmus.get("software"),) if pmu]
-        else:
-            pmus = self.holders(name)
-            if name not in self._holders or pmus[0].kind != "core":  # it may be an older generic spelling
-                pmus = [*self.hardware.core_pmus, *pmus] if generic.core_event(name) else pmus
-        return [(pmu, definition) for pmu in pmus if (definition := self.lookup(pmu, name))]
-
-    def holders(self, name: str) -> list[Pmu]:
-        """The PMUs that have this name in a table or in sysfs, in the machine's order."""
-        groups = self._holders.get(name, ())
-        if len(groups) == 1:
-            return groups[0]
-        return sorted({pmu for group in groups for pmu in group}, key=self.positions.__getitem__)
 
     def definitions(self, pmu: Pmu) -> Iterator[Definition]:
         """Every event of a PMU."""
@@ -214,38 +202,75 @@ class EventIndex:
 
     def names(self) -> list[str]:
         """Every bare name, in lower case."""
-        return [*self._holders, *generic.SOFTWARE_EVENTS, *(generic.CORE_EVENTS if self.hardware.core_pmus else ())]
+        tabled = (name for origin, named in self._scopes if self._members(origin) for name in named)
+        generics = [*generic.SOFTWARE_EVENTS, *(generic.CORE_EVENTS if self.hardware.core_pmus else ())]
+        return list(dict.fromkeys([*tabled, *self.in_sysfs, *generics]))
 
     def unknown_cpuids(self) -> list[str | None]:
-        """The machine's CPU ids for which no catalog has a table."""
+        """The machine's CPU ids for which no catalog has a table, if any catalog chooses by CPU id."""
         hardware = self.hardware
+        if not any(isinstance(catalog, MappedCatalog) for catalog in self.catalogs):
+            return []
         cpuids = [hardware.cpuid_of(pmu) for pmu in hardware.core_pmus if pmu.cpus != ()] or [hardware.cpuid]
         return [cpuid for cpuid in dict.fromkeys(cpuids) if not self._is_known(cpuid)]
 
     @cached_property
-    def positions(self) -> dict[Pmu, int]:
-        return {pmu: position for position, pmu in enumerate(self.hardware.pmus.values())}
-
-    @cached_property
-    def _holders(self) -> dict[str, list[list[Pmu]]]:
-        groups: dict[tuple[Family, tuple[str, ...]], list[Pmu]] = {}
+    def in_sysfs(self) -> dict[str, list[Pmu]]:
+        """The PMUs whose drivers name an event, by that name."""
+        holders: dict[str, list[Pmu]] = {}
         for pmu in self.hardware.pmus.values():
-            groups.setdefault((self.family(pmu), tuple(pmu.event_names)), []).append(pmu)
-        holders: dict[str, list[list[Pmu]]] = {}
-        for (family, sysfs_names), pmus in groups.items():
-            for name in family.entries.keys() | sysfs_names:
-                holders.setdefault(name, []).append(pmus)
+            for name in pmu.event_names:
+                holders.setdefault(name, []).append(pmu)
         return holders
 
-    def _candidates(self, cpuid: str | None, with_system: bool) -> list[tuple[str, Origin]]:
-        """Each scope, with text that a matching PMU's name must start with; that spares most calls of judge()."""
-        if (cpuid, with_system) not in self._origins:
-            self._origins[cpuid, with_system] = [
-                ("" if is_any_core(scope.unit) else unit_stem(scope.unit).partition(",")[0], Origin(layer, scope))
-                for layer in self.layers(cpuid, with_system)
-                for scope in layer.table.contents.events
-            ]
-        return self._origins[cpuid, with_system]
+    @cached_property
+    def _position(self) -> Callable[[Pmu], int]:
+        return {pmu: position for position, pmu in enumerate(self.hardware.pmus.values())}.__getitem__
+
+    @cached_property
+    def _audiences(self) -> dict[Layer, list[Pmu]]:
+        """The PMUs that each table may speak of, lowest precedence first."""
+        audiences: dict[Layer, list[Pmu]] = {}
+        groups: dict[tuple[str | None, bool], list[Pmu]] = {}
+        for pmu in self.hardware.pmus.values():
+            groups.setdefault((self.hardware.cpuid_of(pmu), pmu.identifier is not None), []).append(pmu)
+        for (cpuid, has_identifier), pmus in groups.items():
+            for layer in self.layers(cpuid, has_identifier):
+                audiences.setdefault(layer, []).extend(pmus)
+        self._warn_of_unfit_tables()
+        order = sorted(audiences, key=lambda layer: (self.catalogs.index(layer.catalog), layer.compat_only))
+        return {layer: audiences[layer] for layer in order}
+
+    @cached_property
+    def _scopes(self) -> list[tuple[Origin, dict[str, Entry]]]:
+        scopes = ((layer, layer.table.contents.events) for layer in self._audiences)
+        return [(Origin(layer, scope), named) for layer, events in scopes for scope, named in events.items()]
+
+    @cached_property
+    def _families(self) -> dict[Pmu, Family]:
+        positions: dict[Pmu, list[int]] = {pmu: [] for pmu in self.hardware.pmus.values()}
+        for position, (origin, _) in enumerate(self._scopes):
+            for pmu in self._members(origin):
+                positions[pmu].append(position)
+        shared = {own: Family([self._scopes[at][0] for at in own]) for own in set(map(tuple, positions.values()))}
+        return {pmu: shared[tuple(own)] for pmu, own in positions.items()}
+
+    @cached_property
+    def _spellings(self) -> dict[Pmu, str]:
+        return {pmu: f"{pmu.name} {pmu.alias}".lower() for pmu in self.hardware.pmus.values()}
+
+    def _members(self, origin: Origin) -> dict[Pmu, None]:
+        """The PMUs that a scope's entries are for. Each scope is judged when a name in it is first wanted."""
+        members = self._members_of.get(origin)
+        if members is None:
+            pmus, unit = self._audiences[origin.layer], origin.scope.unit
+            if is_any_core(unit):
+                pmus = [pmu for pmu in pmus if pmu.kind == "core"]
+            else:  # a cheap test that every match passes, to spare most verdicts
+                start, spellings = unit_stem(unit).partition(",")[0], self._spellings
+                pmus = [pmu for pmu in pmus if start in spellings[pmu]]
+            members = self._members_of[origin] = dict.fromkeys(pmu for pmu in pmus if self.applies(origin, pmu))
+        return members
 
     def _is_known(self, cpuid: str | None) -> bool:
         return any(
@@ -257,9 +282,9 @@ class EventIndex:
     def _warn_of_unfit_tables(self) -> None:
         unknown, cores = self.unknown_cpuids(), self.hardware.core_pmus
         rest = "so only sysfs, generic and Compat events are known"
-        if self.catalogs and any(unknown):
+        if any(unknown):
             self.warn(f"no event table is for the CPU {', '.join(filter(None, unknown))}, {rest}")
-        elif self.catalogs and unknown and cores:
+        elif unknown and cores:
             self.warn(f"the CPU id cannot be told from {self.hardware.root.label}, {rest}; --cpuid gives it")
         cpuids = [self.hardware.cpuid_of(pmu) for pmu in cores]
         uses = [found for cpuid in cpuids for found in self.choices(cpuid) if not found[1].cpus]

@@ -1,7 +1,5 @@
 """The events of a machine, each once with the PMUs that have it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple

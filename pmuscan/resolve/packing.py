@@ -1,7 +1,5 @@
 """Terms into the five config words of one PMU."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +10,10 @@ from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS, parse_number
+
+
+class TooWide(Refusal):
+    """An event's own value does not fit its field."""
 
 
 class Packed(NamedTuple):
@@ -95,7 +97,7 @@ class Packer:
             raise Refusal(f"{event} gives the term '{name}' no value")
         value = parse_number(text or "1")
         if value > field.maximum:
-            raise Refusal(f"{event} needs {name}={value:#x}, but {self._range(name, field)}")
+            raise TooWide(f"{event} needs {name}={value:#x}, but {self._range(name, field)}")
         return field.word, field.pack(value)
 
     def _user_value(self, term: Term) -> tuple[Format, int]:

@@ -25,9 +25,9 @@ class Hardware:
         self.reader = Reader(root.files)
         for warning in root.warnings:
             self.reader.warn(warning)
-        names = self._pmu_names()
-        self.cpus = cpus = Cpus(self.reader, names, live=root.live, override=cpuid)
-        found = [Pmu(name, self.reader, lambda: cpus.online) for name in names]
+        folders = self._pmu_folders()
+        self.cpus = cpus = Cpus(self.reader, folders, live=root.live, override=cpuid)
+        found = [Pmu(name, files, self.reader, cpus) for name, files in folders.items()]
         self.core_pmus = tuple(pmu for pmu in found if pmu.kind == "core")
         # Core PMUs first, as perf orders events.
         self.pmus: Mapping[str, Pmu] = {pmu.name: pmu for pmu in (*self.core_pmus, *found)}
@@ -63,7 +63,8 @@ class Hardware:
         # Another core type's table would give wrong codes.
         return own if own or (pmu.kind == "core" and len(self.core_pmus) > 1) else self.cpuid
 
-    def _pmu_names(self) -> list[str]:
+    def _pmu_folders(self) -> dict[str, list[str]]:
+        """What each PMU's folder holds, in the natural order of their names."""
         files = self.root.files
         try:
             names = files.names(DEVICES)
@@ -73,16 +74,20 @@ class Hardware:
             raise RootError(files.where(DEVICES), f"{len(names)} PMUs are past the limit of {limits.PMUS}")
         if not names and not files.is_dir(DEVICES):
             self.reader.complain(DEVICES, "missing: sysfs is not mounted, or the kernel has no perf events")
-        return sorted(filter(self._is_pmu, names), key=natural_key)
+        listings = ((name, self._listing(name)) for name in sorted(names, key=natural_key) if not name.startswith("."))
+        return {name: listing for name, listing in listings if listing is not None}
 
-    def _is_pmu(self, name: str) -> bool:
+    def _listing(self, name: str) -> list[str] | None:
         files, path = self.root.files, f"{DEVICES}/{name}"
-        if name.startswith("."):
-            return False
         if not self.root.live and (files.link_target(path) or "").startswith("/sys/"):
             self.reader.complain(path, "links to the host's /sys, which a root never reads")
-            return False
-        if not files.is_dir(path):
-            self.reader.complain(path, "not a folder, or a link that leads nowhere")
-            return False
-        return True
+            return None
+        try:
+            listing = files.names(path)
+        except OSError as error:
+            self.reader.complain(path, cause_of(error))
+            return None
+        if not listing and not files.is_dir(path):
+            self.reader.complain(path, "a link that leads nowhere")
+            return None
+        return listing

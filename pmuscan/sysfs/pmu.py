@@ -1,14 +1,13 @@
 """One PMU's folder (Documentation/ABI/testing/sysfs-bus-event_source-devices*). Each file is read on first use."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pmuscan.cpulist import parse_cpus
 from pmuscan.formats import WHOLE_WORDS, Format, parse_format
 from pmuscan.roots.layout import DEVICES, FIXED_TYPES
+from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
 from pmuscan.terms import EVENT_DETAILS, clean_terms, parameters, parse_number, parse_scale, term_names
 
@@ -34,12 +33,12 @@ class SysfsEvent(NamedTuple):
 
 
 class Pmu:
-    def __init__(self, name: str, reader: Reader, online_cpus: Callable[[], tuple[int, ...] | None]) -> None:
+    def __init__(self, name: str, files: list[str], reader: Reader, cpus: Cpus) -> None:
         self.name = name
         self._reader = reader
-        self._online_cpus = online_cpus
+        self._cpus = cpus
         self._folder = f"{DEVICES}/{name}"
-        self._files = reader.names(self._folder)
+        self._files = files
         self._formats: dict[str, Format | None] = {}
         self._events: dict[str, SysfsEvent | None] = {}
         self.kind: Kind = "other"
@@ -75,7 +74,7 @@ class Pmu:
         for name in ("cpumask", "cpus"):
             if name in self._files:
                 return self._reader.value(f"{self._folder}/{name}", parse_cpus)
-        return self._online_cpus() if self.kind == "core" else None
+        return self._cpus.online if self.kind == "core" else None
 
     @cached_property
     def alias(self) -> str | None:
