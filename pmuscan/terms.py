@@ -32,8 +32,10 @@ def parse_scale(text: str) -> float:
 
 def clean_terms(text: str) -> str:
     """A checked list of terms, each `name`, `name=number` or `name=?`, without the spaces around its signs."""
-    terms = text if _TERMS.fullmatch(text) else re.sub(r"\s*([,=])\s*", r"\1", text.strip()).rstrip(",")
-    if terms is not text and not _TERMS.fullmatch(terms):
+    if _TERMS.fullmatch(text):
+        return text
+    terms = ",".join("=".join(map(str.strip, term.split("="))) for term in text.split(",")).rstrip(",")
+    if not _TERMS.fullmatch(terms):
         raise ValueError(f"expected terms such as event=0x3c,umask=1, not '{text[:60]}'")
     return terms
 

@@ -96,7 +96,15 @@ class _Builder:
                 raise self._refuse(event, "a key must be text; quote it")
             if key in mapping:
                 raise self._refuse(event, f"duplicate key '{key}', first given on line {mapping.lines[key]}")
-            value = self._value(next(self._events), depth)
+            following = next(self._events)
+            if (
+                start.flow_style
+                and isinstance(following, yaml.ScalarEvent)
+                and not (following.value or following.style)
+            ):
+                # {a: event=1,umask=2} would otherwise lose its umask without a word.
+                raise self._refuse(event, f"'{key}' has no value; inside {{ }}, quote a value that has a comma")
+            value = self._value(following, depth)
             if key == "<<" and not event.style:
                 merged += value if isinstance(value, list) else [value]
             else:

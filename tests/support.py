@@ -3,11 +3,13 @@
 import contextlib
 import io
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pmuscan
 from pmuscan.cli.main import main
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -54,3 +56,32 @@ def write_pmus(folder, files):
     """A machine that has only these files under its devices folder."""
     write_files(Path(folder, DEVICES), files)
     return Path(folder)
+
+
+def copy_tree(source, target, changes=None):
+    """A machine with some files under its devices folder changed; None removes one."""
+    shutil.copytree(source, target)
+    for name, content in (changes or {}).items():
+        path = Path(target, DEVICES, name)
+        if content is not None:
+            write_pmus(target, {name: content})
+        elif path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    return Path(target)
+
+
+def event(name, code="0x1", **fields):
+    """An entry of one of perf's tables."""
+    return {"EventName": name, "EventCode": code, **fields}
+
+
+def with_table(root, folder, entries, **options):
+    """A machine whose only table holds these entries."""
+    table = write_files(folder, {"table.json": entries}) / "table.json"
+    return pmuscan.scan(root, catalogs=[table], builtin=False, **options)
+
+
+def configs(machine, spec):
+    return {found.pmu and found.pmu.name: found.attr.config for found in machine.encode(spec)}

@@ -26,10 +26,11 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, words: list[str], args: argparse.Namespace) -> None:
         """Lets options stand between arguments, which argparse allows only where there are no subcommands."""
-        if self._subparsers is None and "--" not in words:
-            self.parse_intermixed_args(words, args)
-        else:
-            self.parse_args(words, args)
+        found, left_over = self.parse_known_args(words)
+        if left_over:
+            can_mix = self._subparsers is None and "--" not in words
+            found = self.parse_intermixed_args(words) if can_mix else self.parse_args(words)
+        vars(args).update(vars(found))
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:

@@ -92,7 +92,7 @@ def _cpus(index: EventIndex, conditions: Conditions) -> Iterator[Finding]:
                 f"so this process never runs on {pmu.name} ({format_cpus(cpus)}) and its events count nothing"
             )
             yield Finding("cpuset", "warning", cause, "widen it with taskset, or in the cgroup's cpuset.cpus")
-    for cpuid in index.unknown_cpuids() if index.catalogs else ():
+    for cpuid in index.unknown_cpuids():
         cause = f"no event table is for the CPU {cpuid}" if cpuid else "the CPU id cannot be told"
         remedy = "`pmuscan catalog fetch` brings newer tables; --catalog loads a vendor's; --cpuid gives the id"
         yield Finding("unknown-cpu", "warning", f"{cause}, so only sysfs and generic events have names", remedy)

@@ -1,7 +1,5 @@
 """What `doctor` reports."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 NO_REMEDY = "none needed"

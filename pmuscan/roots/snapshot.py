@@ -15,7 +15,7 @@ _END = "[end]"
 
 _SECTION = re.compile(rf"{DEVICES}/[^/]+|{CPUS}/cpu\d+|{CPUS}|{TRACEFS[0]}/events/[^/]+|[^/]+")
 _ODD_IN_NAMES = re.compile(r"[^!-~]|[\\=\[\]|#]")
-_ODD_IN_VALUES = re.compile(r"[^ -~\t]|\\|[ \t]$")
+_ODD_IN_VALUES = re.compile(r"[^ -~\t]|\\|^[ \t]|[ \t]$")
 _ESCAPE = re.compile(r"\\x([0-9a-fA-F]{2})")
 
 

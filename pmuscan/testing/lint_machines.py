@@ -12,6 +12,7 @@ from pmuscan.errors import did_you_mean
 from pmuscan.machine import Machine
 from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.index import Definition, Layer, Origin, Verdict
+from pmuscan.resolve.packing import TooWide
 from pmuscan.resolve.selecting import near_pmus
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.testing.lint_tables import Item
@@ -98,7 +99,7 @@ def _lint_terms(items: list[Item], matched: list[tuple[Machine, Pmu]], problems:
             try:
                 number, packed = builder.selection(pmu, Definition(event, None))
             except Refusal as refusal:
-                is_wide = "which" not in refusal.cause
+                is_wide = isinstance(refusal, TooWide)
                 same = refusal.cause if is_wide else refusal.cause.removeprefix(event.name)
                 check = "too-wide" if is_wide else "unknown-term"
                 problems.add(item.file, item.line("EventName"), "error", check, refusal.cause, same)

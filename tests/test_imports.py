@@ -1,0 +1,40 @@
+import importlib
+import subprocess
+import sys
+
+import pytest
+from support import ARM, PROJECT, SERVER, event, write_files
+
+HEAVY = {
+    "yaml", "regex", "psutil", "fastapi", "uvicorn", "pydantic", "zstandard", "pytest", "dataclasses", "pathlib",
+    "inspect", "difflib", "shutil", "subprocess", "tarfile", "tempfile", "urllib", "http", "ssl", "hashlib", "ctypes",
+    "xml", "logging", "importlib.metadata", "pmuscan.perfdata", "pmuscan.server", "pmuscan.testing", "pmuscan.live",
+}  # fmt: skip
+
+
+def loaded_by(code):
+    """Without `site`, so that what an editable install loads does not hide anything."""
+    program = f"import sys; sys.path.insert(0, {str(PROJECT)!r})\n{code}\nprint(*sys.modules, file=sys.stderr)"
+    return set(
+        subprocess.run([sys.executable, "-S", "-c", program], capture_output=True, text=True, check=True).stderr.split()
+    )
+
+
+def test_importing_the_package_loads_almost_nothing():
+    modules = loaded_by("import pmuscan")
+    assert not modules & (HEAVY | {"argparse", "json", "pmuscan.machine"})
+
+
+@pytest.mark.parametrize("args", [["list"], ["list", "--json"], ["encode", "instructions:u"], ["pmus"]])
+@pytest.mark.parametrize("root", [SERVER, ARM])
+def test_the_common_commands_load_nothing_heavy(tmp_path, args, root):
+    table = write_files(tmp_path, {"t.json": [event("mine")]}) / "t.json"
+    words = [*args, "--root", str(root), "--catalog", str(table)]
+    assert not loaded_by(f"from pmuscan.cli.main import main; assert main({words!r}) == 0") & HEAVY
+
+
+@pytest.mark.parametrize("name", ["pmuscan", "pmuscan.testing", "pmuscan.catalogs", "pmuscan.perfdata"])
+def test_every_public_name_exists_and_is_documented(name):
+    module = importlib.import_module(name)
+    docs = "".join(path.read_text() for path in (PROJECT / "docs").glob("*.md"))
+    assert [public for public in module.__all__ if getattr(module, public) is None or public not in docs] == []
