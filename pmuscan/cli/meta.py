@@ -23,6 +23,7 @@ _RECORDING = "a perf.data, a --threads directory, or - for stdin"
 
 
 def configure(parser: Parser) -> None:
+    parser.examples("pmuscan meta write -o pmu.data", "pmuscan meta show perf.data")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def command(name: str, handler: Callable[[argparse.Namespace], int], summary: str, *examples: str) -> Parser:
