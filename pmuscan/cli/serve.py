@@ -90,13 +90,13 @@ def _announce(args: argparse.Namespace, url: str | None, names: list[str]) -> No
 
 
 def _require_extra() -> None:
-    if missing := [name for name in ("fastapi", "uvicorn") if importlib.util.find_spec(name) is None]:
+    if missing := [name for name in ("fastapi", "uvicorn", "httptools") if importlib.util.find_spec(name) is None]:
         project = os.path.dirname(os.path.dirname(os.path.abspath(pmuscan.__file__)))
         if os.path.isfile(os.path.join(project, "pyproject.toml")):
             remedy = f"pip install -e {shlex.quote(project + '[serve]')}"
         else:
             remedy = "pip install '.[serve]' in a checkout of pmuscan"
-        raise PmuscanError(f"serve needs {' and '.join(missing)}, from the extra pmuscan[serve]: {remedy}")
+        raise PmuscanError(f"serve needs {', '.join(missing)}, from the extra pmuscan[serve]: {remedy}")
 
 
 def _named_machines(args: argparse.Namespace) -> dict[str, Served]:

@@ -1,6 +1,6 @@
 """What one request, and all of them together, may cost. docs/service.md lists these."""
 
-HEAD_BYTES = 64 << 10  # the request line and the headers
+HEAD_BYTES = 48 << 10  # the request line and the headers
 QUERY_BYTES = 16 << 10
 BODY_BYTES = 256 << 10
 SPECS = 1000
@@ -15,6 +15,7 @@ ANSWER_BYTES = 16 << 20  # the events of a batch times the lengths of their spec
 WORK_SECONDS = 3.0  # of CPU time
 
 OPEN_REQUESTS = 512
+PIPELINED_REQUESTS = 1024  # on one connection
 UNSENT_BYTES = 128 << 20
-CLIENT_SECONDS = 30.0  # to send a request, or to take an answer
+CLIENT_SECONDS = 30.0  # to send a body; a connection that stalls is dropped within twice this
 SHUTDOWN_SECONDS = 5

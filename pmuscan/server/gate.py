@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -79,16 +78,11 @@ class Gate:
 
     async def _send_long(self, body: bytes, send: Send) -> None:
         """In pieces, so that what a slow reader has not taken is counted here and not heaped up in the transport."""
-
-        async def send_pieces() -> None:
+        self._unsent_bytes += len(body)
+        try:
             for start in range(0, len(body), _CHUNK_BYTES):
                 end = start + _CHUNK_BYTES
                 await send({"type": "http.response.body", "body": body[start:end], "more_body": end < len(body)})
-
-        self._unsent_bytes += len(body)
-        try:
-            with contextlib.suppress(asyncio.TimeoutError):  # uvicorn closes a connection whose answer is unfinished
-                await asyncio.wait_for(send_pieces(), bounds.CLIENT_SECONDS)
         finally:
             self._unsent_bytes -= len(body)
 

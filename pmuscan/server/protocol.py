@@ -1,57 +1,82 @@
-"""uvicorn's HTTP/1.1, with errors in JSON and an end to connections that never finish a request."""
+"""uvicorn's HTTP/1.1, with errors in JSON and the bounds on a connection that it lacks."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+from http import HTTPStatus
 
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from pmuscan.server import bounds
 from pmuscan.server.errors import RequestError
 
 
-class Protocol(H11Protocol):
-    """On h11 and not httptools, which puts no bound on a request's head."""
-
+class Protocol(HttpToolsProtocol):
     _is_refused = False
+    _held_bytes = 0  # taken by the parser since it last handed anything on
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._watch(self.cycle)
+        self._watch()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def send_400_response(self, msg: str) -> None:
-        if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
-            cause = f"not valid HTTP, or a head longer than the limit of {bounds.HEAD_BYTES} bytes"
-            response = RequestError("bad_request", cause).response()
-            lines = [b"HTTP/1.1 400 Bad Request", b"connection: close"]
-            lines += [name + b": " + value for name, value in response.raw_headers]
-            self.transport.write(b"\r\n".join([*lines, b"", response.body]))
-        if self.cycle is not None:
-            self.cycle.disconnected = True  # the application's own answer would be a second one
-        # Closing under a client that still writes would reset the connection, and lose the answer.
-        self._is_refused = True
-        self.transport.write_eof()
-
     def data_received(self, data: bytes) -> None:
-        if not self._is_refused:
-            super().data_received(data)
-
-    def _watch(self, last_request: object) -> None:
-        self._timer = self.loop.call_later(bounds.CLIENT_SECONDS, self._drop_if_stalled, last_request)
-
-    def _drop_if_stalled(self, last_request: object) -> None:
-        is_idle = self.cycle is None or self.cycle.response_complete or self._is_refused
-        if self.cycle is last_request and (is_idle or self.transport.is_closing()):
+        if self._is_refused:
+            return
+        self._held_bytes += len(data)
+        super().data_received(data)
+        if len(self.pipeline) > bounds.PIPELINED_REQUESTS:
             self.transport.abort()
-        else:
-            self._watch(self.cycle)
+        elif self._held_bytes > bounds.HEAD_BYTES:
+            self._refuse(RequestError("too_large", f"the head is longer than the limit of {bounds.HEAD_BYTES} bytes"))
+
+    def on_headers_complete(self) -> None:
+        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > bounds.HEAD_BYTES:
+            self._held_bytes = bounds.HEAD_BYTES + 1
+            raise ValueError  # it ends the parsing, and uvicorn calls send_400_response()
+        self._held_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._held_bytes = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        if self._held_bytes <= bounds.HEAD_BYTES:  # else data_received() has the better cause
+            self._refuse(RequestError("bad_request", "not a valid HTTP/1.1 request"))
 
     def shutdown(self) -> None:
         if self._is_refused:
             self.transport.abort()
         else:
             super().shutdown()
+
+    def _refuse(self, error: RequestError) -> None:
+        self._is_refused = True
+        if self.pipeline or (self.cycle and self.cycle.response_started and not self.cycle.response_complete):
+            self.transport.abort()  # there is no place for it among the other answers
+            return
+        if self.cycle:
+            self.cycle.disconnected = True  # so that the application does not answer as well
+        response = error.response()
+        headers = [name + b": " + value for name, value in [*response.raw_headers, (b"connection", b"close")]]
+        status = f"HTTP/1.1 {response.status_code} {HTTPStatus(response.status_code).phrase}".encode()
+        self.transport.write(b"\r\n".join([status, *headers, b"", response.body]))
+        # A full close under a client that still writes would reset the connection, and lose the answer.
+        with contextlib.suppress(OSError):
+            self.transport.write_eof()
+
+    def _watch(self) -> None:
+        self._timer = self.loop.call_later(bounds.CLIENT_SECONDS, self._drop_if_stalled, self.cycle)
+
+    def _drop_if_stalled(self, last_request: object) -> None:
+        """uvicorn waits for ever for a head that is never finished, and for a client that never reads."""
+        is_idle = not self.cycle or self.cycle.response_complete or self._is_refused or self.transport.is_closing()
+        if self.cycle is last_request and (is_idle or self.flow.write_paused):
+            self.transport.abort()
+        else:
+            self._watch()

@@ -38,7 +38,6 @@ def run_service(fleet: Fleet, access: Access, listener: socket.socket, announce:
         backlog=BACKLOG,
         timeout_keep_alive=int(bounds.CLIENT_SECONDS),
         timeout_graceful_shutdown=bounds.SHUTDOWN_SECONDS,
-        h11_max_incomplete_event_size=bounds.HEAD_BYTES,
     )
     server = uvicorn.Server(config)
     received = []

@@ -5,11 +5,12 @@ import { numbersIn } from "./names.js";
 
 export const WORDS = ["config", "config1", "config2", "config3", "config4"];
 const ROW_BITS = 32;
+const FIRST_COLOUR = 2; // the first two stand for the core PMUs of a hybrid machine
 
 /** `fields` are those in use, each with a term, a format and perhaps a value. `words` is null for a bare layout. */
 export function bitLayout(fields, formats, words) {
   const used = fields.map(placed).sort(byPlace);
-  used.forEach((field, index) => (field.index = index));
+  used.forEach((field, index) => (field.index = FIRST_COLOUR + index));
   const idle = Object.entries(formats).map(([term, format]) => placed({ term, format }));
   const drawn = WORDS.filter((word) => used.some((field) => field.word === word) || (words && BigInt(words[word])));
   const figures = (drawn.length ? drawn : WORDS.slice(0, words ? 1 : 0)).map((word) =>

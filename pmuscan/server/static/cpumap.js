@@ -12,12 +12,13 @@ export function speMark(machine, pmu) {
 export function cpuMap(machine, choosePmu) {
   const [coreOf, speOf] = [machine.cores, machine.spes].map(byCpu);
   const readout = element("p.readout", { id: "readout" });
+  const packages = [...groupBy(machine.cpus, (cpu) => cpu.package)];
   const cells = [];
   let active = 0;
 
   function cell({ cpu, online, package: socket }) {
     const [core, spe] = [coreOf.get(cpu), speOf.get(cpu)];
-    const parts = [`CPU ${cpu}`, socket !== null && `package ${socket}`];
+    const parts = [`CPU ${cpu}`, packages.length > 1 && socket !== null && `package ${socket}`];
     parts.push(online ? (core?.name ?? "no core PMU") : "offline");
     if (machine.spes.length && online) parts.push(spe?.name ?? "no SPE");
     const [label, position] = [parts.filter(Boolean).join(" · "), cells.length];
@@ -37,12 +38,13 @@ export function cpuMap(machine, choosePmu) {
     return cells.at(-1);
   }
 
-  function socket([id, cpus], _, all) {
+  function socket([id, cpus]) {
     const cores = [...groupBy(cpus, (cpu) => cpu.thread_siblings ?? cpu.cpu).values()];
     const name = id !== null ? `Package ${id}` : cpus.some((cpu) => cpu.online) ? "Package unknown" : "Offline";
     const sizes = [cores.length < cpus.length && counted(cores.length, "core"), counted(cpus.length, "CPU")];
-    const caption = [all.length > 1 && name, ...sizes].filter(Boolean).join(" · ");
-    const grid = element("div.cores", {}, cores.map((threads) => element("div.core", {}, threads.map(cell))));
+    const caption = [packages.length > 1 && name, ...sizes].filter(Boolean).join(" · ");
+    const row = (alike) => element("div.cores", {}, alike.map((threads) => element("div.core", {}, threads.map(cell))));
+    const grid = [...groupBy(cores, (threads) => threads.length).values()].map(row);
     return element("div.package", { role: "group", "aria-label": name }, element("p.note", {}, caption), grid);
   }
 
@@ -80,7 +82,7 @@ export function cpuMap(machine, choosePmu) {
   const map = element(
     machine.cpus.length > MOST_WITH_NUMBERS ? "div.map.dense" : "div.map",
     { id: "map", role: "listbox", "aria-label": "CPUs", tabindex: 0, keydown, focus: () => activate(active) },
-    [...groupBy(machine.cpus, (cpu) => cpu.package)].map(socket),
+    packages.map(socket),
   );
   activate(0);
   return [map, readout];

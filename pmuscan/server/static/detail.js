@@ -17,12 +17,13 @@ export function welcomeView() {
 export function eventView(machine, explanation, rows, chooseEvent) {
   const { name, found, reason, outcomes, metrics, elsewhere, near } = explanation;
   const link = (other) => element("button.chip", { click: () => chooseEvent(other) }, other);
-  const texts = new Set(rows.map((row) => row.PublicDescription ?? row.BriefDescription));
+  const texts = [...groupBy(rows, (row) => row.PublicDescription ?? row.BriefDescription)];
+  const owners = (own) => texts.length > 1 && element("b", {}, `${folded(own.map((row) => row.Unit))}: `);
   const isEvent = found && (outcomes.length > 0 || !metrics.length);
   return [
     element("h2.title", {}, name),
     element("p.verdict", {}, verdict(found), " ", reason),
-    [...texts].filter(Boolean).map((text) => element("p.description", {}, text)),
+    texts.map(([text, own]) => text && element("p.description", {}, owners(own), text)),
     isEvent && copyable("perf -e", name),
     outcomes.map((outcome) => outcomeView(machine, outcome, name)),
     metrics.map((metric) => metricView(metric, link)),
@@ -76,7 +77,7 @@ function outcomeView(machine, { pmus, event, fields }, name) {
   const hasFormats = pmu?.type === event.type && !event.bp_type;
   const flags = Object.keys(event).filter((key) => event[key] === true);
   const place = [`type ${event.type}`, event.cpus !== null && `CPUs ${event.cpus || "all offline"}`];
-  const where = place.filter(Boolean).join(" · ") + (pmus.length > 1 ? ` on ${pmus[0]}` : "");
+  const where = (pmus.length > 1 ? `${pmus[0]}: ` : "") + place.filter(Boolean).join(" · ");
   return element(
     "article.outcome",
     {},
@@ -122,7 +123,9 @@ function metricView(metric, link) {
 }
 
 function candidatesView(candidates) {
-  const definitions = groupBy(candidates, (c) => JSON.stringify([c.source, c.definition, c.unit, c.compat]));
+  const rank = (candidate) => (!candidate.matched ? 2 : candidate.overridden_by ? 1 : 0);
+  const winnersFirst = candidates.toSorted((a, b) => rank(a) - rank(b));
+  const definitions = groupBy(winnersFirst, (c) => JSON.stringify([c.source, c.definition, c.unit, c.compat]));
   return [...definitions.values()].map((verdicts) => {
     const [{ source, definition, unit, compat, kind }] = verdicts;
     const what = kind === "metric" ? "expression" : "terms";

@@ -105,7 +105,7 @@ function search() {
   };
   const find = async (signal) => {
     if (!machine) return show([], "");
-    const entries = entriesOf(await get(`${machine.path}/events`, { q, pmu, deprecated }, signal));
+    const entries = entriesOf(await get(`${machine.path}/events`, { q, pmu, deprecated }, signal), q);
     const typed = { name: q.trim(), units: [], rows: [], hint: "Encode this as a spec, or explain why it is absent" };
     const isOffered = /^\S+$/.test(typed.name) && !entries.some(({ name }) => name === typed.name.toLowerCase());
     show(isOffered ? [...entries, typed] : entries, counted(entries.length, "event"));
@@ -152,8 +152,7 @@ page.search.addEventListener("keydown", async (event) => {
   event.preventDefault();
   await (typing ? search() : searching); // the key is for the list of what was just typed
   if (event.key !== "Enter") return results.move(STEPS[event.key]);
-  const exact = results.entries.findIndex(({ name, rows }) => rows.length && name === chosen.q.trim().toLowerCase());
-  results.move(results.active < 0 ? Math.max(exact, 0) + 1 : 0);
+  results.move(0);
   if (results.entries.length) page.detail.focus();
 });
 

@@ -6,9 +6,9 @@ export function numbersIn(list) {
   return spans.flatMap(([, first, last = first]) => Array.from({ length: last - first + 1 }, (_, at) => +first + at));
 }
 
-/** What the instances of one unit share: uncore_cha for uncore_cha_12. */
+/** What the instances of one unit share: uncore_cha for uncore_cha_12, dsa for dsa2. */
 export function stem(name) {
-  return name.replace(/_(?=[a-f]*\d)[0-9a-f]+$/, "");
+  return name.replace(/_(?=[a-f]*\d)[0-9a-f]+$|(?<=(?:^|_)[a-z]{2,})\d+$/, "");
 }
 
 export function groupBy(items, keyOf) {

@@ -5,15 +5,22 @@ import { groupBy, stem } from "./names.js";
 
 const ROWS_AT_ONCE = 150;
 
-/** One entry for each name, however many core types or instances list it. */
-export function entriesOf(rows) {
+/** One entry for each name, however many core types or instances list it. Names that hold the words come first. */
+export function entriesOf(rows, query) {
   const shared = ({ EventName: name, Unit: unit }) =>
     name.startsWith(`${unit}/`) && !name.endsWith("//") ? stem(unit) + name.slice(unit.length) : name;
-  return [...groupBy(rows, shared)].map(([name, own]) => ({
+  const entries = [...groupBy(rows, shared)].map(([name, own]) => ({
     name: own.length > 1 ? name : own[0].EventName,
     units: [...new Set(own.map((row) => row.Unit))],
     rows: own,
   }));
+  const [words, exact] = [wordsOf(query), query.trim().toLowerCase()];
+  const rank = ({ name }) => (name === exact ? -1 : words.filter((word) => !name.toLowerCase().includes(word)).length);
+  return entries.sort((a, b) => rank(a) - rank(b));
+}
+
+function wordsOf(query) {
+  return query.toLowerCase().split(/[\s*?]+/).filter(Boolean);
 }
 
 export class Results {
@@ -26,7 +33,7 @@ export class Results {
 
   show(entries, query, cores, chosenName) {
     Object.assign(this, { entries, cores, active: -1 });
-    this.words = query.toLowerCase().split(/[\s*?]+/).filter(Boolean);
+    this.words = wordsOf(query);
     this.input.removeAttribute("aria-activedescendant");
     fill(this.list).scrollTop = 0;
     this.drawUpTo(0);

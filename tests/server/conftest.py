@@ -1,0 +1,21 @@
+import pytest
+from server_support import TABLE, serving
+from support import ARM, HYBRID, SERVER, VM, write_files
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    return write_files(tmp_path_factory.mktemp("tables"), {"demo.json": TABLE}) / "demo.json"
+
+
+@pytest.fixture(scope="session")
+def roots():
+    return {"local": HYBRID, "server": SERVER, "arm": ARM, "vm": VM, "mesh": "preset:arm-server"}
+
+
+@pytest.fixture(scope="session")
+def service(roots, table):
+    """Shared by the tests that change nothing."""
+    others = [f"--machine={name}={root}" for name, root in roots.items() if name != "local"]
+    with serving("--root", roots["local"], "--catalog", table, *others) as running:
+        yield running

@@ -1,0 +1,142 @@
+"""A real `pmuscan serve` on loopback, and a headless Chromium to look at it."""
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
+
+from support import COMMAND
+
+TOKEN = "0123456789abcdef-for-tests"
+PATIENCE = 30  # seconds; only a failing test waits this long
+MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b> & </script>"
+TABLE = [
+    {"EventName": "demo.marked", "EventCode": "0x11", "UMask": "0x5", "BriefDescription": MARKUP},
+    {"EventName": "demo.old", "EventCode": "0x12", "Deprecated": "1", "PublicDescription": "A retired count"},
+    {"MetricName": "demo_ipc", "MetricExpr": "instructions / cycles", "MetricGroup": "Demo"},
+    {"MetricName": "demo_lacking", "MetricExpr": "no_such_event / cycles", "MetricGroup": "Demo"},
+]
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class _UnixConnection(http.client.HTTPConnection):
+    def __init__(self, path):
+        super().__init__("localhost", timeout=PATIENCE)
+        self._path = path
+
+    def connect(self):
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(PATIENCE)
+        self.sock.connect(self._path)
+
+
+class Service:
+    def __init__(self, process, log):
+        self.process = process
+        self._log = log
+        line = process.stdout.readline()
+        assert line, self.log
+        self.announcement = json.loads(line)
+        self.url = self.announcement["url"]
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def connection(self):
+        if self.url is None:
+            return _UnixConnection(self.announcement["socket"])
+        return http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE)
+
+    def request(self, method, path, body=None, headers=None):
+        with contextlib.closing(self.connection()) as connection:
+            connection.request(method, path, body, headers or {})
+            return reply_of(connection.getresponse())
+
+    def get(self, path, /, headers=None, **query):
+        return self.request("GET", f"{path}?{urlencode(query, doseq=True)}" if query else path, None, headers)
+
+    def post(self, path, document):
+        return self.request("POST", path, json.dumps(document), {"Content-Type": "application/json"})
+
+
+def reply_of(response):
+    return Reply(response.status, response.headers, response.read())
+
+
+@contextlib.contextmanager
+def serving(*args, env=None, command=COMMAND):
+    """Checks at the end that SIGTERM stops it with status 0, and that it never printed a traceback."""
+    with tempfile.TemporaryDirectory() as folder:
+        own = {k: v for k, v in os.environ.items() if not k.startswith(("PMUSCAN_", "PERF_CPUID", "SYSFS_PATH"))}
+        own |= {"XDG_DATA_HOME": folder, "XDG_CACHE_HOME": folder} | (env or {})
+        words = [*command, "serve", "--json", *map(str, args), *([] if "--socket" in args else ["--port", "0"])]
+        log = Path(folder, "log")
+        with (
+            log.open("w") as errors,
+            subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, env=own) as process,
+        ):
+            try:
+                yield Service(process, log)
+                if process.poll() is None:
+                    process.terminate()
+                    assert process.wait(PATIENCE) == 0
+                assert "Traceback" not in log.read_text(), log.read_text()
+            finally:
+                process.kill()
+
+
+def eventually(look):
+    """The first true value that `look` gives."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := look()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return value
+
+
+def has_chromium():
+    return _chromium() and shutil.which("chromedriver")
+
+
+def _chromium():
+    return shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextlib.contextmanager
+def chromium():
+    from selenium import webdriver
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        options = webdriver.ChromeOptions()
+        options.binary_location = _chromium()
+        flags = (
+            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+            "--disable-component-update --disable-sync --no-proxy-server --disable-dev-shm-usage "
+            "--window-size=1440,1000"
+        )
+        for flag in flags.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+            options.add_argument(flag)
+        options.add_argument(f"--user-data-dir={profile}")
+        options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        # Given the driver's path, Selenium downloads nothing.
+        with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+            yield browser

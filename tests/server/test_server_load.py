@@ -1,0 +1,106 @@
+"""Many clients at once, long jobs beside short ones, and clients that stall."""
+
+import asyncio
+import contextlib
+import fnmatch
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from server_support import PATIENCE, eventually, reply_of, serving
+from support import SERVER
+
+from pmuscan.server import bounds
+from pmuscan.server.errors import RequestError
+from pmuscan.server.worker import Answer, Worker
+
+ENCODE = "/v1/machines/local/encode"
+
+
+def with_bounds(**values):
+    """The command, with smaller bounds than a test could wait for."""
+    script = f"from pmuscan.server import bounds; vars(bounds).update({values}); import runpy"
+    return [sys.executable, "-c", script + "; runpy.run_module('pmuscan', run_name='__main__')"]
+
+
+def job_until(event):
+    while not event.is_set():
+        yield
+    return Answer(b"long")
+
+
+def short_job():
+    yield
+    return Answer(b"short")
+
+
+def test_concurrent_clients_get_their_own_answers(service):
+    paths = [f"{ENCODE}?spec=cpu_core/event={code}/" for code in range(40)]
+    paths += [f"/v1/machines/server/{rest}" for rest in ("events", "decode?spec=r3c", "encode?spec=cyclez", "pmus")]
+    with ThreadPoolExecutor(32) as clients:
+        together = list(clients.map(lambda path: service.get(path).body, paths * 3))
+    assert together == [service.get(path).body for path in paths] * 3
+
+
+def test_a_short_job_passes_any_number_of_long_ones():
+    async def scenario():
+        worker, release = Worker(), threading.Event()
+        long_ones = [asyncio.create_task(worker.run(job_until(release), short=at % 2 == 0)) for at in range(20)]
+        await asyncio.sleep(0)
+        assert (await worker.run(short_job(), short=True)).body == b"short"
+        assert not any(task.done() for task in long_ones)
+        release.set()
+        assert [answer.body for answer in await asyncio.gather(*long_ones)] == [b"long"] * 20
+
+    asyncio.run(scenario())
+
+
+def test_an_endless_job_is_stopped(monkeypatch):
+    monkeypatch.setattr(bounds, "WORK_SECONDS", 0.02)
+    with pytest.raises(RequestError, match=r"more than the limit of 0\.02 s of work"):
+        asyncio.run(Worker().run(job_until(threading.Event())))
+
+
+def test_clients_globs_are_not_kept():
+    def job():
+        yield
+        return Answer(bytes(fnmatch.fnmatchcase("1", f"{number}*") for number in range(600)))
+
+    assert sum(asyncio.run(Worker().run(job())).body) == 1
+    assert fnmatch._compile_pattern.cache_info().currsize <= 512
+
+
+def unfinished_batch(service, stack):
+    connection = stack.enter_context(contextlib.closing(service.connection()))
+    connection.request("POST", ENCODE, b"{", {"Content-Type": "application/json", "Content-Length": "99"})
+    return connection
+
+
+def test_too_many_open_requests_are_turned_away_and_shutdown_waits_only_so_long():
+    command = with_bounds(OPEN_REQUESTS=2, SHUTDOWN_SECONDS=0.2)
+    with serving("--root", SERVER, command=command) as service, contextlib.ExitStack() as stack:
+        leaving, staying = unfinished_batch(service, stack), unfinished_batch(service, stack)
+        busy = eventually(lambda: (reply := service.get(ENCODE, spec="cs")).status == 429 and reply)
+        assert (busy.json["code"], busy.headers["Retry-After"]) == ("busy", "1")
+        assert service.get("/v1/health").status == 200
+        leaving.close()
+        eventually(lambda: service.get(ENCODE, spec="cs").status == 200)
+        service.process.terminate()
+        assert reply_of(staying.getresponse()).json["code"] == "stopping"
+        assert service.process.wait(PATIENCE) == 0
+
+
+def test_clients_that_stall_are_dropped(tmp_path_factory):
+    # A Unix socket buffers little, so an unread answer stays in the service.
+    where = ["--socket", tmp_path_factory.mktemp("s") / "api"]
+    command = with_bounds(CLIENT_SECONDS=1, UNSENT_BYTES=1000)
+    with serving("--root", SERVER, *where, command=command) as service, contextlib.ExitStack() as stack:
+        slow_body = unfinished_batch(service, stack)
+        slow_head, deaf = (stack.enter_context(contextlib.closing(service.connection())) for _ in range(2))
+        slow_head.send(b"GET /v1/hea")
+        deaf.request("GET", f"{ENCODE}?{'&'.join(['spec=*//'] * 200)}")
+        eventually(lambda: service.get(ENCODE, spec="cs").status == 429)
+        eventually(lambda: service.get(ENCODE, spec="cs").status == 200)
+        assert reply_of(slow_body.getresponse()).json["code"] == "timeout"
+        assert slow_head.sock.recv(1) == b""

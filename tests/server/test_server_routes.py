@@ -1,0 +1,160 @@
+"""Each route against its command, byte for byte, and against the OpenAPI document."""
+
+import copy
+
+import jsonschema
+import pytest
+from server_support import serving
+from support import ARM, HYBRID, run
+
+import pmuscan
+
+MACHINES = ["local", "server", "arm", "vm", "mesh"]
+SPECS = ["cycles:u", "{cycles,instructions}:k", "topdown-retiring", "mem:0x1000/8:w", "cpu*/event=0x3c/", "cyclez", "{"]
+CODES = ["r3c", "r20d1", "cpu_core/config=0x12a,config1=0x10001/", "cpu/config=0xffffffffffffffff/", "1:2", "é/"]
+# The route, its query, and the command that prints the same.
+CASES = [
+    ("pmus", {}, ["pmus"]),
+    ("pmus", {"pmu": "*imc*"}, ["pmus", "*imc*"]),
+    ("events", {}, ["list"]),
+    ("events", {"q": ["l2", "miss"]}, ["list", "l2", "miss"]),
+    ("events", {"q": "demo.*", "deprecated": "true"}, ["list", "demo.*", "--deprecated"]),
+    ("events", {"pmu": "software"}, ["list", "--pmu", "software"]),
+    ("events", {"q": "sched:*"}, ["list", "sched:*"]),
+    ("events", {"q": "(l2|l3).+"}, ["list", "(l2|l3).+"]),
+    ("encode", {"spec": "cycles"}, ["encode", "cycles"]),
+    ("encode", {"spec": "no_such_event"}, ["encode", "no_such_event"]),
+    ("encode", {"spec": SPECS}, ["encode", *SPECS]),
+    ("decode", {"spec": CODES}, ["decode", *CODES]),
+    ("explain", {"name": "hnf_cache_miss"}, ["explain", "hnf_cache_miss"]),
+    ("explain", {"name": "l2_request.miss"}, ["explain", "l2_request.miss"]),
+    ("explain", {"name": "demo_ipc"}, ["explain", "demo_ipc"]),
+    ("metrics", {}, ["metrics"]),
+    ("metrics", {"q": "demo", "all": "true"}, ["metrics", "demo", "--all"]),
+]
+
+
+@pytest.fixture(scope="module")
+def openapi(service):
+    return service.get("/openapi.json").json
+
+
+@pytest.fixture(scope="module")
+def conforms(openapi):
+    """The published types allow new keys. Here they do not, so a key that they lack fails the test."""
+    components = copy.deepcopy(openapi["components"])
+    for schema in components["schemas"].values():
+        schema["additionalProperties"] = False
+
+    def check(reply, route, method="get"):
+        described = openapi["paths"][route][method]["responses"]["200" if reply.status == 200 else "4XX"]
+        schema = described["content"][reply.headers["Content-Type"]]["schema"]
+        assert schema, "the body has no type"
+        assert all(name in reply.headers for name in described.get("headers", ()))
+        body = reply.json
+        if isinstance(body, list):  # one row of each shape
+            body = list({tuple(row) if "EventName" in row else id(row): row for row in body}.values())
+        jsonschema.Draft202012Validator(schema | {"components": components}).validate(body)
+
+    return check
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize(("route", "query", "command"), CASES, ids=[" ".join(case[2][:2]) for case in CASES])
+def test_a_route_gives_the_bytes_of_its_command(service, roots, table, conforms, machine, route, query, command):
+    reply = service.get(f"/v1/machines/{machine}/{route}", **query)
+    assert reply.status == 200
+    assert reply.body.decode() == run(*command, "--json", "--root", roots[machine], "--catalog", table).out
+    conforms(reply, "/v1/machines/{machine}/" + route)
+
+
+@pytest.mark.parametrize(("machine", "pmu"), [("local", "cpu_core"), ("local", "power"), ("server", "imc")])
+def test_one_pmu_is_as_show_has_it(service, roots, conforms, machine, pmu):
+    reply = service.get(f"/v1/machines/{machine}/pmus/{pmu}")
+    assert reply.body.decode() == run("show", pmu, "--json", "--root", roots[machine]).out
+    conforms(reply, "/v1/machines/{machine}/pmus/{pmu}")
+
+
+@pytest.mark.parametrize(("route", "specs"), [("encode", SPECS), ("decode", CODES), ("encode", [])])
+def test_a_batch_is_as_the_command_reads_it_from_stdin(service, table, conforms, route, specs):
+    reply = service.post(f"/v1/machines/local/{route}", {"specs": specs})
+    printed = run(route, "-", "--json", "--root", HYBRID, "--catalog", table, stdin="\n".join(specs).encode())
+    assert reply.body.decode() == printed.out
+    conforms(reply, "/v1/machines/{machine}/" + route, "post")
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_metadata_is_what_meta_writes_and_shows(service, roots, conforms, machine, tmp_path):
+    file = tmp_path / "perf.data"
+    assert run("meta", "write", "-o", file, "--root", roots[machine]).status == 0
+    written = service.get(f"/v1/machines/{machine}/metadata/perf.data")
+    assert (written.headers["Content-Type"], written.body) == ("application/octet-stream", file.read_bytes())
+    shown = service.get(f"/v1/machines/{machine}/metadata")
+    assert shown.body.decode() == run("meta", "show", file, "--json").out
+    conforms(shown, "/v1/machines/{machine}/metadata")
+
+
+@pytest.mark.parametrize(("a", "b"), [("local", "server"), ("arm", "mesh"), ("vm", "vm")])
+def test_diff_is_as_the_command(service, roots, table, conforms, a, b):
+    reply = service.get("/v1/diff", a=a, b=b)
+    assert reply.body.decode() == run("diff", roots[a], roots[b], "--json", "--catalog", table).out
+    assert bool(reply.json) == (a != b)
+    conforms(reply, "/v1/diff")
+
+
+@pytest.mark.parametrize(("route", "query"), [("events", {"q": "l2"}), ("metrics", {"all": "true"})])
+def test_pages_add_up_to_the_whole(service, route, query):
+    path = f"/v1/machines/local/{route}"
+    whole = service.get(path, **query).json
+    size = len(whole) // 2
+    pages = [service.get(path, offset=offset, limit=size, **query) for offset in range(0, 4 * size, size)]
+    assert len(pages[0].json) == size > 0
+    assert [row for page in pages for row in page.json] == whole
+    assert {page.headers["X-Total-Count"] for page in pages} == {str(len(whole))}
+
+
+def test_machines_and_health(service, conforms):
+    listed, health = service.get("/v1/machines"), service.get("/v1/health")
+    assert [(row["name"], row["status"]) for row in listed.json] == [(name, "ok") for name in MACHINES]
+    assert health.json == {"status": "ok", "version": pmuscan.__version__, "machines": 5, "problems": []}
+    one, hybrid = service.get("/v1/machines/local"), pmuscan.scan(HYBRID)
+    assert one.json == listed.json[0]
+    assert (one.json["cpuid"], one.json["pmu_count"], one.json["live"]) == (hybrid.cpuid, len(hybrid.pmus), False)
+    assert service.get("/v1/machines/local/pmus").headers["Pmuscan-Revision"] == one.json["revision"]
+    conforms(listed, "/v1/machines")
+    conforms(one, "/v1/machines/{machine}")
+    conforms(health, "/v1/health")
+    conforms(service.get("/v1/machines/none"), "/v1/machines/{machine}")
+
+
+def test_the_document_names_every_route_and_only_its_own_errors(openapi):
+    operations = [operation for methods in openapi["paths"].values() for operation in methods.values()]
+    assert {operation["operationId"] for operation in operations} == {
+        "health", "machines", "machine", "cpus", "pmus", "pmu", "events", "encode", "encode_batch", "decode",
+        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff",
+    }  # fmt: skip
+    assert all(set(operation["responses"]) == {"200", "4XX"} for operation in operations)
+
+
+def test_cpus_and_the_table_options(tmp_path, conforms):
+    (tmp_path / "two.yaml").write_text("cpuid: GenuineIntel-6-8F-8\ncpus: 0-7\npackages: 2\nthreads: 2\noffline: 7\n")
+    options = ["--no-builtin", "--compat-syntax", "regex"]
+    cpuid = ["--cpuid", "GenuineIntel-6-97-2"]
+    others = ["--machine", f"arm={ARM}", "--machine", f"two={tmp_path}/two.yaml"]
+    with serving("--root", HYBRID, *cpuid, *options, *others) as service:
+        for route, command in (("pmus", "pmus"), ("events", "list")):
+            own = service.get(f"/v1/machines/local/{route}").body.decode()
+            assert own == run(command, "--json", "--root", HYBRID, *cpuid, *options).out
+            other = service.get(f"/v1/machines/arm/{route}").body.decode()
+            assert other == run(command, "--json", "--root", ARM, *options).out
+        cpus = service.get("/v1/machines/two/cpus")
+    assert cpus.json[0] == {"cpu": 0, "online": True, "package": 0, "thread_siblings": "0-1"}
+    assert [(cpu["online"], cpu["package"]) for cpu in cpus.json[4:7]] == [(True, 1)] * 3
+    assert not cpus.json[7]["online"]
+    conforms(cpus, "/v1/machines/{machine}/cpus")
+
+
+def test_without_a_root_local_is_the_running_machine():
+    with serving() as service:
+        assert service.get("/v1/machines/local").json["live"] is True
+        assert service.get("/v1/machines/local/pmus").body.decode() == run("pmus", "--json").out
