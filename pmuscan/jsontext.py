@@ -6,8 +6,5 @@ import json
 
 
 def json_text(document: object) -> str:
-    """ASCII only, so the bytes are the same in every locale. A list has one item a line."""
-    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
-    if isinstance(document, list) and document:
-        return "[\n" + ",\n".join(map(encode, document)) + "\n]\n"
-    return encode(document) + "\n"
+    """ASCII only, so the bytes are the same in every locale. Indenting would take the slow encoder."""
+    return json.dumps(document, allow_nan=False, check_circular=False) + "\n"

@@ -13,7 +13,6 @@ from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.opening import open_catalog
 from pmuscan.errors import PmuscanError
 from pmuscan.resolve.index import EventIndex
-from pmuscan.resolve.listing import TRACEPOINT, EventInfo, Search, list_events, list_tracepoints
 from pmuscan.resolve.selecting import pmus_named
 from pmuscan.roots.opening import Root, RootSource, open_root
 from pmuscan.store.registry import added_catalogs, open_added
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from pmuscan.resolve.encoding import Encoder
     from pmuscan.resolve.event import Event
     from pmuscan.resolve.explaining import Explanation
+    from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.metrics import Metric, Metrics
 
 Path = str | os.PathLike[str]
@@ -52,6 +52,8 @@ class Machine(Hardware):
 
     def events(self, *patterns: str, pmu: str | None = None, deprecated: bool = False) -> list[EventInfo]:
         """The events that match one of the globs and all of the words. A pattern with ':' brings tracepoints."""
+        from pmuscan.resolve.listing import TRACEPOINT, Search, list_events, list_tracepoints
+
         pmus = list(self.pmus.values()) if pmu is None else self.find_pmus(pmu)
         found = list_events(self.index, pmus, deprecated)
         may_trace = pmu is None or any(chosen.name == TRACEPOINT for chosen in pmus)
@@ -77,6 +79,8 @@ class Machine(Hardware):
 
     def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
         """The metrics that can be counted here; with `unavailable`, the others too."""
+        from pmuscan.resolve.listing import Search
+
         search = Search(patterns)
         return [
             metric

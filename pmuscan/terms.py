@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 WORDS = ("config", "config1", "config2", "config3", "config4")
 WORD_MASK = (1 << 64) - 1
 EVENT_DETAILS = (".scale", ".unit", ".per-pkg", ".snapshot")  # the files beside an event's own in sysfs
 
-_NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,64}|[0-9]{1,64}")
-_TERM = rf"[A-Za-z_][\w.\-]*(?:=(?:{_NUMBER.pattern}|\?))?"
-_TERMS = re.compile(rf"{_TERM}(?:,{_TERM})*", re.ASCII)
+_NUMBER = r"0[xX][0-9a-fA-F]{1,62}|[0-9]{1,64}"
+_TERMS = rf"(?a)(?:[A-Za-z_][\w.\-]*(?:=(?:{_NUMBER}|\?))?,)+"
 
 
 def parse_number(text: str) -> int:
     """Decimal or 0x hex. A leading zero does not mean octal."""
-    if not _NUMBER.fullmatch(text):
-        raise ValueError(f"expected a decimal or 0x number, not '{text[:40]}'")
-    return int(text, 16) if text[1:2] in ("x", "X") else int(text)
+    if text.isalnum() and text.isascii() and len(text) <= 64:  # int() would take signs, spaces and '_' too
+        try:
+            return int(text, 16 if text.startswith(("0x", "0X")) else 10)
+        except ValueError:
+            pass
+    raise ValueError(f"expected a decimal or 0x number, not '{text[:40]}'")
 
 
 def parse_scale(text: str) -> float:
@@ -30,12 +33,11 @@ def parse_scale(text: str) -> float:
     return scale
 
 
+@functools.lru_cache(maxsize=1024)  # siblings repeat the same few
 def clean_terms(text: str) -> str:
     """A checked list of terms, each `name`, `name=number` or `name=?`, without the spaces around its signs."""
-    if _TERMS.fullmatch(text):
-        return text
     terms = ",".join("=".join(map(str.strip, term.split("="))) for term in text.split(",")).rstrip(",")
-    if not _TERMS.fullmatch(terms):
+    if not re.fullmatch(_TERMS, terms + ","):
         raise ValueError(f"expected terms such as event=0x3c,umask=1, not '{text[:60]}'")
     return terms
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from pmuscan.cpulist import format_cpus
 from pmuscan.errors import SpecError
 from pmuscan.machine import Machine
-from pmuscan.resolve.listing import EventInfo
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS
 
 if TYPE_CHECKING:
     from pmuscan.resolve.event import Event
     from pmuscan.resolve.explaining import Explanation
+    from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.metrics import Metric
     from pmuscan.testing.diffing import Change
 

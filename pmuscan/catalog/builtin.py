@@ -7,7 +7,7 @@ import os
 from functools import cached_property
 
 from pmuscan.catalog.catalogs import FAMILIES, MappedCatalog, MappedFolder
-from pmuscan.catalog.entry import Contents, Entry, Scope
+from pmuscan.catalog.entry import Contents, Entry, LazyEntries, Scope
 from pmuscan.catalog.table import Table, read_source
 from pmuscan.errors import CatalogError
 from pmuscan.files import DiskFiles, join
@@ -40,20 +40,26 @@ class _BuiltinTable(Table):
     @cached_property
     def contents(self) -> Contents:
         path = self.paths[0]
-        lines = read_source(self.files, path).decode().splitlines()
-        if lines[:1] != [FORMAT_LINE]:
+        heading, *sections = read_source(self.files, path).decode().replace("\r", "").rstrip().split("\n[")
+        if not heading.startswith(FORMAT_LINE + "\n"):
             raise CatalogError(self.files.where(path), "is damaged; install pmuscan again")
+        scopes: dict[Scope, dict[str, str]] = {}
+        topics: dict[Scope, dict[str, str]] = {}
+        for section in sections:
+            title, *lines = section.split("\n")
+            topic, unit, compat = (part.partition("=")[2] for part in title[:-1].split("\t"))
+            rows = dict([line.split("\t", 1) for line in lines])
+            scopes.setdefault(Scope(unit, compat), {}).update(rows)
+            topics.setdefault(Scope(unit, compat), {}).update(dict.fromkeys(rows, topic))
         contents = Contents()
-        named: dict[str, Entry] = {}
-        topic = ""
-        for line in lines:
-            if line.startswith("["):
-                topic, unit, compat = (part.partition("=")[2] for part in line[1:-1].split("\t"))
-                named = contents.events.setdefault(Scope(unit, compat), {})
-            elif not line.startswith("#"):
-                name, terms, flags, scale = (*line.split("\t"), "", "")[:4]
-                named[name] = Entry(name, terms, topic, scale, "d" in flags, "p" in flags, "q" in flags, "", "", path)
+        for scope, rows in scopes.items():
+            contents.events[scope] = LazyEntries(rows, functools.partial(_entry, path, topics[scope]))
         return contents
+
+
+def _entry(path: str, topics: dict[str, str], name: str, row: str) -> Entry:
+    terms, flags, scale = f"{row}\t\t".split("\t")[:3]
+    return Entry(name, terms, topics[name], scale, "d" in flags, "p" in flags, "q" in flags, "", "", path)
 
 
 def table_text(contents: Contents, heading: str) -> str:
@@ -65,6 +71,5 @@ def table_text(contents: Contents, heading: str) -> str:
             if entry.topic != topic:
                 topic = entry.topic
                 lines.append(f"[topic={topic}\tunit={scope.unit}\tcompat={scope.compat}]")
-            flags = "d" * entry.deprecated + "p" * entry.per_pkg + "q" * entry.qualified
-            lines.append("\t".join((entry.name, entry.terms, flags, entry.scale_unit)).rstrip("\t"))
+            lines.append("\t".join((entry.name, entry.terms, entry.flags, entry.scale_unit)).rstrip("\t"))
     return "\n".join(lines) + "\n"

@@ -1,7 +1,7 @@
 """Compiled tables on disk, so that a run need not parse megabytes of JSON.
 
-A cache file is named by the checksums of the very bytes it was compiled from, and of the code that compiled them,
-so an edit is a miss and no clock is trusted. It holds only JSON. Any failure to read or write it is a miss too.
+A cache file is named by the checksums of the very bytes it was compiled from, and by the code that compiled them,
+so an edit is a miss and no clock is trusted. It holds only text. Any failure to read or write it is a miss too.
 """
 
 from __future__ import annotations
@@ -13,10 +13,8 @@ import os
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
-from pmuscan import limits
-from pmuscan.catalog.entry import Contents, Entry, MetricEntry, Scope
+from pmuscan.catalog.entry import Contents, Entry, LazyEntries, MetricEntry, Scope
 from pmuscan.files import read_file
 from pmuscan.version import __version__
 
@@ -25,6 +23,7 @@ MOST_BYTES = 256 << 20
 
 _MAGIC = b"pmuscan-cache 1"
 _SUFFIX = ".table"
+_ROW, _FIELD = "\x1e", "\x1f"
 _COMPILER = (
     "catalog/cache.py", "catalog/dialects.py", "catalog/entry.py", "catalog/fields.py", "catalog/reading.py",
     "documents.py", "terms.py", "yamltext.py",
@@ -36,16 +35,18 @@ def cache_folder() -> str:
 
 
 def cache_key(sources: Iterable[tuple[str, bytes]]) -> bytes:
-    sums = [(name, len(data), zlib.crc32(data), zlib.adler32(data)) for name, data in sources]
+    sums = [(name, len(data), zlib.crc32(data)) for name, data in sources]
     return json.dumps([__version__, _compiler_stamp(), sums]).encode()
 
 
 @functools.cache
-def _compiler_stamp() -> int:
-    package, stamp = os.path.dirname(os.path.dirname(__file__)), 0
+def _compiler_stamp() -> list[tuple[int, int]]:
+    """Tells apart two checkouts with one version number."""
+    package, stamp = os.path.dirname(os.path.dirname(__file__)), []
     for name in _COMPILER:
         with contextlib.suppress(OSError):
-            stamp = zlib.crc32(read_file(os.path.join(package, name), limits.DOCUMENT_BYTES), stamp)
+            status = os.stat(os.path.join(package, name))
+            stamp.append((status.st_size, status.st_mtime_ns))
     return stamp
 
 
@@ -56,10 +57,10 @@ def _path(key: bytes) -> str:
 def load(key: bytes) -> Contents | None:
     path = _path(key)
     try:
-        magic, own_key, checksum, events, metrics = read_file(path, MOST_BYTES).split(b"\n")
-        if (magic, own_key, checksum) != (_MAGIC, key, _checksum(events, metrics)):
+        magic, own_key, checksum, body = read_file(path, MOST_BYTES).split(b"\n", 3)
+        if (magic, own_key, checksum) != (_MAGIC, key, _checksum(body)):
             return None
-        contents = _Cached(events, metrics)
+        contents = _Cached(body)
     except (OSError, ValueError, TypeError):
         return None
     with contextlib.suppress(OSError):
@@ -71,32 +72,47 @@ def save(key: bytes, contents: Contents) -> None:
     from pmuscan.atomic import atomic_file
     from pmuscan.errors import InputError
 
-    events, metrics = _dump([_rows(contents.events), contents.warnings]), _dump(_rows(contents.metrics))
-    with contextlib.suppress(OSError, InputError):
+    with contextlib.suppress(OSError, InputError, ValueError):
+        body = _body(contents)
         os.makedirs(cache_folder(), mode=0o700, exist_ok=True)
         with atomic_file(_path(key), overwrite=True) as output:
-            output.write(b"\n".join((_MAGIC, key, _checksum(events, metrics), events, metrics)))
+            output.write(b"\n".join((_MAGIC, key, _checksum(body), body)))
         _prune()
 
 
-def _checksum(events: bytes, metrics: bytes) -> bytes:
-    return b"%08x" % zlib.crc32(metrics, zlib.crc32(events))
+def _checksum(body: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(body)
 
 
-def _dump(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+def _body(contents: Contents) -> bytes:
+    """A line of JSON for the scopes and names, one for the metrics, and then the events' rows."""
+    scopes = [(scope, list(named)) for scope, named in contents.events.items()]
+    metrics = [(scope, list(named.values())) for scope, named in contents.metrics.items()]
+    rows = [
+        (entry.terms, entry.topic, entry.scale_unit, entry.flags, entry.description, entry.long_description, entry.file)
+        for named in contents.events.values()
+        for entry in named.values()
+    ]
+    texts = [_FIELD.join(row) for row in rows]
+    if any(_ROW in text or text.count(_FIELD) != len(row) - 1 for text, row in zip(texts, rows, strict=True)):
+        raise ValueError("a text holds a separator")
+    return "\n".join((json.dumps([scopes, contents.warnings]), json.dumps(metrics), _ROW.join(texts))).encode()
 
 
-def _rows(scopes: dict[Scope, dict[str, Any]]) -> list[tuple[Scope, list[Any]]]:
-    return [(scope, list(named.values())) for scope, named in scopes.items()]
+def _entry(name: str, row: str) -> Entry:
+    terms, topic, scale_unit, flags, brief, long, file = row.split(_FIELD)
+    return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file)
 
 
 class _Cached(Contents):
-    def __init__(self, events: bytes, metrics: bytes) -> None:
-        scopes, warnings = json.loads(events)
-        self.events = {Scope(*scope): {row[0]: Entry._make(row) for row in rows} for scope, rows in scopes}
+    def __init__(self, body: bytes) -> None:
+        index, self._metrics, text = body.split(b"\n", 2)
+        scopes, warnings = json.loads(index)
+        rows = iter(text.decode().split(_ROW))
+        self.events = {
+            Scope(*scope): LazyEntries(dict(zip(names, rows, strict=False)), _entry) for scope, names in scopes
+        }
         self.warnings = [(file, cause) for file, cause in warnings]
-        self._metrics = metrics
 
     @cached_property
     def metrics(self) -> dict[Scope, dict[str, MetricEntry]]:  # type: ignore[override]

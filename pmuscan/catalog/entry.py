@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable, Iterator, KeysView, Mapping
 from typing import NamedTuple
 
 
@@ -25,6 +26,10 @@ class Entry(NamedTuple):
     long_description: str = ""
     file: str = ""
 
+    @property
+    def flags(self) -> str:
+        return "d" * self.deprecated + "p" * self.per_pkg + "q" * self.qualified
+
 
 class MetricEntry(NamedTuple):
     name: str
@@ -36,16 +41,37 @@ class MetricEntry(NamedTuple):
     file: str = ""
 
 
+class LazyEntries(Mapping[str, Entry]):
+    """Entries kept as text until they are asked for; most runs want a few of thousands."""
+
+    def __init__(self, rows: dict[str, str], parse: Callable[[str, str], Entry]) -> None:
+        self._rows = rows
+        self._parse = parse
+
+    def __getitem__(self, name: str) -> Entry:
+        return self._parse(name, self._rows[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def keys(self) -> KeysView[str]:
+        return self._rows.keys()
+
+
 class Contents:
     """The entries of some files. Of two events with one name and scope, the later wins."""
 
     def __init__(self) -> None:
-        self.events: dict[Scope, dict[str, Entry]] = {}
+        self.events: dict[Scope, Mapping[str, Entry]] = {}
         self.metrics: dict[Scope, dict[str, MetricEntry]] = {}
         self.warnings: list[tuple[str, str]] = []  # file and cause
 
     def add_event(self, scope: Scope, entry: Entry) -> None:
         named = self.events.setdefault(scope, {})
+        assert isinstance(named, dict)
         earlier = named.get(entry.name)
         if earlier and earlier.terms != entry.terms:
             cause = f"{entry.name} is defined twice: {entry.terms} replaces {earlier.terms} of {earlier.file}"

@@ -32,6 +32,7 @@ def is_any_core(unit: str) -> bool:
     return not unit or unit.lower() == ANY_CORE
 
 
+@functools.lru_cache(maxsize=1024)
 def listed_unit(unit: str, pmu_name: str) -> str:
     """The Unit of a listing row, for an entry that matched this PMU."""
     return "uncore_" + unit_stem(unit) if pmu_name.startswith("uncore_") else unit_stem(unit)

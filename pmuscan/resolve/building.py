@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from pmuscan.catalog.entry import Entry
@@ -49,7 +50,7 @@ class Builder:
                 if (field := packer.field(term.name)) and field.word == 0:
                     cause = f"a generic event cannot take {term.name}; use the PMU's own name for the event"
                     raise Refusal(cause, term.column)
-        elif any(term.name.lower() in WORDS for term in terms) or _sets_whole_words(definition):
+        elif (terms and any(term.name.lower() in WORDS for term in terms)) or _sets_whole_words(definition):
             warnings += [
                 f"the bits {bits:#x} of {word} are outside every format field of the PMU"
                 for word, bits in packer.stray_bits(words).items()
@@ -59,6 +60,9 @@ class Builder:
         attr = Attr(number, words[0], words[1], words[2], words[3], words[4], self._byte_order)
         if definition is None:
             return Event(name, pmu, cpus, attr, warnings=tuple(warnings))
+        entry, sysfs, _ = definition
+        if entry and not sysfs and not entry.scale_unit:  # most events
+            return Event(name, pmu, cpus, attr, 1.0, "", entry.per_pkg, False, period, tuple(warnings))
         scale, unit = definition.scale_and_unit
         return Event(name, pmu, cpus, attr, scale, unit, definition.per_pkg, definition.snapshot, period, (*warnings,))
 
@@ -138,7 +142,7 @@ def _sets_whole_words(definition: Definition | None) -> bool:
 
 def raw_code(name: str, column: int) -> int | None:
     """The config of rNNN."""
-    found = RAW_CODE.fullmatch(name)
+    found = re.fullmatch(RAW_CODE, name)
     if found and int(found[1], 16) > WORD_MASK:
         raise Refusal(f"{name[:40]} does not fit in 64 bits", column)
     return int(found[1], 16) if found else None

@@ -48,7 +48,7 @@ class _Known(NamedTuple):
     name: str
     words: Words
     terms: str
-    parameters: tuple[str, ...]
+    parameters: Sequence[str]
     deprecated: bool
 
 
@@ -162,7 +162,7 @@ class Decoder:
         cores = self._hardware.core_pmus
         if isinstance(what, str) and not _PACKED_ATTR.fullmatch(what):
             for event in self._encoder.encode(what):
-                is_raw = event.attr.type == abi.RAW and RAW_CODE.fullmatch(event.name.partition(":")[0])
+                is_raw = event.attr.type == abi.RAW and re.fullmatch(RAW_CODE, event.name.partition(":")[0])
                 # A raw code names no PMU, so each core type has a reading.
                 pmus = [event.pmu, *cores] if is_raw or (event.pmu is None and event.attr.type == abi.RAW) else []
                 yield from ((pmu, event.attr) for pmu in pmus or [event.pmu] if not event.implied)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -199,7 +200,7 @@ class Encoder:
             return [self._plain(name + suffix, abi.TRACEPOINT, number, terms) for name, number in found.items()]
         name = node.head.lower()
         if node.head not in tracefs.systems and (
-            self.index.find(name) or generic.core_event(name) or RAW_CODE.fullmatch(name)
+            self.index.find(name) or generic.core_event(name) or re.fullmatch(RAW_CODE, name)
         ):
             check_modifiers(spec, node.tail, node.column + len(node.head) + 1)
         if tracefs.problem:

@@ -1,6 +1,6 @@
 """Which events each PMU has. Everything that names an event asks here, so no two commands can disagree."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class Definition(NamedTuple):
 
     entry: Entry | None
     sysfs: SysfsEvent | None
+    scope: Scope | None = None  # of a table entry, in a listing
 
     @property
     def name(self) -> str:
@@ -67,13 +68,19 @@ class Definition(NamedTuple):
 
 
 class Family:
-    """The PMUs that match the same entries, and so share one dictionary of them."""
+    """The PMUs that match the same scopes, and so share one dictionary of entries."""
 
     def __init__(self, origins: Sequence[Origin]) -> None:
-        self.origins = origins
-        self.entries: dict[str, Entry] = {}
-        for layer, scope in origins:
-            self.entries |= layer.table.contents.events[scope]
+        self._origins = origins
+
+    @cached_property
+    def entries(self) -> dict[str, tuple[Entry, Scope]]:
+        """The winning entry of each name."""
+        entries: dict[str, tuple[Entry, Scope]] = {}
+        for layer, scope in reversed(self._origins):
+            named = layer.table.contents.events[scope]
+            entries |= {name: (named[name], scope) for name in named if name not in entries}
+        return entries
 
 
 class EventIndex:
@@ -85,7 +92,7 @@ class EventIndex:
         self.arch_family = arch_family(hardware.arch)
         self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
         self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
-        self._members_of: dict[Origin, dict[Pmu, None]] = {}
+        self._members_of: dict[int, dict[Pmu, None]] = {}
 
     def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:
         """The tables for a CPU, lowest precedence first."""
@@ -161,9 +168,9 @@ class EventIndex:
 
     def _table_entries(self, name: str) -> dict[Pmu, Entry]:
         entries: dict[Pmu, Entry] = {}
-        for origin, named in self._scopes:
-            if name in named:
-                entries.update(dict.fromkeys(self._members(origin), named[name]))
+        for position, names in self._scope_names:
+            if name in names:
+                entries.update(dict.fromkeys(self._members(position), self._scopes[position][1][name]))
         return entries
 
     def _define(self, pmu: Pmu, name: str, entry: Entry | None) -> Definition | None:
@@ -183,8 +190,8 @@ class EventIndex:
         generics = generic.CORE_EVENTS if pmu.kind == "core" else {}
         generics = generic.SOFTWARE_EVENTS if pmu.name == "software" else generics
         sysfs = {name.lower(): event for name, event in pmu.events.items()}
-        for name, entry in entries.items():
-            yield Definition(entry, sysfs.get(name))
+        for name, (entry, scope) in entries.items():
+            yield Definition(entry, sysfs.get(name), scope)
         yield from (Definition(None, event) for name, event in sysfs.items() if name not in entries)
         for name, entry in generics.items():
             if name not in entries and name not in sysfs:
@@ -202,7 +209,7 @@ class EventIndex:
 
     def names(self) -> list[str]:
         """Every bare name, in lower case."""
-        tabled = (name for origin, named in self._scopes if self._members(origin) for name in named)
+        tabled = (name for at, names in self._scope_names if self._members(at) for name in names)
         generics = [*generic.SOFTWARE_EVENTS, *(generic.CORE_EVENTS if self.hardware.core_pmus else ())]
         return list(dict.fromkeys([*tabled, *self.in_sysfs, *generics]))
 
@@ -242,15 +249,19 @@ class EventIndex:
         return {layer: audiences[layer] for layer in order}
 
     @cached_property
-    def _scopes(self) -> list[tuple[Origin, dict[str, Entry]]]:
+    def _scopes(self) -> list[tuple[Origin, Mapping[str, Entry]]]:
         scopes = ((layer, layer.table.contents.events) for layer in self._audiences)
         return [(Origin(layer, scope), named) for layer, events in scopes for scope, named in events.items()]
 
     @cached_property
+    def _scope_names(self) -> list[tuple[int, Collection[str]]]:
+        return [(position, named.keys()) for position, (_, named) in enumerate(self._scopes)]
+
+    @cached_property
     def _families(self) -> dict[Pmu, Family]:
         positions: dict[Pmu, list[int]] = {pmu: [] for pmu in self.hardware.pmus.values()}
-        for position, (origin, _) in enumerate(self._scopes):
-            for pmu in self._members(origin):
+        for position in range(len(self._scopes)):
+            for pmu in self._members(position):
                 positions[pmu].append(position)
         shared = {own: Family([self._scopes[at][0] for at in own]) for own in set(map(tuple, positions.values()))}
         return {pmu: shared[tuple(own)] for pmu, own in positions.items()}
@@ -259,17 +270,18 @@ class EventIndex:
     def _spellings(self) -> dict[Pmu, str]:
         return {pmu: f"{pmu.name} {pmu.alias}".lower() for pmu in self.hardware.pmus.values()}
 
-    def _members(self, origin: Origin) -> dict[Pmu, None]:
+    def _members(self, position: int) -> dict[Pmu, None]:
         """The PMUs that a scope's entries are for. Each scope is judged when a name in it is first wanted."""
-        members = self._members_of.get(origin)
+        members = self._members_of.get(position)
         if members is None:
+            origin = self._scopes[position][0]
             pmus, unit = self._audiences[origin.layer], origin.scope.unit
             if is_any_core(unit):
                 pmus = [pmu for pmu in pmus if pmu.kind == "core"]
             else:  # a cheap test that every match passes, to spare most verdicts
                 start, spellings = unit_stem(unit).partition(",")[0], self._spellings
                 pmus = [pmu for pmu in pmus if start in spellings[pmu]]
-            members = self._members_of[origin] = dict.fromkeys(pmu for pmu in pmus if self.applies(origin, pmu))
+            members = self._members_of[position] = dict.fromkeys(pmu for pmu in pmus if self.applies(origin, pmu))
         return members
 
     def _is_known(self, cpuid: str | None) -> bool:

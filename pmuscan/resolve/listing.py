@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pmuscan.catalog.entry import Entry
-from pmuscan.catalog.units import is_any_core, listed_unit
+from pmuscan.catalog.entry import Entry, Scope
+from pmuscan.catalog.units import listed_unit
+from pmuscan.names import split_instance
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import Definition, EventIndex
-from pmuscan.sysfs.pmu import Pmu
+from pmuscan.sysfs.pmu import Pmu, SysfsEvent
 from pmuscan.sysfs.tracefs import Tracefs
 from pmuscan.terms import parameters
 
@@ -50,44 +51,49 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool) -> lis
     found: dict[object, EventInfo] = {}
     for group in index.sibling_groups(pmus):
         pmu, names = group[0], tuple(pmu.name for pmu in group)
-        family = index.family(pmu)
-        origins = {
-            name: origin.scope for origin in family.origins for name in origin.layer.table.contents.events[origin.scope]
-        }
-        units = {
-            scope: "" if is_any_core(scope.unit) else listed_unit(scope.unit, pmu.name) for _, scope in family.origins
-        }
-        for definition in index.definitions(pmu):
-            entry, sysfs = definition
-            scope = origins.get(entry.name) if entry else None
-            if scope and scope.compat:  # perf then forgets that sysfs has it too
-                info = _info(definition, names, pmu, units[scope])._replace(name=entry.name if entry else "")
-            else:
-                info = _info(definition, names, pmu, units[scope] if scope and not sysfs and pmu.kind != "core" else "")
-            if deprecated or not info.deprecated:
-                key = id(entry), sysfs, info.table_unit, info.qualified, pmu.name.rstrip("0123456789") * (not entry)
-                found[key] = info._replace(pmus=found[key].pmus + names) if key in found else info
+        stem = split_instance(pmu.name)[0]
+        for entry, sysfs, scope in index.definitions(pmu):
+            if entry and entry.deprecated and not sysfs and not deprecated:
+                continue
+            info = _info(entry, sysfs, scope, names, pmu)
+            key = entry or stem, sysfs, info.table_unit, info.qualified
+            if (earlier := found.setdefault(key, info)) is not info:
+                found[key] = info._replace(pmus=earlier.pmus + names)
     traces = [EventInfo("", (pmu.name,), qualified=True) for pmu in pmus if pmu.is_trace]
     return sorted([*found.values(), *traces], key=_order)
 
 
-def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, table_unit: str) -> EventInfo:
-    entry = definition.entry or _NO_ENTRY
-    scale, unit = definition.scale_and_unit
+def _info(
+    entry: Entry | None, sysfs: SysfsEvent | None, scope: Scope | None, names: tuple[str, ...], pmu: Pmu
+) -> EventInfo:
+    name, terms, topic, scale_unit, deprecated, per_pkg, qualified, brief, long, file = entry or _NO_ENTRY
+    scale, unit, snapshot, table_unit = 1.0, "", False, ""
+    if sysfs or scale_unit:
+        definition = Definition(entry, sysfs)
+        (scale, unit), terms = definition.scale_and_unit, definition.terms
+        per_pkg, snapshot = definition.per_pkg, definition.snapshot
+    is_core = pmu.kind == "core"
+    # perf lists an entry under its table's Unit, unless it only overrides a sysfs event and has no Compat.
+    if scope and not is_core and (scope.compat or not sysfs):
+        table_unit = listed_unit(scope.unit, pmu.name)
+    elif sysfs:
+        name, deprecated = sysfs.name, False
+    source = "sysfs" if entry is None else "generic" if file == generic.SOURCE else "table"
+    qualified = qualified and not is_core
     return EventInfo(
-        definition.name,
+        name,
         names,
-        definition.terms,
-        entry.topic,
-        entry.description,
-        entry.long_description,
+        terms,
+        topic,
+        brief,
+        long,
         scale,
         unit,
-        definition.per_pkg,
-        definition.snapshot,
-        entry.deprecated and not definition.sysfs,
-        "sysfs" if entry is _NO_ENTRY else "generic" if entry.file == generic.SOURCE else "table",
-        entry.qualified and pmu.kind != "core",
+        per_pkg,
+        snapshot,
+        deprecated,
+        source,
+        qualified,
         table_unit,
     )
 

@@ -19,7 +19,7 @@ class TooWide(Refusal):
 class Packed(NamedTuple):
     words: list[int]
     period: int | None
-    parameters: tuple[str, ...]
+    parameters: Sequence[str]
 
 
 class Packer:
@@ -38,19 +38,20 @@ class Packer:
     def pack(self, terms: str, event: str) -> Packed:
         """An event's own terms. As in perf, they add up: tables rely on it where two name the same bits."""
         words = [0, 0, 0, 0, 0]
-        period, parameters = None, ()
+        parameters = []
+        period = None
         for term in terms.split(","):
-            found = self._bits.get(term)
-            if found is None:
-                name, _, value = term.partition("=")
-                if value == "?":
-                    parameters += (name,)  # type: ignore[assignment]
-                    continue
-                if name == "period":
-                    period = parse_number(value or "0")
-                    continue
-                found = self._bits[term] = self._own_bits(name, value, event)
-            words[found[0]] |= found[1]
+            if found := self._bits.get(term):
+                words[found[0]] |= found[1]
+                continue
+            name, _, value = term.partition("=")
+            if value == "?":
+                parameters.append(name)
+            elif name == "period":
+                period = int(value) if value.isdigit() else parse_number(value or "0")
+            else:
+                word, bits = self._bits[term] = self._own_bits(name, value, event)
+                words[word] |= bits
         return Packed(words, period, parameters)
 
     def override(self, words: list[int], terms: Sequence[Term]) -> list[str]:

@@ -8,15 +8,15 @@ from pmuscan.errors import SpecError
 from pmuscan.terms import WORD_MASK, parse_number
 
 MODIFIERS = "ukhpPGHSDIWebRX"
-RAW_CODE = re.compile(r"[rR](?:0[xX])?([0-9a-fA-F]+)")
-
-_NAME = re.compile(r"[\w*?\[][\w*?.\[\]!^\-]*", re.ASCII)
-_TERM = re.compile(r"@?[\w*?\[][\w*?.\[\]!\-:]*", re.ASCII)
-_VALUE = re.compile(r"'[^']*'|[\w*?.\[\]!\-:|+]+", re.ASCII)
-_NUMERIC = re.compile(r"0[xX][0-9a-fA-F]+|[0-9]+")
-_LETTERS = re.compile(r"[A-Za-z]+")
-_ACCESS = re.compile(r":([rwx]+)(?![A-Za-z])")
-_LENGTH = re.compile(r"/(?=[0-9])")
+# Compiled on first use, as a bare name needs none of them.
+RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
+_NAME = r"(?a)[\w*?\[][\w*?.\[\]!^\-]*"
+_TERM = r"(?a)@?[\w*?\[][\w*?.\[\]!\-:]*"
+_VALUE = r"(?a)'[^']*'|[\w*?.\[\]!\-:|+]+"
+_NUMERIC = r"0[xX][0-9a-fA-F]+|[0-9]+"
+_LETTERS = r"[A-Za-z]+"
+_ACCESS = r":([rwx]+)(?![A-Za-z])"
+_LENGTH = r"/(?=[0-9])"
 
 
 class Term(NamedTuple):
@@ -92,8 +92,8 @@ class _Parser:
         node = EventNode("name", "", start + 1, head)
         if head.lower() == "mem" and self._spec.startswith(":", self._at):
             node = self._breakpoint(node)
-        elif self._spec.startswith(":", self._at) and (tail := _NAME.match(self._spec, self._at + 1)):
-            if _NUMERIC.fullmatch(head) and _NUMERIC.fullmatch(tail[0]):
+        elif self._spec.startswith(":", self._at) and (tail := re.compile(_NAME).match(self._spec, self._at + 1)):
+            if re.fullmatch(_NUMERIC, head) and re.fullmatch(_NUMERIC, tail[0]):
                 numbers = self._number(head, start), self._number(tail[0], tail.start())
                 node, self._at = node._replace(kind="numeric", numbers=numbers), tail.end()
             elif tail[0].strip(MODIFIERS):
@@ -133,7 +133,7 @@ class _Parser:
         self._peek()
         start = self._at
         written = self._match(_VALUE) or self._expected(f"a value for '{name}'")
-        value = self._number(written, start) if _NUMERIC.fullmatch(written) else written.strip("'")
+        value = self._number(written, start) if re.fullmatch(_NUMERIC, written) else written.strip("'")
         return Term(name, value, column, start + 1, written.strip("'"))
 
     def _modifiers(self, *, needs_colon: bool) -> tuple[str, int]:
@@ -163,8 +163,8 @@ class _Parser:
         self._at += found
         return found
 
-    def _match(self, pattern: re.Pattern[str]) -> str:
-        found = pattern.match(self._spec, self._at)
+    def _match(self, pattern: str) -> str:
+        found = re.compile(pattern).match(self._spec, self._at)
         self._at = found.end() if found else self._at
         return found[0] if found else ""
 

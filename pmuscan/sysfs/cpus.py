@@ -56,7 +56,7 @@ class Cpus:
         except OSError as error:
             self._reader.complain("proc/cpuinfo", cause_of(error))
             return {}
-        return parse_fields(head.decode("utf-8-sig", "replace").replace("\0", ""))
+        return parse_fields(head.decode(errors="replace").strip("\0\ufeff"))
 
     @cached_property
     def arch(self) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Literal
 
 from pmuscan import limits
@@ -57,11 +58,15 @@ class Hardware:
 
     def cpuid_of(self, pmu: Pmu) -> str | None:
         """The id that chooses this PMU's table: on arm64, that of its own first CPU."""
-        if self.cpus.override or arch_family(self.arch) != "arm64":
+        if not self._has_id_per_cpu:
             return self.cpuid
         own = self.cpus.first_midr(pmu.cpus or ())
         # Another core type's table would give wrong codes.
         return own if own or (pmu.kind == "core" and len(self.core_pmus) > 1) else self.cpuid
+
+    @cached_property
+    def _has_id_per_cpu(self) -> bool:
+        return not self.cpus.override and arch_family(self.arch) == "arm64"
 
     def _pmu_folders(self) -> dict[str, list[str]]:
         """What each PMU's folder holds, in the natural order of their names."""
