@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from pmuscan import limits
 from pmuscan.errors import InputError
+from pmuscan.light import Any
 
 YAML_SUFFIXES = (".yaml", ".yml")
 

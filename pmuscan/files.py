@@ -33,7 +33,9 @@ class Files:
 
     def read(self, path: str, limit: int) -> bytes | None:
         data = self.head(path, limit + 1)
-        return data and _within(data, limit)
+        if data and len(data) > limit:
+            raise _too_large(limit)
+        return data
 
     def walk(self, path: str = "", depth: int = 0) -> Iterator[str]:
         """Every file below a folder, sorted, passing over hidden names and links to folders."""
@@ -137,24 +139,28 @@ def read_head(path: str, size: int) -> bytes:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(errno.EINVAL, "not a regular file")
-        step = min(max(status.st_size + 1, 4097), size)
-        chunks = [os.read(descriptor, step)]
+        step = status.st_size + 4096
+        data = os.read(descriptor, step if step < size else size)
         # A short read is the end, except in /proc, whose files claim no size and come in pieces.
-        while chunks[-1] and (len(chunks[-1]) == step or not status.st_size) and (size := size - len(chunks[-1])):
-            chunks.append(os.read(descriptor, min(step, size)))
+        if status.st_size and len(data) < step:
+            return data
+        chunks = [data]
+        while chunks[-1] and (size := size - len(chunks[-1])):
+            chunks.append(os.read(descriptor, min(size, 1 << 16)))
         return b"".join(chunks)
     finally:
         os.close(descriptor)
 
 
 def read_file(path: str, limit: int) -> bytes:
-    return _within(read_head(path, limit + 1), limit)
-
-
-def _within(data: bytes, limit: int) -> bytes:
+    data = read_head(path, limit + 1)
     if len(data) > limit:
-        raise OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
+        raise _too_large(limit)
     return data
+
+
+def _too_large(limit: int) -> OSError:
+    return OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
 
 
 def cause_of(error: OSError) -> str:

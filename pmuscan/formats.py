@@ -1,10 +1,12 @@
 """Format fields (Documentation/ABI/testing/sysfs-bus-event_source-devices-format)."""
 
+from __future__ import annotations
+
 import functools
 import re
-from typing import NamedTuple
 
 from pmuscan.cpulist import runs
+from pmuscan.light import NamedTuple
 from pmuscan.terms import WORDS
 
 _FORMAT = re.compile(r"(config\d*):(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)", re.ASCII)

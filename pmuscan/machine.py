@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.catalogs import Catalog
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.opening import open_catalog
 from pmuscan.errors import PmuscanError
+from pmuscan.light import TYPE_CHECKING, cached_property
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.selecting import pmus_named
 from pmuscan.roots.opening import Root, RootSource, open_root

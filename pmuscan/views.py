@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
 
 from pmuscan.cpulist import format_cpus
 from pmuscan.errors import SpecError
+from pmuscan.light import TYPE_CHECKING, Any
 from pmuscan.machine import Machine
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS

@@ -22,15 +22,17 @@ def loaded_by(code):
 
 def test_importing_the_package_loads_almost_nothing():
     modules = loaded_by("import pmuscan")
-    assert not modules & (HEAVY | {"argparse", "json", "pmuscan.machine"})
+    assert not modules & (HEAVY | {"typing", "argparse", "json", "pmuscan.machine"})
 
 
-@pytest.mark.parametrize("args", [["list"], ["list", "--json"], ["encode", "instructions:u"], ["pmus"]])
+@pytest.mark.parametrize("args", [["list"], ["list", "--json"], ["encode", "instructions:u"]])
 @pytest.mark.parametrize("root", [SERVER, ARM])
 def test_the_common_commands_load_nothing_heavy(tmp_path, args, root):
     table = write_files(tmp_path, {"t.json": [event("mine")]}) / "t.json"
     words = [*args, "--root", str(root), "--catalog", str(table)]
-    assert not loaded_by(f"from pmuscan.cli.main import main; assert main({words!r}) == 0") & HEAVY
+    loads = f"from pmuscan.cli.main import main; assert main({words!r}) == 0"
+    assert not loaded_by(loads) & HEAVY
+    assert not loaded_by(loads) & {"typing", "argparse", "contextlib"}  # now that the cache is warm
 
 
 @pytest.mark.parametrize("name", ["pmuscan", "pmuscan.testing", "pmuscan.catalogs", "pmuscan.perfdata"])

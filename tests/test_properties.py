@@ -9,6 +9,9 @@ from support import HYBRID
 import pmuscan
 from pmuscan.catalog.compat import judge_compat
 from pmuscan.catalog.patterns import glob_to_regex, matches
+from pmuscan.cli import encode, listing
+from pmuscan.cli.parsers import Parser
+from pmuscan.cli.shortcut import Shortcut
 from pmuscan.cpulist import format_cpus, parse_cpus
 from pmuscan.formats import parse_format
 from pmuscan.names import fold_names
@@ -114,3 +117,15 @@ def test_any_file_survives_a_snapshot(name, data):
     path = f"sys/bus/event_source/devices/{name}/caps/{name}"
     text = snapshot_text({path: data})
     assert text.isascii() and parse_snapshot(text, "s")[path] == data
+
+
+WORDS = ["a", "b c", "-", "--", "-x", "-v", "--json", "--root", "--catalog", "--compat-syntax", "glob", "--root=a", ""]
+
+
+@settings(max_examples=400)
+@given(st.sampled_from([encode, listing]), st.lists(st.sampled_from(WORDS), max_size=5))
+def test_the_shortcut_reads_a_command_line_as_argparse_does_or_gives_up(command, words):
+    command.configure(shortcut := Shortcut())
+    command.configure(parser := Parser())
+    assert shortcut.parse(["a", "--catalog", "b"])["catalog"] == ["b"]
+    assert (values := shortcut.parse(words)) is None or values == parser.parse(words)

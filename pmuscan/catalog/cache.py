@@ -6,16 +6,15 @@ so an edit is a miss and no clock is trusted. It holds only text. Any failure to
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 import os
 import zlib
 from collections.abc import Iterable
-from functools import cached_property
 
 from pmuscan.catalog.entry import Contents, Entry, LazyEntries, MetricEntry, Scope
 from pmuscan.files import read_file
+from pmuscan.light import cached_property
 from pmuscan.version import __version__
 
 MOST_FILES = 64
@@ -42,12 +41,9 @@ def cache_key(sources: Iterable[tuple[str, bytes]]) -> bytes:
 @functools.cache
 def _compiler_stamp() -> list[tuple[int, int]]:
     """Tells apart two checkouts with one version number."""
-    package, stamp = os.path.dirname(os.path.dirname(__file__)), []
-    for name in _COMPILER:
-        with contextlib.suppress(OSError):
-            status = os.stat(os.path.join(package, name))
-            stamp.append((status.st_size, status.st_mtime_ns))
-    return stamp
+    package = os.path.dirname(os.path.dirname(__file__))
+    paths = (os.path.join(package, name) for name in _COMPILER)
+    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, filter(os.path.exists, paths))]
 
 
 def _path(key: bytes) -> str:
@@ -57,18 +53,20 @@ def _path(key: bytes) -> str:
 def load(key: bytes) -> Contents | None:
     path = _path(key)
     try:
-        magic, own_key, checksum, body = read_file(path, MOST_BYTES).split(b"\n", 3)
-        if (magic, own_key, checksum) != (_MAGIC, key, _checksum(body)):
+        data, start = read_file(path, MOST_BYTES), b"\n".join((_MAGIC, key, b""))
+        body = memoryview(data)[len(start) + 8 :]  # megabytes, so not copied
+        if not data.startswith(start + _checksum(body)):
             return None
-        contents = _Cached(body)
-    except (OSError, ValueError, TypeError):
+        if os.access(path, os.W_OK):
+            os.utime(path)  # so that the least recently used go first
+        return _Cached(str(body, "utf-8").split(_ROW))
+    except (OSError, ValueError, TypeError, IndexError):
         return None
-    with contextlib.suppress(OSError):
-        os.utime(path)  # so that the least recently used go first
-    return contents
 
 
 def save(key: bytes, contents: Contents) -> None:
+    import contextlib
+
     from pmuscan.atomic import atomic_file
     from pmuscan.errors import InputError
 
@@ -76,16 +74,16 @@ def save(key: bytes, contents: Contents) -> None:
         body = _body(contents)
         os.makedirs(cache_folder(), mode=0o700, exist_ok=True)
         with atomic_file(_path(key), overwrite=True) as output:
-            output.write(b"\n".join((_MAGIC, key, _checksum(body), body)))
+            output.write(b"\n".join((_MAGIC, key, _checksum(body) + body)))
         _prune()
 
 
-def _checksum(body: bytes) -> bytes:
+def _checksum(body: bytes | memoryview) -> bytes:
     return b"%08x" % zlib.crc32(body)
 
 
 def _body(contents: Contents) -> bytes:
-    """A line of JSON for the scopes and names, one for the metrics, and then the events' rows."""
+    """A row of JSON for the scopes and names, one for the metrics, and then a row for each event."""
     scopes = [(scope, list(named)) for scope, named in contents.events.items()]
     metrics = [(scope, list(named.values())) for scope, named in contents.metrics.items()]
     rows = [
@@ -96,7 +94,7 @@ def _body(contents: Contents) -> bytes:
     texts = [_FIELD.join(row) for row in rows]
     if any(_ROW in text or text.count(_FIELD) != len(row) - 1 for text, row in zip(texts, rows, strict=True)):
         raise ValueError("a text holds a separator")
-    return "\n".join((json.dumps([scopes, contents.warnings]), json.dumps(metrics), _ROW.join(texts))).encode()
+    return _ROW.join((json.dumps([scopes, contents.warnings]), json.dumps(metrics), *texts)).encode()
 
 
 def _entry(name: str, row: str) -> Entry:
@@ -105,10 +103,10 @@ def _entry(name: str, row: str) -> Entry:
 
 
 class _Cached(Contents):
-    def __init__(self, body: bytes) -> None:
-        index, self._metrics, text = body.split(b"\n", 2)
-        scopes, warnings = json.loads(index)
-        rows = iter(text.decode().split(_ROW))
+    def __init__(self, texts: list[str]) -> None:
+        scopes, warnings = json.loads(texts[0])
+        self._metrics = texts[1]
+        rows = iter(texts[2:])
         self.events = {
             Scope(*scope): LazyEntries(dict(zip(names, rows, strict=False)), _entry) for scope, names in scopes
         }
@@ -128,5 +126,4 @@ def _prune() -> None:
     for position, (status, path) in enumerate(sorted(files, key=lambda file: -file[0].st_mtime_ns)):
         total += status.st_size
         if position >= MOST_FILES or total > MOST_BYTES:
-            with contextlib.suppress(OSError):
-                os.unlink(path)
+            os.unlink(path)

@@ -1,9 +1,12 @@
 """What every dialect is read into."""
 
+from __future__ import annotations
+
 import functools
 import re
 from collections.abc import Callable, Iterator, KeysView, Mapping
-from typing import NamedTuple
+
+from pmuscan.light import NamedTuple
 
 
 class Scope(NamedTuple):

@@ -1,9 +1,12 @@
 """mapfile.csv: which table is for which CPU id."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+import re
 
 from pmuscan.catalog.patterns import matches
 from pmuscan.errors import CatalogError
+from pmuscan.light import NamedTuple
 
 _VARIANT_AND_REVISION = 0x00F0000F
 
@@ -43,7 +46,7 @@ def cpuid_matches(pattern: str, cpuid: str, family: str | None) -> bool:
     """Raises PatternError for an invalid pattern."""
     if family == "arm64":
         return midr_matches(pattern, cpuid)
-    if not cpuid.lower().startswith(_literal_start(pattern).lower()):  # saves compiling most rows
+    if not _could_match(pattern.lower(), cpuid.lower()):
         return False
     if matches(pattern, cpuid, ignore_case=True):
         return True
@@ -60,9 +63,7 @@ def midr_matches(pattern: str, cpuid: str) -> bool:
     return row & ~_VARIANT_AND_REVISION == midr & ~_VARIANT_AND_REVISION and midr >= row
 
 
-def _literal_start(pattern: str) -> str:
-    """Text that every match starts with."""
-    end = next((at for at, char in enumerate(pattern) if not (char.isalnum() or char == "-")), len(pattern))
-    if "|" in pattern and not (pattern[end] == "(" and pattern.find(")") > pattern.rfind("|")):
-        return ""
-    return pattern[: end - 1 if end and pattern.startswith(("*", "?", "{"), end) else end]
+def _could_match(pattern: str, cpuid: str) -> bool:
+    """A quick no for most rows, which saves compiling them: text, then perhaps (this|that)."""
+    found = re.fullmatch(r"([a-z0-9-]*)(?:\(([a-z0-9|]*)\)|(?:\[[^(|]*)?)", pattern)
+    return not found or cpuid.startswith(tuple(found[1] + choice for choice in (found[2] or "").split("|")))

@@ -1,5 +1,7 @@
 """One table file, of any dialect, into entries."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
 from pmuscan import limits
 from pmuscan.catalog.entry import Contents
 from pmuscan.documents import YAML_SUFFIXES, parse_document
 from pmuscan.errors import CatalogError
 from pmuscan.files import Files, cause_of
+from pmuscan.light import Any, cached_property
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
 

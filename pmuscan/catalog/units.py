@@ -1,9 +1,11 @@
 """Unit values: which PMUs a table entry is for."""
 
+from __future__ import annotations
+
 import functools
 import re
-from typing import NamedTuple
 
+from pmuscan.light import NamedTuple
 from pmuscan.names import is_instance
 
 ANY_CORE = "default_core"
@@ -47,7 +49,8 @@ def judge_unit(unit: str, name: str, alias: str | None, *, core: bool) -> UnitVe
     if is_any_core(unit):
         return UnitVerdict(core, "no Unit means any core PMU" if core else "no Unit means a core PMU, and this is none")
     stem = unit_stem(unit)
-    for short, role in zip(short_names(name, alias), ("name", "alias"), strict=False):
+    for known, role in ((name, "name"), (alias, "alias")):
+        short = known.lower().removeprefix("uncore_") if known else "/"
         if short == stem:
             return UnitVerdict(True, f"Unit {unit} is the PMU's {role}")
         if is_instance(short, stem, core=core) or ("," in stem and _comma_pattern(stem).fullmatch(short)):

@@ -9,8 +9,9 @@ import time
 from collections.abc import Iterator
 
 from pmuscan import catalogs, scan
-from pmuscan.cli.options import Parser, add_machine_options
+from pmuscan.cli.options import add_machine_options
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note
+from pmuscan.cli.parsers import Parser
 from pmuscan.store.sources import UPSTREAM, Progress, is_git, without_credentials
 from pmuscan.views import Document
 

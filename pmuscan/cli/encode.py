@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
-
-from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
+from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
+from pmuscan.light import TYPE_CHECKING
 from pmuscan.names import fold_names
 from pmuscan.terms import WORDS
 from pmuscan.views import FLAGS, Document, encode_document, format_scale
+
+if TYPE_CHECKING:
+    import argparse
+
+    from pmuscan.cli.parsers import Parser
 
 
 def configure(parser: Parser) -> None:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import argparse
-
 from pmuscan import Machine
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_json, emit_wrapped, note, terminal_width
 from pmuscan.errors import did_you_mean, near_names
+from pmuscan.light import TYPE_CHECKING
 from pmuscan.names import fold_names, folded, natural_key
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.selecting import near_pmus
 from pmuscan.views import format_scale, list_rows
+
+if TYPE_CHECKING:
+    import argparse
+
+    from pmuscan.cli.parsers import Parser
 
 CATALOG_HINT = "`pmuscan catalog fetch` (or `catalog add perf`) brings"
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import argparse
-import contextlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from types import SimpleNamespace
 
-from pmuscan.cli.options import Parser
 from pmuscan.cli.output import emit, error, warn
+from pmuscan.cli.shortcut import Shortcut
 from pmuscan.errors import PmuscanError, SpecError, did_you_mean, near_names
 from pmuscan.files import cause_of
 from pmuscan.version import __version__
@@ -81,19 +80,23 @@ def _dispatch(words: list[str]) -> int:
         raise PmuscanError(f"no command '{name}'{hint}")
     module, summary = COMMANDS[name]
     command = __import__(f"pmuscan.cli.{module}", fromlist=["run"])
-    parser = Parser(prog=f"pmuscan {name}", description=summary[0].upper() + summary[1:] + ".")
-    command.configure(parser)
-    args = argparse.Namespace(scanned=[])
-    try:
-        parser.parse(words[1:], args)
-    except SystemExit as leaving:
-        return int(leaving.code or 0)
+    values = None
+    if name in ("list", "encode"):
+        command.configure(shortcut := Shortcut())
+        values = shortcut.parse(words[1:])
+    if values is None:
+        from pmuscan.cli.parsers import Parser
+
+        command.configure(parser := Parser(prog=f"pmuscan {name}", description=f"{summary[0].upper()}{summary[1:]}."))
+        try:
+            values = parser.parse(words[1:])
+        except SystemExit as leaving:
+            return int(leaving.code or 0)
+    args = SimpleNamespace(scanned=[], **values)
     try:
         return int(command.run(args))
     finally:
         # Files are read on first use, so the warnings are complete only now.
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
         for message in dict.fromkeys(message for machine in args.scanned for message in machine.warnings):
             warn(message)
 
@@ -108,5 +111,5 @@ def _overview() -> str:
 
 def _drop_output() -> None:
     """Keeps Python from failing again when it flushes stdout at exit."""
-    with contextlib.suppress(OSError, ValueError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

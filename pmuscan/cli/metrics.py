@@ -6,8 +6,9 @@ import argparse
 
 from pmuscan import Machine, Metric
 from pmuscan.cli.listing import CATALOG_HINT
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import CYAN, DIM, RED, emit, emit_json, emit_wrapped, note
+from pmuscan.cli.parsers import Parser
 from pmuscan.views import metric_document
 
 

@@ -2,35 +2,14 @@
 
 from __future__ import annotations
 
-import argparse
 import sys
-from typing import Any
 
 from pmuscan import Machine, scan
-from pmuscan.cli.output import terminal_width
 from pmuscan.errors import InputError
+from pmuscan.light import TYPE_CHECKING, Any
 
-
-class _Formatter(argparse.RawDescriptionHelpFormatter):
-    def __init__(self, prog: str) -> None:
-        # Given a width, argparse does not import shutil and its compression modules.
-        super().__init__(prog, width=min(terminal_width(), 100) - 2, max_help_position=28)
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(formatter_class=_Formatter, allow_abbrev=False, **settings)
-
-    def examples(self, *lines: str) -> None:
-        self.epilog = "examples:\n" + "\n".join(f"  {line}" for line in lines)
-
-    def parse(self, words: list[str], args: argparse.Namespace) -> None:
-        """Lets options stand between arguments, which argparse allows only where there are no subcommands."""
-        found, left_over = self.parse_known_args(words)
-        if left_over:
-            can_mix = self._subparsers is None and "--" not in words
-            found = self.parse_intermixed_args(words) if can_mix else self.parse_args(words)
-        vars(args).update(vars(found))
+if TYPE_CHECKING:
+    import argparse
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
@@ -80,3 +59,11 @@ def read_specs(given: list[str]) -> list[str]:
         else:
             specs.append(spec)
     return specs
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Parser":
+        raise AttributeError(name)
+    from pmuscan.cli.parsers import Parser
+
+    return Parser

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TextIO
+
+from pmuscan.light import Any, TextIO
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
@@ -37,6 +38,7 @@ def _wants_colour(stream: TextIO) -> bool:
 
 
 def warn(message: str) -> None:
+    sys.stdout.flush()
     emit("pmuscan: ", (YELLOW, "warning: "), message, stream=sys.stderr)
 
 

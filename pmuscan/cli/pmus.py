@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import Machine, Pmu
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import emit, emit_json, emit_table, emit_wrapped, note
+from pmuscan.cli.parsers import Parser
 from pmuscan.cpulist import format_cpus
 from pmuscan.errors import did_you_mean
 from pmuscan.names import fold_names, split_instance

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import presets
-from pmuscan.cli.options import Parser, add_json_option
+from pmuscan.cli.options import add_json_option
 from pmuscan.cli.output import emit_json, emit_table
+from pmuscan.cli.parsers import Parser
 
 
 def configure(parser: Parser) -> None:

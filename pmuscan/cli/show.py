@@ -6,8 +6,9 @@ import argparse
 import string
 
 from pmuscan import Format, Machine, Pmu
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, DIM, emit, emit_heading, emit_json, emit_table, note
+from pmuscan.cli.parsers import Parser
 from pmuscan.cli.pmus import cpus_text, no_such_pmu
 from pmuscan.names import folded
 from pmuscan.terms import WORDS

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import emit, emit_json
+from pmuscan.cli.parsers import Parser
 
 
 def configure(parser: Parser) -> None:

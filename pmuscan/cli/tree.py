@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine
+from pmuscan.cli.parsers import Parser
 from pmuscan.cli.snapshot import report_written
 
 

@@ -1,5 +1,7 @@
 """The settings of a machine, and the rights of this process, that decide what may be counted."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from pmuscan.cpulist import parse_cpus

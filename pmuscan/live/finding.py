@@ -1,5 +1,7 @@
 """What `doctor` reports."""
 
+from __future__ import annotations
+
 from typing import Literal, NamedTuple
 
 NO_REMEDY = "none needed"

@@ -1,7 +1,10 @@
 """struct perf_event_attr, as in include/uapi/linux/perf_event.h."""
 
+from __future__ import annotations
+
 import struct
-from typing import Literal, NamedTuple
+
+from pmuscan.light import Literal, NamedTuple
 
 HARDWARE, SOFTWARE, TRACEPOINT, HW_CACHE, RAW, BREAKPOINT = range(6)
 SAMPLE_TIME, SAMPLE_CALLCHAIN, SAMPLE_READ, SAMPLE_BRANCH_STACK, SAMPLE_AUX = 1 << 2, 1 << 5, 1 << 4, 1 << 11, 1 << 20

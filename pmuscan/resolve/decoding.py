@@ -1,5 +1,7 @@
 """From an attr back to terms and names, using every config word."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from pmuscan import limits
 from pmuscan.errors import SpecError, near_names
+from pmuscan.light import cached_property
 from pmuscan.names import folded
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve import generic

@@ -1,8 +1,10 @@
 """The result of encoding."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from __future__ import annotations
 
+from collections.abc import Iterable
+
+from pmuscan.light import NamedTuple
 from pmuscan.resolve.attr import Attr
 from pmuscan.sysfs.pmu import Pmu
 

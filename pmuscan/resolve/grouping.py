@@ -1,8 +1,10 @@
 """Arranges a spec's events into groups that the kernel will accept."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
+from collections.abc import Sequence
+
+from pmuscan.light import NamedTuple
 from pmuscan.names import folded
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve.event import Event, warned

@@ -1,8 +1,8 @@
 """Which events each PMU has. Everything that names an event asks here, so no two commands can disagree."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
 
 from pmuscan.catalog.catalogs import Catalog, Choice, MappedCatalog
 from pmuscan.catalog.compat import CompatSyntax, TokenVerdict, judge_compat
@@ -11,6 +11,7 @@ from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.units import UnitVerdict, is_any_core, judge_unit, unit_stem
 from pmuscan.cpuids import arch_family
+from pmuscan.light import NamedTuple, cached_property
 from pmuscan.resolve import generic
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent

@@ -1,11 +1,13 @@
 """The events of a machine, each once with the PMUs that have it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from pmuscan.catalog.entry import Entry, Scope
 from pmuscan.catalog.units import listed_unit
+from pmuscan.light import NamedTuple
 from pmuscan.names import split_instance
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import Definition, EventIndex
@@ -56,7 +58,7 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool) -> lis
             if entry and entry.deprecated and not sysfs and not deprecated:
                 continue
             info = _info(entry, sysfs, scope, names, pmu)
-            key = entry or stem, sysfs, info.table_unit, info.qualified
+            key = info.name, info.terms, scope, entry.file if entry else stem, sysfs, info.table_unit, info.qualified
             if (earlier := found.setdefault(key, info)) is not info:
                 found[key] = info._replace(pmus=earlier.pmus + names)
     traces = [EventInfo("", (pmu.name,), qualified=True) for pmu in pmus if pmu.is_trace]

@@ -1,5 +1,7 @@
 """Which metrics a machine has, which events each needs, and which of those are missing."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

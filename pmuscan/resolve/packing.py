@@ -1,11 +1,12 @@
 """Terms into the five config words of one PMU."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
 
 from pmuscan.errors import near_names
 from pmuscan.formats import WHOLE_WORDS, Format
+from pmuscan.light import NamedTuple, cached_property
 from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.syntax import Term
 from pmuscan.sysfs.pmu import Pmu

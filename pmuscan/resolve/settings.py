@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from pmuscan.cpulist import format_cpus, parse_cpus
 from pmuscan.errors import near_names
+from pmuscan.light import Any
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve.event import Event, Refusal, warned
 from pmuscan.resolve.syntax import Term

@@ -1,10 +1,12 @@
 """perf's event syntax (perf-list(1)), parsed without regard to any machine."""
 
+from __future__ import annotations
+
 import re
-from typing import Literal, NamedTuple, NoReturn
 
 from pmuscan import limits
 from pmuscan.errors import SpecError
+from pmuscan.light import Literal, NamedTuple, NoReturn
 from pmuscan.terms import WORD_MASK, parse_number
 
 MODIFIERS = "ukhpPGHSDIWebRX"

@@ -1,11 +1,13 @@
 """From what a user names as a root to its files."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmuscan.errors import RootError
 from pmuscan.files import DiskFiles, Files
+from pmuscan.light import TYPE_CHECKING, Any, NamedTuple
 from pmuscan.roots.folders import open_folder
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ def open_root(root: RootSource | None) -> Root:
     return Root(open_folder(path), path) if os.path.isdir(path) else open_described(path, path)
 
 
-def open_described(root: "str | Value", label: str) -> Root:
+def open_described(root: str | Value, label: str) -> Root:
     """A snapshot, YAML file or preset by its name, or a description that stands inside another document."""
     from pmuscan.roots.loading import load_root
 

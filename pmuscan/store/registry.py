@@ -1,14 +1,16 @@
 """What is in the store. NAME.json names a folder of untouched table files; replacing it is the one step of an add."""
 
+from __future__ import annotations
+
 import json
 import os
-from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.catalogs import Catalog, LooseCatalog, MappedCatalog, MappedFolder, names_in
 from pmuscan.catalog.table import Table
 from pmuscan.errors import CatalogError
 from pmuscan.files import DiskFiles, cause_of, is_safe_path, read_file
+from pmuscan.light import NamedTuple
 
 FORMAT = 1
 MANIFEST = ".json"

@@ -1,5 +1,7 @@
 """Gets a catalog from where the user says it is: a path, a URL, a git repository, or the installed perf."""
 
+from __future__ import annotations
+
 import contextlib
 import http.client
 import io

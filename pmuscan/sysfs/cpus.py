@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection
-from functools import cached_property
 
 from pmuscan import limits
 from pmuscan.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.cpulist import parse_cpus
 from pmuscan.files import cause_of
+from pmuscan.light import cached_property
 from pmuscan.roots.layout import CPUS, MIDR, SYSCTL
 from pmuscan.sysfs.reader import Reader
 from pmuscan.terms import parse_number

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Literal
 
 from pmuscan import limits
 from pmuscan.cpuids import arch_family, is_big_endian
 from pmuscan.errors import RootError
 from pmuscan.files import cause_of
+from pmuscan.light import Literal, cached_property
 from pmuscan.names import natural_key
 from pmuscan.roots.layout import DEVICES
 from pmuscan.roots.opening import Root

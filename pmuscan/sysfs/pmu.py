@@ -1,11 +1,12 @@
 """One PMU's folder (Documentation/ABI/testing/sysfs-bus-event_source-devices*). Each file is read on first use."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Literal, NamedTuple
 
 from pmuscan.cpulist import parse_cpus
 from pmuscan.formats import WHOLE_WORDS, Format, parse_format
+from pmuscan.light import Literal, NamedTuple, cached_property
 from pmuscan.roots.layout import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
@@ -83,8 +84,10 @@ class Pmu:
     @cached_property
     def identifier(self) -> str | None:
         # Unlike perf, also ali_drw_pmu_identifier, which is how that driver names the file.
+        if "identifier" not in "".join(self._files):
+            return None
         names = [name for name in self._files if name.endswith("identifier")]
-        return self._text(min(names, key=len)) or None if names else None
+        return self._text(min(names, key=len, default="")) or None
 
     @cached_property
     def caps(self) -> Mapping[str, str]:
@@ -127,11 +130,13 @@ class Pmu:
     @cached_property
     def events(self) -> Mapping[str, SysfsEvent]:
         """The events in sysfs alone; Machine.events() adds those of the tables."""
-        return {event.name: event for key in self.event_names if (event := self.event(key))}
+        return {event.name: event for event in map(self.event, self.event_names) if event}
 
     @cached_property
     def event_names(self) -> dict[str, str]:
         """File names by their lower-case spelling."""
+        if "events" not in self._files:
+            return {}
         return {name.lower(): name for name in self._event_files if not name.endswith(EVENT_DETAILS)}
 
     def event(self, key: str) -> SysfsEvent | None:

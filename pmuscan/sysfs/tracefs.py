@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from pmuscan.files import cause_of
+from pmuscan.light import cached_property
 from pmuscan.roots.layout import TRACEFS
 from pmuscan.sysfs.reader import Reader
 from pmuscan.terms import parse_number
