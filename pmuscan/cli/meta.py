@@ -10,8 +10,9 @@ from typing import cast
 
 from pmuscan import perfdata
 from pmuscan.cli import meta_text
-from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine
+from pmuscan.cli.options import add_json_option, add_machine_options, open_machine
 from pmuscan.cli.output import emit_json, emit_wrapped, note, warn
+from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata.data_source import recorded_midr
 from pmuscan.perfdata.document import sample_document
