@@ -13,8 +13,9 @@ import socket
 import sys
 
 import pmuscan
-from pmuscan.cli.options import Parser, add_machine_options
+from pmuscan.cli.options import add_machine_options
 from pmuscan.cli.output import emit, emit_json, warn
+from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
 from pmuscan.server.access import TOKEN_VARIABLE, Access, host_name, read_token
 from pmuscan.server.fleet import LOCAL, NAME, NAME_RULE, Fleet, TableSettings

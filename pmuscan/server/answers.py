@@ -16,6 +16,8 @@ from pmuscan.server.worker import Answer, Job
 from pmuscan.testing import diff as changes_between
 from pmuscan.views import Document
 
+_SHORT_SPEC_CHARS = 200
+
 
 def pmus(machine: Machine, glob: str | None) -> Job:
     found = machine.find_pmus(glob) if glob else machine.pmus.values()
@@ -39,6 +41,10 @@ def events(machine: Machine, patterns: Sequence[str], pmu: str | None, deprecate
 def metrics(machine: Machine, patterns: Sequence[str], unavailable: bool, page: slice) -> Job:
     found = machine.metrics(*_few(patterns), unavailable=unavailable)
     return (yield from _json([views.metric_document(metric) for metric in found[page]], len(found)))
+
+
+def looks_short(specs: Sequence[str]) -> bool:
+    return len(specs) == 1 and len(specs[0]) <= _SHORT_SPEC_CHARS and not any(sign in specs[0] for sign in "*?[")
 
 
 def encode(machine: Machine, specs: Sequence[str]) -> Job:

@@ -64,7 +64,7 @@ router = APIRouter(
 @router.get(_MACHINE + "/encode", response_model=list[schemas.Encoded | schemas.Refused], responses=_SCANNED)
 async def encode(request: Request, machine: Name, spec: Specs) -> Response:
     """As `pmuscan encode --json`. A refused spec is an item with `error`, and the status is still 200."""
-    return await _ask(request, machine, lambda found: answers.encode(found, spec), short=len(spec) == 1)
+    return await _ask(request, machine, lambda found: answers.encode(found, spec), short=answers.looks_short(spec))
 
 
 @router.post(_MACHINE + "/encode", response_model=list[schemas.Encoded | schemas.Refused], responses=_SCANNED)
@@ -76,7 +76,7 @@ async def encode_batch(request: Request, machine: Name, batch: schemas.Batch) ->
 @router.get(_MACHINE + "/decode", response_model=list[schemas.Decoded], responses=_SCANNED)
 async def decode(request: Request, machine: Name, spec: Specs) -> Response:
     """As `pmuscan decode --json`."""
-    return await _ask(request, machine, lambda found: answers.decode(found, spec), short=len(spec) == 1)
+    return await _ask(request, machine, lambda found: answers.decode(found, spec), short=answers.looks_short(spec))
 
 
 @router.post(_MACHINE + "/decode", response_model=list[schemas.Decoded], responses=_SCANNED)

@@ -19,7 +19,7 @@ from pmuscan.server.stamps import digest, file_stamp, hotplug_stamp, is_on_disk,
 from pmuscan.views import Document, pmus_document
 
 # A root that takes longer to read in full is read so only every few rounds.
-_READING_SECONDS_A_ROUND = 0.02
+_READING_SECONDS_A_ROUND = 0.01
 
 
 class Tables(NamedTuple):

@@ -15,6 +15,9 @@ from urllib.parse import urlencode, urlsplit
 
 from support import COMMAND
 
+import pmuscan
+
+_HOME = Path(pmuscan.__file__).parent.parent  # so that `python -m` runs the copy that the tests import
 TOKEN = "0123456789abcdef-for-tests"
 PATIENCE = 30  # seconds; only a failing test waits this long
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b> & </script>"
@@ -91,7 +94,7 @@ def serving(*args, env=None, command=COMMAND):
         log = Path(folder, "log")
         with (
             log.open("w") as errors,
-            subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, env=own) as process,
+            subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, env=own, cwd=_HOME) as process,
         ):
             try:
                 yield Service(process, log)

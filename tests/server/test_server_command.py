@@ -1,6 +1,5 @@
 """The command: its options, where it listens, and how it ends."""
 
-import argparse
 import contextlib
 import signal
 import socket
@@ -12,7 +11,7 @@ from server_support import PATIENCE, TOKEN, eventually, reply_of, serving
 from support import PROJECT, VM, run
 
 from pmuscan.cli import serve
-from pmuscan.cli.options import Parser
+from pmuscan.cli.parsers import Parser
 
 REMOTE = "192.0.2.1"  # reserved for documentation, so no interface has it
 
@@ -60,10 +59,8 @@ def test_bad_usage_is_refused(args, cause, tmp_path, monkeypatch):
 
 def access_for(*words):
     """The decision alone, so that a fault in it cannot open a port."""
-    parser, args = Parser(), argparse.Namespace()
-    serve.configure(parser)
-    parser.parse([str(word) for word in words], args)
-    return serve._access(args)
+    serve.configure(parser := Parser())
+    return serve._access(parser.parse_args([str(word) for word in words]))
 
 
 @pytest.mark.parametrize("host", [REMOTE, "0.0.0.0", "::"])

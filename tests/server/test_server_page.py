@@ -109,6 +109,18 @@ def test_all_64_bits_of_a_word_are_exact(page, service):
     assert page.word("[data-word=config1]") == 0x8000000000000001
 
 
+def test_a_generic_event_and_one_with_parameters_have_layouts_too(page, service):
+    page.open(service, event="cpu_core/L1-icache-load-misses/")
+    page.wait(".word")
+    rows = page.all(".fields tbody tr", "[node.cells[0].textContent, node.cells[2].textContent]")
+    assert dict(rows) == {"cache": "0x1", "operation": "0x0", "result": "0x1", "PMU type": "0x4"}
+    page.open(service, machine="arm", q="watchpoint_up")
+    page.click("#results li")
+    page.wait(".verdict .yes")
+    assert "wp_val=?" in page.all("#detail > .copyable code")[0]
+    assert page.wait(".fields", "wp_val")
+
+
 def test_a_compat_match_and_an_absent_name_are_explained(page, service):
     page.open(service, machine="mesh", event="hnf_cache_miss")
     assert "as regex: matches" in page.wait(".judged", "identifier 43405")[0]

@@ -85,7 +85,8 @@ export function cpuMap(machine, choosePmu) {
     packages.map(socket),
   );
   activate(0);
-  return [map, readout];
+  const needsKey = machine.spes.length > 0 && machine.cpus.length > MOST_WITH_NUMBERS;
+  return [map, needsKey && element("p.note", {}, "A dot marks a CPU that has SPE."), readout];
 }
 
 /** Fades the CPUs outside some CPU lists. With no list, or one that is null, all stand out alike. */

@@ -4,6 +4,17 @@ import { WORDS, bitLayout } from "./bits.js";
 import { colour, copyable, counted, element, facts } from "./dom.js";
 import { folded, groupBy } from "./names.js";
 
+// The parts of config for PERF_TYPE_HARDWARE and PERF_TYPE_HW_CACHE, as perf_event_open(2) gives them.
+const GENERIC_PARTS = {
+  0: [["event id", 0, 31], ["PMU type", 32, 63]],
+  3: [["cache", 0, 7], ["operation", 8, 15], ["result", 16, 23], ["PMU type", 32, 63]],
+};
+
+/** A listed name such as pmu/name,chip=?/ is no spec until its parameters are filled in. */
+export function withoutParameters(name) {
+  return name.replace(/,[\w\-]+=\?/g, "");
+}
+
 export function welcomeView() {
   return element(
     "div.welcome",
@@ -14,8 +25,8 @@ export function welcomeView() {
   );
 }
 
-export function eventView(machine, explanation, rows, chooseEvent) {
-  const { name, found, reason, outcomes, metrics, elsewhere, near } = explanation;
+export function eventView(machine, name, explanation, rows, chooseEvent) {
+  const { found, reason, outcomes, metrics, elsewhere, near } = explanation;
   const link = (other) => element("button.chip", { click: () => chooseEvent(other) }, other);
   const texts = [...groupBy(rows, (row) => row.PublicDescription ?? row.BriefDescription)];
   const owners = (own) => texts.length > 1 && element("b", {}, `${folded(own.map((row) => row.Unit))}: `);
@@ -25,6 +36,7 @@ export function eventView(machine, explanation, rows, chooseEvent) {
     element("p.verdict", {}, verdict(found), " ", reason),
     texts.map(([text, own]) => text && element("p.description", {}, owners(own), text)),
     isEvent && copyable("perf -e", name),
+    isEvent && !outcomes.length && parametersView(machine, explanation.candidates),
     outcomes.map((outcome) => outcomeView(machine, outcome, name)),
     metrics.map((metric) => metricView(metric, link)),
     near.length > 0 && [element("h3", {}, "Near names"), element("p.chips", {}, near.map(link))],
@@ -83,7 +95,7 @@ function outcomeView(machine, { pmus, event, fields }, name) {
     {},
     pmuHeading(machine, pmus, where),
     hasFormats && isBare(name) && copyable("by terms", termsSpec(event, fields)),
-    bitLayout(fields, hasFormats ? pmu.formats : {}, event),
+    bitLayout(hasFormats ? fields : genericFields(event), hasFormats ? pmu.formats : {}, event),
     facts([
       ["name", event.name !== name && event.name],
       ["flags", flags.join(" ")],
@@ -96,6 +108,24 @@ function outcomeView(machine, { pmus, event, fields }, name) {
     event.warnings.map((warning) => element("p.warning", {}, warning)),
     element("details", {}, element("summary", {}, "perf_event_attr"), copyable("hex", event.attr)),
   );
+}
+
+function genericFields({ type, config }) {
+  const fields = (GENERIC_PARTS[type] ?? []).map(([term, low, high]) => {
+    const value = BigInt.asUintN(high - low + 1, BigInt(config) >> BigInt(low));
+    return { term, format: `config:${low}-${high}`, value: `0x${value.toString(16)}` };
+  });
+  return fields.filter(({ term, value }) => term !== "PMU type" || value !== "0x0");
+}
+
+/** Where the terms of an event that still lacks its parameters will go. */
+function parametersView(machine, candidates) {
+  const winner = candidates.find(({ matched, overridden_by }) => matched && !overridden_by);
+  const formats = machine.pmus.find(({ name }) => name === winner?.pmus[0])?.formats;
+  if (!formats) return null;
+  const terms = winner.definition.split(",").map((term) => term.split("=")[0]);
+  const fields = terms.filter((term) => Object.hasOwn(formats, term)).map((term) => ({ term, format: formats[term] }));
+  return element("article", {}, pmuHeading(machine, winner.pmus, winner.definition), bitLayout(fields, formats, null));
 }
 
 /** Terms give only the config words, so they would lose a spec's modifiers and settings. */

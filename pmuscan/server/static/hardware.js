@@ -31,10 +31,11 @@ export function hardwareView(machine, choosePmu) {
     return families.length > 0 && [element("h2", {}, title), element("ul.families", {}, families.map(family))];
   });
   const warnings = machine.warnings.map((warning) => element("p.warning", {}, warning));
+  const summary = element("summary", {}, counted(warnings.length, "warning"));
   return [
     element("h2", {}, "CPUs"),
     cpuMap(machine, choosePmu),
-    warnings.length > 0 && element("details", {}, element("summary", {}, counted(warnings.length, "warning")), warnings),
+    warnings.length > 0 && element("details", {}, summary, warnings),
     element("h2", {}, "Core PMUs"),
     machine.cores.map((pmu, index) => card(pmu, element("i.swatch", colour(index)))),
     !machine.cores.length && element("p.note", {}, "None, so no hardware events. pmuscan doctor says why."),

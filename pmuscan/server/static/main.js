@@ -2,7 +2,7 @@
 
 import { get, latestOnly, useToken } from "./api.js";
 import { highlightCpus } from "./cpumap.js";
-import { eventView, pmuView, welcomeView } from "./detail.js";
+import { eventView, pmuView, welcomeView, withoutParameters } from "./detail.js";
 import { counted, element, fill } from "./dom.js";
 import { hardwareView } from "./hardware.js";
 import { Results, entriesOf } from "./results.js";
@@ -121,11 +121,11 @@ function showDetail() {
   const load = async (signal) => {
     const { event, pmu } = chosen;
     if (machine && event) {
-      const explanation = await get(`${machine.path}/explain`, { name: event }, signal);
+      const explanation = await get(`${machine.path}/explain`, { name: withoutParameters(event) }, signal);
       const rows = results.entries.find(({ name }) => name === event)?.rows ?? [];
       const cpusOf = (name) => machine.pmus.find((pmu) => pmu.name === name)?.cpus ?? null;
       const lists = explanation.outcomes.flatMap(({ event, pmus }) => [event.cpus, ...pmus.slice(1).map(cpusOf)]);
-      show(eventView(machine, explanation, rows, openEvent), lists);
+      show(eventView(machine, event, explanation, rows, openEvent), lists);
     } else if (machine && pmu) {
       const { pmus } = await get(`${machine.path}/pmus`, { pmu }, signal);
       show(pmuView(machine, pmu, pmus), pmus.map(({ cpus }) => cpus));

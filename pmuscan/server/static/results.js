@@ -71,13 +71,14 @@ export class Results {
     const [first = {}] = rows;
     const tags = name.includes("/") ? [units.length > 1 && `×${units.length}`] : units;
     const tag = (text) => text && element("span.tag", colour(this.cores.indexOf(text)), text);
-    const about = hint ?? first.BriefDescription ?? first.PublicDescription ?? first.Encoding?.replace(/^.*?\/|\/$/g, "");
+    const terms = first.Encoding?.replace(/^.*?\/|\/$/g, "");
+    const about = hint ?? first.BriefDescription ?? first.PublicDescription ?? terms;
     return element(
       "li",
       { id: `result-${position}`, role: "option", "aria-selected": "false", click },
       element("span.name", {}, marked(name, this.words)),
-      element("span.tags", {}, first.Deprecated && tag("deprecated"), tags.map(tag)),
       element("span.about", {}, marked(about ?? "", hint ? [] : this.words)),
+      element("span.tags", {}, first.Deprecated && tag("deprecated"), tags.map(tag)),
     );
   }
 }
