@@ -26,6 +26,8 @@ def parse_yaml(text: str, path: str, error: type[InputError]) -> Any:
         source = [*text.split("\n"), ""][line]
         if "\t" in source[: len(source) - len(source.lstrip())]:
             raise error(path, "indented with a tab; YAML takes only spaces", line + 1) from None
+        if "\xa0" in "".join(text.split("\n")[max(line - 1, 0) : line + 1]):
+            raise error(path, "a no-break space on or before this line; YAML needs a plain one", line + 1) from None
         cause = f"not valid YAML: {problem.problem} {problem.context or ''}".rstrip()
         hint = "; quote a value that starts with * or holds { or [" if set("*{[") & set(source) else ""
         raise error(path, cause + hint, line + 1) from None

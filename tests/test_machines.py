@@ -197,6 +197,7 @@ BOMB = "files:\n  a: &a0 [x, x]\n" + "".join(f"  a{n}: &a{n} [{f'*a{n - 1}, ' * 
         ("pmus:\n  cpu:\n    formats:\n      event: bits", ":4: pmus > cpu > formats > event: expected a format"),
         ("cpus: 0-3\ncpus: 0-7", ":2: duplicate key 'cpus', first given on line 1"),
         ("pmus:\n  p: {events: {a: event=1,umask=2}}", ":2: 'umask=2' has no value; inside { }, quote"),
+        ("cpus:\xa00-1\npmus: {}", "a no-break space"),
         ("cpus: 8", "such as 0-7"),
         ("cpus: 0-9999999", "limit of 32768"),
         ("cpus: 0-2\nthreads: 2", "do not divide"),

@@ -60,6 +60,6 @@ def judge_unit(unit: str, name: str, alias: str | None, *, core: bool) -> UnitVe
 
 @functools.lru_cache(maxsize=64)
 def _comma_pattern(stem: str) -> re.Pattern[str]:
-    """hisi_sccl,ddrc stands for hisi_sccl1_ddrc0, and for hisi_sccl1_ddrc0_1 on later chips."""
+    """hisi_sccl,ddrc stands for hisi_sccl1_ddrc0."""
     parts = [re.escape(part.strip()) for part in stem.split(",") if part.strip()]
-    return re.compile(r"\d*_".join(parts) + r"\d*(?:_\d+)?")
+    return re.compile(r"\d*_".join(parts) + r"\d*")

@@ -44,7 +44,7 @@ class Builder:
             given = {term.name.lower() for term in terms}
             if missing := [parameter for parameter in parameters if parameter.lower() not in given]:
                 example = f"{pmu.name}/{definition and definition.name},{','.join(f'{p}=N' for p in parameters)}/"
-                raise Refusal(f"the parameters {', '.join(missing)} are missing; write {example}")
+                raise Refusal(f"missing parameters: {', '.join(missing)}; write {example}")
         if number != pmu.type:
             for term in terms:
                 if (field := packer.field(term.name)) and field.word == 0:

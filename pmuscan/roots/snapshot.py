@@ -40,7 +40,7 @@ def snapshot_text(contents: dict[str, bytes]) -> str:
 
 
 def parse_snapshot(text: str, path: str) -> dict[str, bytes]:
-    lines = text.lstrip().replace("\r\n", "\n").split("\n")
+    lines = re.split(r"\r\n?|\n", text.lstrip())
     _check_format(lines[0], path)
     files: dict[str, list[bytes]] = {DEVICES + "/": []}
     section, last, ended = None, None, False
