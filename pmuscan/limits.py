@@ -12,6 +12,7 @@ CPUS = 32_768
 PMUS = 32_768
 MACHINE_FILES = 500_000  # what a YAML machine may expand to
 SPEC_CHARS = 65_536
+NAME_CHARS = 512
 SPEC_EVENTS = 100_000
 PATTERN_CHARS = 4096
 PATTERN_REPEATS = 10_000  # the product of a regex's {n,m} counts

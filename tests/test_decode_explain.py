@@ -106,6 +106,7 @@ def test_explain_an_absent_name():
 def test_explain_a_spec_a_parameterised_event_and_a_metric(tmp_path):
     assert pmuscan.scan(SERVER).explain("cpu/mem-loads,ldlat=9/u").outcomes[0].terms == "event=0xcd,umask=0x1,ldlat=3"
     assert pmuscan.scan(ARM).explain("watchpoint_up").found
+    assert pmuscan.scan(ARM).explain("arm_cmn_0/watchpoint_up,wp_grp=?/").found
     table = write_files(tmp_path, {"m.json": [{"MetricName": "ratio", "MetricExpr": "nope / cycles"}]}) / "m.json"
     result = run("explain", "ratio", "--root", SERVER, "--catalog", table)
     assert result.status == 1 and "lacks nope" in result.out

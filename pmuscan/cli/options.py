@@ -59,11 +59,3 @@ def read_specs(given: list[str]) -> list[str]:
         else:
             specs.append(spec)
     return specs
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Parser":
-        raise AttributeError(name)
-    from pmuscan.cli.parsers import Parser
-
-    return Parser

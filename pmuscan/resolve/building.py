@@ -6,10 +6,9 @@ import re
 from collections.abc import Sequence
 
 from pmuscan.catalog.entry import Entry
-from pmuscan.errors import near_names
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve.attr import Attr
-from pmuscan.resolve.event import Event, Refusal
+from pmuscan.resolve.event import Event, Refusal, near_if_asked
 from pmuscan.resolve.generic import CACHE_TERM, CORE_EVENTS, HARDWARE_TERM
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.packing import Packed, Packer
@@ -19,6 +18,7 @@ from pmuscan.terms import WORD_MASK, WORDS, parse_number
 
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _PMU_TYPE_SHIFT = 32
+MISSING_PARAMETERS = "missing parameters"
 
 
 class Builder:
@@ -44,7 +44,7 @@ class Builder:
             given = {term.name.lower() for term in terms}
             if missing := [parameter for parameter in parameters if parameter.lower() not in given]:
                 example = f"{pmu.name}/{definition and definition.name},{','.join(f'{p}=N' for p in parameters)}/"
-                raise Refusal(f"missing parameters: {', '.join(missing)}; write {example}")
+                raise Refusal(f"{MISSING_PARAMETERS}: {', '.join(missing)}; write {example}")
         if number != pmu.type:
             for term in terms:
                 if (field := packer.field(term.name)) and field.word == 0:
@@ -80,9 +80,9 @@ class Builder:
         number, largest = _GENERIC_TYPES.get(term, (0, -1))
         if pmu.kind != "core" or value in ("", "?") or parse_number(value) > largest:
             raise Refusal(f"{terms} is no generic event of {pmu.name}")
-        return number, Packed([self.extended(pmu, parse_number(value)), 0, 0, 0, 0], None, ())
+        return number, Packed([self._extended(pmu, parse_number(value)), 0, 0, 0, 0], None, ())
 
-    def extended(self, pmu: Pmu, config: int) -> int:
+    def _extended(self, pmu: Pmu, config: int) -> int:
         """Where there are several core PMUs, the high half of a generic config says which is meant."""
         return config | (pmu.type or 0) << _PMU_TYPE_SHIFT if len(self._hardware.core_pmus) > 1 else config
 
@@ -129,8 +129,10 @@ class Builder:
         code = raw_code(term.name, term.column)
         if code is not None:
             return term._replace(name="config", value=code)
-        known = [*self._index.family(pmu).entries, *pmu.event_names, *pmu.format_names]
-        near = near_names(term.name, [*known, *(CORE_EVENTS if pmu.kind == "core" else ())])
+        generics = CORE_EVENTS if pmu.kind == "core" else ()
+        near = near_if_asked(
+            term.name, lambda: [*self._index.family(pmu).entries, *pmu.event_names, *pmu.format_names, *generics]
+        )
         terms = f"; its terms are {', '.join(pmu.formats)}" if pmu.formats else ""
         raise Refusal(f"{pmu.name} has no event or term '{term.name}'{terms}", term.column, near)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -64,7 +65,7 @@ class _Codebook:
         self._exact: dict[Words, list[_Known]] = {}
         self._by_code: dict[Words, list[_Known]] = {}
         self._open: list[_Known] = []  # a parameter may be a code field
-        self._answers: dict[Words, tuple[list[tuple[str, str]], str]] = {}
+        self.read = functools.lru_cache(maxsize=16)(self._read)  # siblings ask the same in a row
         for event in sorted(known, key=lambda event: (event.deprecated, event.name)):
             if event.parameters:
                 self._open.append(event)
@@ -72,13 +73,11 @@ class _Codebook:
                 self._exact.setdefault(event.words, []).append(event)
                 self._by_code.setdefault(self._code_of(event.words), []).append(event)
 
-    def read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
+    def _read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
         """Names with their extra terms, and the words as terms."""
-        if words not in self._answers:
-            found = [(event, "") for event in self._exact.get(words, ())] or self._nearest(words)
-            terms = self._terms(words, self._covering(words, (0,) * 5, found[0][0].terms if found else ""))
-            self._answers[words] = [(event.name, extra) for event, extra in found], terms or "config=0"
-        return self._answers[words]
+        found = [(event, "") for event in self._exact.get(words, ())] or self._nearest(words)
+        terms = self._terms(words, self._covering(words, (0,) * 5, found[0][0].terms if found else ""))
+        return [(event.name, extra) for event, extra in found], terms or "config=0"
 
     def _nearest(self, words: Words) -> list[tuple[_Known, str]]:
         ranked = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pmuscan import limits
 from pmuscan.errors import SpecError, near_names
@@ -13,7 +13,7 @@ from pmuscan.resolve import attr as abi
 from pmuscan.resolve import generic
 from pmuscan.resolve.attr import Attr
 from pmuscan.resolve.building import Builder, raw_code
-from pmuscan.resolve.event import Event, Refusal, warned
+from pmuscan.resolve.event import Event, Refusal, near_if_asked, warned
 from pmuscan.resolve.grouping import Run, arrange, is_topdown_metric, split_group
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.selecting import near_pmus, pmus_named
@@ -56,7 +56,8 @@ class Encoder:
                         raise Refusal(f"the spec gives more events than the limit of {limits.SPEC_EVENTS}")
                 runs += _group(item, members) if isinstance(item, GroupNode) else [Run(members[0], False)]
         except Refusal as refusal:
-            raise SpecError(spec, refusal.column or column, refusal.cause, refusal.suggestions) from None
+            suggestions = refusal.suggestions if self._suggest else ()
+            raise SpecError(spec, refusal.column or column, refusal.cause, suggestions) from None
         return [warned(event, *kernel_objections(event)) for event in arrange(runs)]
 
     def owner(self, number: int) -> Pmu | None:
@@ -80,7 +81,7 @@ class Encoder:
         elif node.kind == "breakpoint":
             events = [self._breakpoint(node, terms)]
         else:
-            events = self._numeric(node, terms)
+            events = [self._numeric(node, terms)]
         if settings := [term for term in node.terms or () if is_setting(term)]:
             events = self._with_settings(events, settings)
         if "W" in node.modifiers:
@@ -157,26 +158,24 @@ class Encoder:
             event = warned(event, f"a raw code {counts}; write {cores[0].name}/r{code:x}/ to choose the PMU")
         return event
 
-    def _numeric(self, node: EventNode, terms: Sequence[Term]) -> list[Event]:
+    def _numeric(self, node: EventNode, terms: Sequence[Term]) -> Event:
         number, config = node.numbers
         if number >> 32:
             raise Refusal("a type takes 0..0xffffffff")
         cores = self._hardware.core_pmus
-        event = self._plain(node.text, number, config, terms)
-        if number not in (abi.HARDWARE, abi.HW_CACHE, abi.RAW):
-            if event.pmu is None and number > abi.BREAKPOINT:
-                raise Refusal(f"no PMU has the type {number}")
-            return [event]
-        if not cores:
+        if number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW) and not cores:
             raise Refusal(NO_CORE_PMU)
-        if number == abi.RAW:
-            return [event]
-        pmus = [pmu for pmu in cores if config >> 32 in (0, pmu.type)]
-        if not pmus:
-            raise Refusal(f"no core PMU has the type {config >> 32}, which the high half of the config names")
-        builder = self.builder
-        attrs = {pmu: event.attr._replace(config=builder.extended(pmu, config)) for pmu in pmus}
-        return [Event(node.text, pmu, builder.cpus(pmu), attr) for pmu, attr in attrs.items()]
+        event = self._plain(node.text, number, config, terms)
+        if number in (abi.HARDWARE, abi.HW_CACHE) and config >> 32:
+            pmu = next((pmu for pmu in cores if pmu.type == config >> 32), None)
+            if pmu is None:
+                raise Refusal(f"no core PMU has the type {config >> 32}, which the high half of the config names")
+            return event._replace(pmu=pmu, cpus=self.builder.cpus(pmu))
+        if event.pmu is None and number > abi.BREAKPOINT:
+            raise Refusal(f"no PMU has the type {number}")
+        if event.pmu is None and number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW):
+            return warned(event, "it does not say which core PMU is meant, so the kernel takes only one")
+        return event
 
     def _breakpoint(self, node: EventNode, terms: Sequence[Term]) -> Event:
         if terms:
@@ -207,7 +206,7 @@ class Encoder:
             raise Refusal(f"no tracepoint {node.head}:{node.tail} can be looked up: {tracefs.problem}")
         systems = [node.head] if node.head in tracefs.systems else near_names(node.head, tracefs.systems)
         known = [f"{system}:{event}" for system in systems for event in tracefs.events(system)]
-        raise Refusal(f"no tracepoint {node.head}:{node.tail}", 0, self._near(f"{node.head}:{node.tail}", known))
+        raise Refusal(f"no tracepoint {node.head}:{node.tail}", 0, near_names(f"{node.head}:{node.tail}", known))
 
     def _unknown(self, node: EventNode) -> Refusal:
         name, pmus = node.head.lower(), self._hardware.pmus
@@ -216,9 +215,9 @@ class Encoder:
         if not self._hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
             return Refusal(NO_CORE_PMU, 0, [f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
         if node.terms is None:
-            near = [f"{node.head}//"] if node.head in pmus else self._near(name, self.index.names())
+            near = [f"{node.head}//"] if node.head in pmus else near_if_asked(name, self.index.names)
             return Refusal(f"no event '{node.head}' on this machine", 0, near)
-        near = near_pmus(self._hardware, name) or self._near(name, self.index.names())
+        near = near_pmus(self._hardware, name) or near_if_asked(name, self.index.names)
         return Refusal(f"no PMU or event '{node.head}' on this machine", 0, near)
 
     def _is_core_event(self, name: str) -> bool:
@@ -228,9 +227,6 @@ class Encoder:
             for table in tables
             for scope, named in table.contents.events.items()
         )
-
-    def _near(self, name: str, known: Iterable[str]) -> list[str]:
-        return near_names(name, known) if self._suggest else []
 
 
 def _group(node: GroupNode, members: list[list[Event]]) -> list[Run]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
+from pmuscan.errors import near_names
 from pmuscan.light import NamedTuple
 from pmuscan.resolve.attr import Attr
 from pmuscan.sysfs.pmu import Pmu
@@ -37,4 +38,9 @@ class Refusal(Exception):
         super().__init__(cause)
         self.cause = cause
         self.column = column
-        self.suggestions = tuple(suggestions)
+        self.suggestions = suggestions
+
+
+def near_if_asked(name: str, known: Callable[[], Iterable[str]]) -> Iterator[str]:
+    """Suggestions that are searched for only if they are shown; of a hundred siblings' refusals, one is."""
+    yield from near_names(name, known())

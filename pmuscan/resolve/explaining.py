@@ -9,6 +9,7 @@ from pmuscan.catalog.compat import TokenVerdict
 from pmuscan.errors import CatalogError, SpecError, near_names
 from pmuscan.names import folded, split_instance
 from pmuscan.resolve import generic
+from pmuscan.resolve.building import MISSING_PARAMETERS
 from pmuscan.resolve.encoding import NO_CORE_PMU, Encoder
 from pmuscan.resolve.event import Event
 from pmuscan.resolve.index import EventIndex, Origin, Verdict
@@ -79,8 +80,9 @@ def explain(encoder: Encoder, metrics: Metrics, asked: str) -> Explanation:
         outcomes, refusal = _outcomes(encoder, encoder.encode(asked), name), None
     except SpecError as error:
         outcomes, refusal = [], error
-    needs_parameters = any(c.matched and c.kind == "event" and "=?" in c.definition for c in candidates)
-    found = bool(outcomes) or (needs_parameters and "=" not in asked) or any(m.available for m in found_metrics)
+    # An event that only waits for its parameters is there.
+    lacks_values = refusal is not None and refusal.cause.startswith(MISSING_PARAMETERS)
+    found = bool(outcomes) or lacks_values or any(metric.available for metric in found_metrics)
     absent = not found and not found_metrics and not any(candidate.matched for candidate in candidates)
     elsewhere = list(_elsewhere(index, name)) if absent else []
     near = near_names(name, [*index.names(), *metrics.names()]) if absent else []

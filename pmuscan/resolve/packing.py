@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pmuscan.errors import near_names
 from pmuscan.formats import WHOLE_WORDS, Format
 from pmuscan.light import NamedTuple, cached_property
-from pmuscan.resolve.event import Refusal
+from pmuscan.resolve.event import Refusal, near_if_asked
 from pmuscan.resolve.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS, parse_number
@@ -105,7 +104,7 @@ class Packer:
     def _user_value(self, term: Term) -> tuple[Format, int]:
         field = self.field(term.name)
         if field is None:
-            near = near_names(term.name, self.pmu.format_names)
+            near = near_if_asked(term.name, lambda: self.pmu.format_names)
             raise Refusal(f"{self.pmu.name} has no term '{term.name}'; {self._known_terms()}", term.column, near)
         value = 1 if term.value is None and field.width == 1 else term.value
         if value is None or value == "?":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from pmuscan.cpulist import format_cpus, parse_cpus
@@ -102,17 +103,23 @@ def _choice(term: Term, given: str, known: Sequence[str]) -> str:
 
 def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
     pmu = hardware.pmus.get(_text(term))
+    text = format_cpus(pmu.cpus or ()) if pmu else _text(term)
     try:
-        wanted = (pmu.cpus or ()) if pmu else parse_cpus(_text(term))
+        wanted = parse_cpus(text)
     except ValueError as error:
         raise Refusal(f"cpu takes a PMU's name or a CPU list: {error}", term.value_column) from None
     # The kernel moves an uncore event to the CPU that reads its counter, so any CPU will do for one.
     allowed = event.cpus if event.pmu and event.pmu.kind != "uncore" else None
     allowed = hardware.online_cpus if allowed is None else allowed
-    cpus = wanted if allowed is None else tuple(sorted(set(wanted) & set(allowed)))
+    cpus = wanted if allowed is None else _common(text, allowed)
     if not cpus:
         raise Refusal(f"the event can count only on the CPUs {format_cpus(allowed or ())}", term.value_column)
     return event._replace(cpus=cpus)
+
+
+@functools.lru_cache(maxsize=16)  # siblings ask the same
+def _common(wanted: str, allowed: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(set(parse_cpus(wanted)).intersection(allowed)))
 
 
 def apply_modifiers(event: Event, letters: str, column: int) -> Event:

@@ -94,16 +94,25 @@ class _Parser:
         node = EventNode("name", "", start + 1, head)
         if head.lower() == "mem" and self._spec.startswith(":", self._at):
             node = self._breakpoint(node)
-        elif self._spec.startswith(":", self._at) and (tail := re.compile(_NAME).match(self._spec, self._at + 1)):
-            if re.fullmatch(_NUMERIC, head) and re.fullmatch(_NUMERIC, tail[0]):
-                numbers = self._number(head, start), self._number(tail[0], tail.start())
-                node, self._at = node._replace(kind="numeric", numbers=numbers), tail.end()
-            elif tail[0].strip(MODIFIERS):
-                node, self._at = node._replace(kind="tracepoint", tail=tail[0]), tail.end()
+        elif self._spec.startswith(":", self._at):
+            node = self._after_colon(node)
         terms = self._terms() if self._take("/") else None
         modifiers, column = self._modifiers(needs_colon=terms is None)
         text = self._spec[start : self._at].strip()
         return node._replace(text=text, terms=terms, modifiers=modifiers, modifiers_column=column)
+
+    def _after_colon(self, node: EventNode) -> EventNode:
+        """A config after a type, or an event after a tracepoint's system. Modifiers are left for later."""
+        colon = self._at
+        self._at += 1
+        tail = self._match(_NAME)
+        if re.fullmatch(_NUMERIC, node.head) and re.fullmatch(_NUMERIC, tail):
+            numbers = self._number(node.head, node.column - 1), self._number(tail, colon + 1)
+            return node._replace(kind="numeric", numbers=numbers)
+        if tail.strip(MODIFIERS):
+            return node._replace(kind="tracepoint", tail=tail)
+        self._at = colon
+        return node
 
     def _breakpoint(self, node: EventNode) -> EventNode:
         self._at += 1
@@ -167,6 +176,8 @@ class _Parser:
 
     def _match(self, pattern: str) -> str:
         found = re.compile(pattern).match(self._spec, self._at)
+        if found and len(found[0]) > limits.NAME_CHARS:
+            self._refuse(f"a name is longer than the limit of {limits.NAME_CHARS} characters")
         self._at = found.end() if found else self._at
         return found[0] if found else ""
 
