@@ -67,7 +67,7 @@ class DiskFiles(Files):
 
     def head(self, path: str, size: int) -> bytes | None:
         try:
-            return read_head(self._real(path), size)
+            return read_head(self._real(path) if self._mount else self._base + path, size)
         except (FileNotFoundError, NotADirectoryError):
             return None
 

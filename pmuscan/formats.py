@@ -9,7 +9,7 @@ from pmuscan.cpulist import runs
 from pmuscan.light import NamedTuple
 from pmuscan.terms import WORDS
 
-_FORMAT = re.compile(r"(config\d*):(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)", re.ASCII)
+_FORMAT = r"(?a)(config\d*):(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)"
 
 
 class Format(NamedTuple):
@@ -47,7 +47,7 @@ class Format(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def parse_format(text: str) -> Format:
-    found = _FORMAT.fullmatch(text.replace(" ", ""))
+    found = re.fullmatch(_FORMAT, text.replace(" ", ""))
     if not found:
         raise ValueError(f"expected a format such as config:0-7,32-35, not '{text[:40]}'")
     if found[1] not in WORDS:

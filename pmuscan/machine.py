@@ -12,12 +12,10 @@ from pmuscan.catalog.opening import open_catalog
 from pmuscan.errors import PmuscanError
 from pmuscan.light import TYPE_CHECKING, cached_property
 from pmuscan.resolve.index import EventIndex
-from pmuscan.resolve.selecting import pmus_named
 from pmuscan.roots.opening import Root, RootSource, open_root
-from pmuscan.store.registry import added_catalogs, open_added
+from pmuscan.store import store_folder
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.sysfs.tracefs import Tracefs
 
 if TYPE_CHECKING:
     from pmuscan.live.finding import Finding
@@ -28,6 +26,7 @@ if TYPE_CHECKING:
     from pmuscan.resolve.explaining import Explanation
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.metrics import Metric, Metrics
+    from pmuscan.sysfs.tracefs import Tracefs
 
 Path = str | os.PathLike[str]
 
@@ -40,27 +39,32 @@ class Machine(Hardware):
     ) -> None:
         super().__init__(root, cpuid)
         self.index = EventIndex(self, catalogs, compat_syntax)
-        self.tracefs = Tracefs(self.reader)
 
     def __repr__(self) -> str:
         return f"<Machine {self.root.label}: {len(self.pmus)} PMUs>"
 
     def find_pmus(self, pattern: str) -> list[Pmu]:
         """By name or alias, with or without `uncore_` and the instance number, or by glob."""
+        from pmuscan.resolve.selecting import pmus_named
+
         return pmus_named(self, pattern)
 
     def events(self, *patterns: str, pmu: str | None = None, deprecated: bool = False) -> list[EventInfo]:
         """The events that match one of the globs and all of the words. A pattern with ':' brings tracepoints."""
-        from pmuscan.resolve.listing import TRACEPOINT, Search, list_events, list_tracepoints
+        from pmuscan.resolve.listing import list_events
 
         pmus = list(self.pmus.values()) if pmu is None else self.find_pmus(pmu)
         found = list_events(self.index, pmus, deprecated)
+        if not patterns and pmu is None:
+            return found
+        from pmuscan.resolve.searching import TRACEPOINT, Search, list_tracepoints
+
         may_trace = pmu is None or any(chosen.name == TRACEPOINT for chosen in pmus)
         if pmu == TRACEPOINT or (may_trace and any(":" in pattern for pattern in patterns)):
             found += list_tracepoints(self.tracefs, patterns)
             if self.tracefs.problem:
                 self.reader.warn(f"no tracepoints: {self.tracefs.problem}")
-        return list(filter(Search(patterns).matches_event, found)) if patterns else found
+        return list(filter(Search(patterns).matches_event, found))
 
     def encode(self, spec: str) -> list[Event]:
         """One event for each PMU that has it. Raises SpecError."""
@@ -78,7 +82,7 @@ class Machine(Hardware):
 
     def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
         """The metrics that can be counted here; with `unavailable`, the others too."""
-        from pmuscan.resolve.listing import Search
+        from pmuscan.resolve.searching import Search
 
         search = Search(patterns)
         return [
@@ -129,6 +133,12 @@ class Machine(Hardware):
         return None if self.root.live else self.root.label
 
     @cached_property
+    def tracefs(self) -> Tracefs:
+        from pmuscan.sysfs.tracefs import Tracefs
+
+        return Tracefs(self.reader)
+
+    @cached_property
     def metric_index(self) -> Metrics:
         from pmuscan.resolve.encoding import Encoder
         from pmuscan.resolve.metrics import Metrics
@@ -172,6 +182,8 @@ def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs:
     if user_catalogs:
         named[:0] = filter(None, os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep))
     catalogs: list[Catalog] = [builtin_catalog()] if builtin else []
-    if builtin and user_catalogs:
+    if builtin and user_catalogs and os.path.exists(store_folder()):
+        from pmuscan.store.registry import added_catalogs, open_added
+
         catalogs += map(open_added, added_catalogs())
     return catalogs + [open_catalog(path) for path in named]

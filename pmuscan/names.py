@@ -39,11 +39,12 @@ def split_instance(name: str, *, core: bool = False) -> tuple[str, str]:
     return (stem, name[len(stem) :]) if is_instance(name, stem, core=core) else (name, "")
 
 
-def natural_key(name: str) -> list[str]:
+def natural_key(name: str) -> str:
     """Sorts cha_2 before cha_10."""
     parts = _DIGITS.split(name)
-    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
-    return parts
+    for at in range(1, len(parts), 2):
+        parts[at] = parts[at].zfill(20)
+    return "\0".join(parts)
 
 
 def fold_names(names: Iterable[str]) -> list[str]:

@@ -56,27 +56,28 @@ def show_document(machine: Machine, pmu: Pmu) -> Document:
 
 
 def list_rows(infos: Iterable[EventInfo]) -> list[Document]:
+    return list(each_list_row(infos))
+
+
+def each_list_row(infos: Iterable[EventInfo]) -> Iterator[Document]:
     """As `perf list -j` has them: one row for a table's Unit, else one for each PMU."""
-    return [row for info in infos for row in _rows(info)]
-
-
-def _rows(info: EventInfo) -> Iterator[Document]:
-    for pmu in info.pmus if info.qualified or not info.table_unit else info.pmus[:1]:
-        unit = info.table_unit or pmu
-        row = {"Unit": unit, "Topic": info.topic} if info.topic else {"Unit": unit}
-        row["EventName"] = info.spec(pmu)
-        if info.scale != 1 or info.unit:
-            row["ScaleUnit"] = format_scale(info.scale) + info.unit
-        row["EventType"] = "Tracepoint event" if info.source == "tracefs" else "Kernel PMU event"
-        if info.deprecated:
-            row["Deprecated"] = "1"
-        if info.description:
-            row["BriefDescription"] = info.description
-        if info.long_description:
-            row["PublicDescription"] = info.long_description
-        if info.terms:
-            row["Encoding"] = f"{unit}/{info.terms}/"
-        yield row
+    for info in infos:
+        for pmu in info.pmus if info.qualified or not info.table_unit else info.pmus[:1]:
+            unit = info.table_unit or pmu
+            row = {"Unit": unit, "Topic": info.topic} if info.topic else {"Unit": unit}
+            row["EventName"] = info.spec(pmu) if info.qualified else info.name
+            if info.scale != 1 or info.unit:
+                row["ScaleUnit"] = format_scale(info.scale) + info.unit
+            row["EventType"] = "Tracepoint event" if info.source == "tracefs" else "Kernel PMU event"
+            if info.deprecated:
+                row["Deprecated"] = "1"
+            if info.description:
+                row["BriefDescription"] = info.description
+            if info.long_description:
+                row["PublicDescription"] = info.long_description
+            if info.terms:
+                row["Encoding"] = f"{unit}/{info.terms}/"
+            yield row
 
 
 def format_scale(scale: float) -> str:

@@ -14,7 +14,7 @@ from support import ARM, HYBRID, PROJECT, SERVER, configs, event, run, write_fil
 
 import pmuscan
 from pmuscan import catalogs
-from pmuscan.store import editing, registry
+from pmuscan.store import editing, store_folder
 
 ARCH = "tools/perf/pmu-events/arch"
 LINUX = {
@@ -31,7 +31,7 @@ def has_mine(root=SERVER, **options):
 
 
 def stored():
-    return {str(path): path.read_bytes() for path in Path(registry.store_folder()).rglob("*.json")}
+    return {str(path): path.read_bytes() for path in Path(store_folder()).rglob("*.json")}
 
 
 def archive(path, members, mode="w:gz"):
@@ -90,7 +90,7 @@ def test_add_list_use_and_remove(tmp_path):
     assert not has_mine(builtin=False) and not has_mine(user_catalogs=False)
     assert not any("binding" in path for path in stored())
     assert run("catalog", "remove", "linux").status == 0
-    assert not has_mine() and os.listdir(registry.store_folder()) == [".lock"]
+    assert not has_mine() and os.listdir(store_folder()) == [".lock"]
     assert run("catalog", "remove", "linux").status == 2
 
 
@@ -220,7 +220,7 @@ echo '{json.dumps([row])}'
 @pytest.mark.parametrize(("text", "cause"), [("{", "is damaged"), ('{"format": 2}', "newer pmuscan")])
 def test_an_unreadable_manifest_is_named_and_can_be_removed(tmp_path, text, cause):
     catalogs.add(write_files(tmp_path / "linux", LINUX))
-    write_files(registry.store_folder(), {"linux.json": text})
+    write_files(store_folder(), {"linux.json": text})
     result = run("list", "--root", SERVER)
     assert result.status == 2 and cause in result.err and "catalog remove linux" in result.err
     catalogs.remove("linux")

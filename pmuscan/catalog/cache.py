@@ -7,6 +7,7 @@ so an edit is a miss and no clock is trusted. It holds only text. Any failure to
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import os
 import zlib
@@ -22,7 +23,7 @@ MOST_BYTES = 256 << 20
 
 _MAGIC = b"pmuscan-cache 1"
 _SUFFIX = ".table"
-_ROW, _FIELD = "\x1e", "\x1f"
+_FIELD = "\x1f"
 _COMPILER = (
     "catalog/cache.py", "catalog/dialects.py", "catalog/entry.py", "catalog/fields.py", "catalog/reading.py",
     "documents.py", "terms.py", "yamltext.py",
@@ -33,9 +34,9 @@ def cache_folder() -> str:
     return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pmuscan")
 
 
-def cache_key(sources: Iterable[tuple[str, bytes]]) -> bytes:
-    sums = [(name, len(data), zlib.crc32(data)) for name, data in sources]
-    return json.dumps([__version__, _compiler_stamp(), sums]).encode()
+def cache_key(layout: object, texts: Iterable[bytes]) -> bytes:
+    sums = [(len(data), zlib.crc32(data)) for data in texts]
+    return json.dumps([__version__, _compiler_stamp(), layout, sums]).encode()
 
 
 @functools.cache
@@ -59,8 +60,8 @@ def load(key: bytes) -> Contents | None:
             return None
         if os.access(path, os.W_OK):
             os.utime(path)  # so that the least recently used go first
-        return _Cached(str(body, "utf-8").split(_ROW))
-    except (OSError, ValueError, TypeError, IndexError):
+        return _Cached(body)
+    except (OSError, ValueError, TypeError):
         return None
 
 
@@ -83,38 +84,46 @@ def _checksum(body: bytes | memoryview) -> bytes:
 
 
 def _body(contents: Contents) -> bytes:
-    """A row of JSON for the scopes and names, one for the metrics, and then a row for each event."""
-    scopes = [(scope, list(named)) for scope, named in contents.events.items()]
+    """The size of the index, the index, then a piece for the metrics and one for each event."""
     metrics = [(scope, list(named.values())) for scope, named in contents.metrics.items()]
-    rows = [
-        (entry.terms, entry.topic, entry.scale_unit, entry.flags, entry.description, entry.long_description, entry.file)
-        for named in contents.events.values()
-        for entry in named.values()
-    ]
-    texts = [_FIELD.join(row) for row in rows]
-    if any(_ROW in text or text.count(_FIELD) != len(row) - 1 for text, row in zip(texts, rows, strict=True)):
-        raise ValueError("a text holds a separator")
-    return _ROW.join((json.dumps([scopes, contents.warnings]), json.dumps(metrics), *texts)).encode()
-
-
-def _entry(name: str, row: str) -> Entry:
-    terms, topic, scale_unit, flags, brief, long, file = row.split(_FIELD)
-    return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file)
+    pieces = [json.dumps(metrics).encode()]
+    for entry in (entry for named in contents.events.values() for entry in named.values()):
+        row = (
+            entry.terms,
+            entry.topic,
+            entry.scale_unit,
+            entry.flags,
+            entry.description,
+            entry.long_description,
+            entry.file,
+        )
+        if _FIELD in "".join(row):
+            raise ValueError("a text holds the separator")
+        pieces.append(_FIELD.join(row).encode())
+    scopes = [(scope, list(named)) for scope, named in contents.events.items()]
+    index = json.dumps([scopes, list(itertools.accumulate(map(len, pieces))), contents.warnings]).encode()
+    return b"".join((b"%08x" % len(index), index, *pieces))
 
 
 class _Cached(Contents):
-    def __init__(self, texts: list[str]) -> None:
-        scopes, warnings = json.loads(texts[0])
-        self._metrics = texts[1]
-        rows = iter(texts[2:])
+    def __init__(self, body: memoryview) -> None:
+        start = 8 + int(bytes(body[:8]), 16)
+        scopes, self._ends, warnings = json.loads(bytes(body[8:start]))
+        self._pieces = body[start:]
+        numbers = itertools.count()
         self.events = {
-            Scope(*scope): LazyEntries(dict(zip(names, rows, strict=False)), _entry) for scope, names in scopes
+            Scope(*scope): LazyEntries(dict(zip(names, numbers, strict=False)), self._entry) for scope, names in scopes
         }
         self.warnings = [(file, cause) for file, cause in warnings]
 
+    def _entry(self, name: str, number: int) -> Entry:
+        row = str(self._pieces[self._ends[number] : self._ends[number + 1]], "utf-8")
+        terms, topic, scale_unit, flags, brief, long, file = row.split(_FIELD)
+        return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file)
+
     @cached_property
     def metrics(self) -> dict[Scope, dict[str, MetricEntry]]:  # type: ignore[override]
-        scopes = json.loads(self._metrics)
+        scopes = json.loads(bytes(self._pieces[: self._ends[0]]))
         return {Scope(*scope): {row[0].lower(): MetricEntry._make(row) for row in rows} for scope, rows in scopes}
 
 

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator, KeysView, Mapping
 
-from pmuscan.light import NamedTuple
+from pmuscan.light import Any, NamedTuple
 
 
 class Scope(NamedTuple):
@@ -45,9 +45,9 @@ class MetricEntry(NamedTuple):
 
 
 class LazyEntries(Mapping[str, Entry]):
-    """Entries kept as text until they are asked for; most runs want a few of thousands."""
+    """Entries left unparsed until they are asked for; most runs want a few of thousands."""
 
-    def __init__(self, rows: dict[str, str], parse: Callable[[str, str], Entry]) -> None:
+    def __init__(self, rows: dict[str, Any], parse: Callable[[str, Any], Entry]) -> None:
         self._rows = rows
         self._parse = parse
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pmuscan import limits
+from pmuscan.catalog import cache
 from pmuscan.catalog.entry import Contents
 from pmuscan.documents import YAML_SUFFIXES, parse_document
 from pmuscan.errors import CatalogError
@@ -45,17 +46,20 @@ class Table:
 
     @cached_property
     def contents(self) -> Contents:
-        from pmuscan.catalog import cache
-
-        texts = [read_source(self.files, path) for path in self.paths]
-        standard = [read_source(files, path) for files, path in self.standard]
-        names = [*self.paths, *(f"standard {path}" for _, path in self.standard), f"unit {self.unit}"]
-        key = cache.cache_key(zip(names, [*texts, *standard, b""], strict=True))
-        contents = cache.load(key)
+        # Each file is dropped once it is summed, as fresh memory costs more than reading.
+        contents = cache.load(self._cache_key(read_source(*source) for source in self._sources))
         if contents is None:
-            contents = self._compile(texts, standard)
-            cache.save(key, contents)
+            texts = [read_source(*source) for source in self._sources]
+            contents = self._compile(texts[: len(self.paths)], texts[len(self.paths) :])
+            cache.save(self._cache_key(texts), contents)
         return contents
+
+    @property
+    def _sources(self) -> list[Source]:
+        return [*((self.files, path) for path in self.paths), *self.standard]
+
+    def _cache_key(self, texts: Iterable[bytes]) -> bytes:
+        return cache.cache_key([self.paths, [path for _, path in self.standard], self.unit], texts)
 
     def may_define(self, name: str) -> bool:
         """A quick look at the bytes, to spare reading the tables that cannot hold a lower-case name."""

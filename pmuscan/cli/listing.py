@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import sys
+
 from pmuscan import Machine
 from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_json, emit_wrapped, note, terminal_width
+from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_wrapped, note, terminal_width
 from pmuscan.errors import did_you_mean, near_names
+from pmuscan.jsontext import json_pieces
 from pmuscan.light import TYPE_CHECKING
 from pmuscan.names import fold_names, folded, natural_key
 from pmuscan.resolve.listing import EventInfo
-from pmuscan.resolve.selecting import near_pmus
-from pmuscan.views import format_scale, list_rows
+from pmuscan.views import each_list_row, format_scale
 
 if TYPE_CHECKING:
     import argparse
@@ -34,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     infos = machine.events(*args.patterns, pmu=args.pmu, deprecated=args.deprecated)
     if args.json:
-        emit_json(list_rows(infos))
+        sys.stdout.writelines(json_pieces(each_list_row(infos)))
     else:
         _print_events(infos, args.long)
     if not infos:
@@ -89,6 +91,8 @@ def _print_event(variants: list[EventInfo], long: bool) -> None:
 
 
 def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
+    from pmuscan.resolve.selecting import near_pmus
+
     if args.pmu and not machine.find_pmus(args.pmu):
         return f"no PMU matches '{args.pmu}'{did_you_mean(near_pmus(machine, args.pmu))}"
     wanted = " ".join(args.patterns)

@@ -9,7 +9,7 @@ from pmuscan.catalog.entry import Entry
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve.attr import Attr
 from pmuscan.resolve.event import Event, Refusal, near_if_asked
-from pmuscan.resolve.generic import CACHE_TERM, CORE_EVENTS, HARDWARE_TERM
+from pmuscan.resolve.generic import CACHE_TERM, HARDWARE_TERM
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.packing import Packed, Packer
 from pmuscan.resolve.syntax import RAW_CODE, Term
@@ -33,7 +33,7 @@ class Builder:
 
     def build(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term] = ()) -> Event:
         """`terms` are the user's, without settings. One of them may name the definition."""
-        packer, cpus = self._target(pmu)
+        packer, cpus = self._targets.get(pmu) or self._target(pmu)
         if terms:
             definition, terms = self._take_definition(packer, definition, terms)
         number, (words, period, parameters) = self.selection(pmu, definition)
@@ -68,7 +68,7 @@ class Builder:
 
     def selection(self, pmu: Pmu, definition: Definition | None) -> tuple[int, Packed]:
         """The type and the words that a definition alone gives."""
-        packer = self._target(pmu)[0]
+        packer = (self._targets.get(pmu) or self._target(pmu))[0]
         if pmu.type is None:
             raise Refusal(f"{pmu.name} has no usable type file")
         if definition is None:
@@ -129,10 +129,7 @@ class Builder:
         code = raw_code(term.name, term.column)
         if code is not None:
             return term._replace(name="config", value=code)
-        generics = CORE_EVENTS if pmu.kind == "core" else ()
-        near = near_if_asked(
-            term.name, lambda: [*self._index.family(pmu).entries, *pmu.event_names, *pmu.format_names, *generics]
-        )
+        near = near_if_asked(term.name, lambda: [*(found.name for found in self._index.definitions(pmu)), *pmu.formats])
         terms = f"; its terms are {', '.join(pmu.formats)}" if pmu.formats else ""
         raise Refusal(f"{pmu.name} has no event or term '{term.name}'{terms}", term.column, near)
 

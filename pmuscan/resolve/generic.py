@@ -93,7 +93,9 @@ def core_event(name: str) -> Entry | None:
     """A generic hardware or cache event, also under the older spellings that perf accepts (l1d-read-miss)."""
     if name in CORE_EVENTS:
         return CORE_EVENTS[name]
-    for cache, (spellings, _, _) in enumerate(_CACHES if "." not in name and "_" not in name else ()):
+    if "." in name or "_" in name:  # as in most tables' names
+        return None
+    for cache, (spellings, _, _) in enumerate(_CACHES):
         for spelling in spellings.split():
             if name.startswith(spelling) and (found := _cache_endings(cache).get(name[len(spelling) :])):
                 return _cache_entry(name, cache, *found)

@@ -46,8 +46,9 @@ def _needs_own_group(event: Event) -> bool:
 def is_topdown_metric(event: Event) -> bool:
     """Whether it is read from the PERF_METRICS register, which works only in a group that `slots` leads."""
     config = event.attr.config
-    in_range = _FIRST_METRIC <= config <= _LAST_METRIC and not config & 0xFF
-    return in_range and not event.attr.config1 and _has_slots(event)
+    return (
+        _FIRST_METRIC <= config <= _LAST_METRIC and not config & 0xFF and not event.attr.config1 and _has_slots(event)
+    )
 
 
 def _is_slots(event: Event) -> bool:

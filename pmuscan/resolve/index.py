@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from pmuscan.catalog.catalogs import Catalog, Choice, MappedCatalog
 from pmuscan.catalog.compat import CompatSyntax, TokenVerdict, judge_compat
@@ -68,22 +68,6 @@ class Definition(NamedTuple):
         return bool(self.sysfs and self.sysfs.snapshot)
 
 
-class Family:
-    """The PMUs that match the same scopes, and so share one dictionary of entries."""
-
-    def __init__(self, origins: Sequence[Origin]) -> None:
-        self._origins = origins
-
-    @cached_property
-    def entries(self) -> dict[str, tuple[Entry, Scope]]:
-        """The winning entry of each name."""
-        entries: dict[str, tuple[Entry, Scope]] = {}
-        for layer, scope in reversed(self._origins):
-            named = layer.table.contents.events[scope]
-            entries |= {name: (named[name], scope) for name in named if name not in entries}
-        return entries
-
-
 class EventIndex:
     def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
         self.hardware = hardware
@@ -145,10 +129,6 @@ class EventIndex:
                 self.warn(f"{where}: the Compat '{token.token[:80]}' matches nothing; it {token.reason}")
         return verdict.matched
 
-    def family(self, pmu: Pmu) -> Family:
-        """All of a PMU's table entries. A single name is quicker through lookup()."""
-        return self._families[pmu]
-
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
         """What a lower-case name means on one PMU."""
         return self._define(pmu, name, self._table_entries(name).get(pmu))
@@ -156,22 +136,24 @@ class EventIndex:
     def find(self, name: str) -> list[tuple[Pmu, Definition]]:
         """What a bare lower-case name means on each PMU that has it, in the machine's order."""
         entries = self._table_entries(name)
-        pmus: Iterable[Pmu] = entries
+        pmus: Iterable[Pmu]
         if name in generic.CORE_EVENTS:  # unlike perf, which adds every uncore PMU with an event named `cycles`
             pmus = self.hardware.core_pmus
         elif name in generic.SOFTWARE_EVENTS:
             pmus = filter(None, [self.hardware.pmus.get("software")])
         elif name in self.in_sysfs or generic.core_event(name):
             pmus = sorted({*entries, *self.in_sysfs.get(name, ()), *self.hardware.core_pmus}, key=self._position)
-        elif len(entries) > 1:
-            pmus = sorted(entries, key=self._position)
+        else:  # most names are only in tables
+            ordered = sorted(entries, key=self._position) if len(entries) > 1 else entries
+            return [(pmu, Definition(entries[pmu], None)) for pmu in ordered]
         return [(pmu, found) for pmu in pmus if (found := self._define(pmu, name, entries.get(pmu)))]
 
     def _table_entries(self, name: str) -> dict[Pmu, Entry]:
         entries: dict[Pmu, Entry] = {}
-        for position, names in self._scope_names:
-            if name in names:
-                entries.update(dict.fromkeys(self._members(position), self._scopes[position][1][name]))
+        for position in self._holders.get(name, ()):
+            members = self._members(position)
+            if not entries or not members.keys() <= entries.keys():  # else a later table has overridden it
+                entries = dict.fromkeys(members, self._scopes[position][1][name]) | entries
         return entries
 
     def _define(self, pmu: Pmu, name: str, entry: Entry | None) -> Definition | None:
@@ -185,18 +167,18 @@ class EventIndex:
                 return None
         return Definition(entry, sysfs)
 
-    def definitions(self, pmu: Pmu) -> Iterator[Definition]:
-        """Every event of a PMU."""
-        entries = self.family(pmu).entries
-        generics = generic.CORE_EVENTS if pmu.kind == "core" else {}
-        generics = generic.SOFTWARE_EVENTS if pmu.name == "software" else generics
+    def definitions(self, pmu: Pmu) -> list[Definition]:
+        """Every event of a PMU. A single name is quicker through lookup()."""
         sysfs = {name.lower(): event for name, event in pmu.events.items()}
-        for name, (entry, scope) in entries.items():
-            yield Definition(entry, sysfs.get(name), scope)
-        yield from (Definition(None, event) for name, event in sysfs.items() if name not in entries)
-        for name, entry in generics.items():
-            if name not in entries and name not in sysfs:
-                yield Definition(entry, None)
+        found: dict[str, Definition] = {}
+        for position in reversed(self._positions[pmu]):
+            (_, scope), named = self._scopes[position]
+            found |= {name: Definition(named[name], sysfs.get(name), scope) for name in named if name not in found}
+        found |= {name: Definition(None, event) for name, event in sysfs.items() if name not in found}
+        generics = (
+            generic.CORE_EVENTS if pmu.kind == "core" else generic.SOFTWARE_EVENTS if pmu.name == "software" else {}
+        )
+        return [*found.values(), *(Definition(entry, None) for name, entry in generics.items() if name not in found)]
 
     def sibling_groups(self, pmus: Iterable[Pmu]) -> list[list[Pmu]]:
         """PMUs with the same definitions, so that work on those is done once."""
@@ -206,11 +188,11 @@ class EventIndex:
         return list(groups.values())
 
     def sibling_key(self, pmu: Pmu) -> object:
-        return self.family(pmu), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
+        return tuple(self._positions[pmu]), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
 
     def names(self) -> list[str]:
         """Every bare name, in lower case."""
-        tabled = (name for at, names in self._scope_names if self._members(at) for name in names)
+        tabled = (name for name, positions in self._holders.items() if any(map(self._members, positions)))
         generics = [*generic.SOFTWARE_EVENTS, *(generic.CORE_EVENTS if self.hardware.core_pmus else ())]
         return list(dict.fromkeys([*tabled, *self.in_sysfs, *generics]))
 
@@ -255,17 +237,23 @@ class EventIndex:
         return [(Origin(layer, scope), named) for layer, events in scopes for scope, named in events.items()]
 
     @cached_property
-    def _scope_names(self) -> list[tuple[int, Collection[str]]]:
-        return [(position, named.keys()) for position, (_, named) in enumerate(self._scopes)]
+    def _holders(self) -> dict[str, tuple[int, ...]]:
+        """The scopes that have each name, by their places in `_scopes`, the last first."""
+        holders: dict[str, tuple[int, ...]] = {}
+        for position, (_, named) in enumerate(self._scopes):
+            again = {name: (position, *holders[name]) for name in holders.keys() & named.keys()}
+            holders |= dict.fromkeys(named.keys(), (position,))
+            holders |= again
+        return holders
 
     @cached_property
-    def _families(self) -> dict[Pmu, Family]:
+    def _positions(self) -> dict[Pmu, list[int]]:
+        """Each PMU's scopes, by their places in `_scopes`."""
         positions: dict[Pmu, list[int]] = {pmu: [] for pmu in self.hardware.pmus.values()}
         for position in range(len(self._scopes)):
             for pmu in self._members(position):
                 positions[pmu].append(position)
-        shared = {own: Family([self._scopes[at][0] for at in own]) for own in set(map(tuple, positions.values()))}
-        return {pmu: shared[tuple(own)] for pmu, own in positions.items()}
+        return positions
 
     @cached_property
     def _spellings(self) -> dict[Pmu, str]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 
 from pmuscan.catalog.entry import Entry, Scope
 from pmuscan.catalog.units import listed_unit
@@ -12,10 +11,8 @@ from pmuscan.names import split_instance
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
-from pmuscan.sysfs.tracefs import Tracefs
 from pmuscan.terms import parameters
 
-TRACEPOINT = "tracepoint"
 _NO_ENTRY = Entry("", "", qualified=True)
 
 
@@ -58,7 +55,8 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool) -> lis
             if entry and entry.deprecated and not sysfs and not deprecated:
                 continue
             info = _info(entry, sysfs, scope, names, pmu)
-            key = info.name, info.terms, scope, entry.file if entry else stem, sysfs, info.table_unit, info.qualified
+            # Siblings that differ in something else still share this event.
+            key = info.name, info.terms, entry.file if entry else stem, scope, sysfs, info.table_unit, info.qualified
             if (earlier := found.setdefault(key, info)) is not info:
                 found[key] = info._replace(pmus=earlier.pmus + names)
     traces = [EventInfo("", (pmu.name,), qualified=True) for pmu in pmus if pmu.is_trace]
@@ -100,38 +98,6 @@ def _info(
     )
 
 
-def _order(info: EventInfo) -> tuple[str, str, str]:
-    return info.topic, info.pmus[0] if info.qualified and not info.topic else "", info.name.lower()
-
-
-def list_tracepoints(tracefs: Tracefs, patterns: Sequence[str]) -> Iterator[EventInfo]:
-    """Those that the patterns with a ':' could match, or all."""
-    found: dict[str, int] = {}
-    for pattern in [pattern for pattern in patterns if ":" in pattern] or ["*:*"]:
-        system, _, event = pattern.partition(":")
-        found |= tracefs.find(system, event) if _is_glob(pattern) else tracefs.find(f"*{system}", f"{event}*")
-    for name, number in sorted(found.items()):
-        yield EventInfo(name, (TRACEPOINT,), f"config={number:#x}", source="tracefs")
-
-
-class Search:
-    """A name must match one of the globs, if there are any. Every word must be in the name or a description."""
-
-    def __init__(self, patterns: Sequence[str]) -> None:
-        words = [word for pattern in patterns for word in pattern.lower().split()]
-        self._globs = [word for word in words if _is_glob(word)]
-        self._words = [word for word in words if not _is_glob(word)]
-
-    def matches(self, names: Sequence[str], *descriptions: str) -> bool:
-        if self._globs and not any(fnmatchcase(name.lower(), glob) for glob in self._globs for name in names):
-            return False
-        text = "\n".join((*names, *descriptions)).lower()
-        return all(word in text for word in self._words)
-
-    def matches_event(self, info: EventInfo) -> bool:
-        specs = [info.spec(pmu) for pmu in info.pmus] if info.qualified else []
-        return self.matches([info.name, *specs], info.description, info.long_description)
-
-
-def _is_glob(pattern: str) -> bool:
-    return "*" in pattern or "?" in pattern or "[" in pattern
+def _order(info: EventInfo) -> str:
+    """As text, which sorts faster than a tuple."""
+    return f"{info.topic}\0{info.pmus[0] if info.qualified and not info.topic else ''}\0{info.name.lower()}"

@@ -25,6 +25,7 @@ class Packed(NamedTuple):
 class Packer:
     def __init__(self, pmu: Pmu) -> None:
         self.pmu = pmu
+        self._fields: dict[str, Format | None] = {}
         self._bits: dict[str, tuple[int, int]] = {}  # 'umask=0x20' to its word and bits
 
     def field(self, name: str) -> Format | None:
@@ -91,15 +92,16 @@ class Packer:
         return masks
 
     def _own_bits(self, name: str, text: str, event: str) -> tuple[int, int]:
-        field = self.field(name)
+        field = self._fields.get(name) or self._fields.setdefault(name, self.field(name))
         if field is None:
             raise Refusal(f"{event} needs the term '{name}', which {self.pmu.name} lacks; {self._known_terms()}")
         if not text and field.width > 1:
             raise Refusal(f"{event} gives the term '{name}' no value")
         value = parse_number(text or "1")
-        if value > field.maximum:
-            raise TooWide(f"{event} needs {name}={value:#x}, but {self._range(name, field)}")
-        return field.word, field.pack(value)
+        try:
+            return field.word, field.pack(value)
+        except ValueError:
+            raise TooWide(f"{event} needs {name}={value:#x}, but {self._range(name, field)}") from None
 
     def _user_value(self, term: Term) -> tuple[Format, int]:
         field = self.field(term.name)

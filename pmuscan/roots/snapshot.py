@@ -85,7 +85,7 @@ def _checked(file: str, path: str, line: int) -> str:
     return file
 
 
-def _order(name: str) -> tuple[bool, list[str], str]:
+def _order(name: str) -> tuple[bool, str, str]:
     return "/" in name, natural_key(name), name
 
 

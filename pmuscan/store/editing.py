@@ -17,7 +17,8 @@ from pmuscan.catalog.catalogs import Catalog, LooseCatalog, MappedCatalog
 from pmuscan.catalog.table import Table, read_source
 from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.files import cause_of
-from pmuscan.store.registry import FORMAT, MANIFEST, AddedCatalog, catalog_names, read_manifest, store_folder
+from pmuscan.store import store_folder
+from pmuscan.store.registry import FORMAT, MANIFEST, AddedCatalog, catalog_names, read_manifest
 from pmuscan.store.sources import PERF, Progress, fetch, without_credentials
 
 _NAME = re.compile(r"\w[\w.\-]{0,99}", re.ASCII)

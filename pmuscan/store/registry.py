@@ -11,6 +11,7 @@ from pmuscan.catalog.table import Table
 from pmuscan.errors import CatalogError
 from pmuscan.files import DiskFiles, cause_of, is_safe_path, read_file
 from pmuscan.light import NamedTuple
+from pmuscan.store import store_folder
 
 FORMAT = 1
 MANIFEST = ".json"
@@ -32,11 +33,6 @@ class AddedCatalog(NamedTuple):
     tables: list[str]
     standard: list[str]
     unit: str
-
-
-def store_folder() -> str:
-    home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    return os.path.join(home, "pmuscan", "catalogs")
 
 
 def catalog_names() -> list[str]:
