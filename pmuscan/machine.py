@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 
 from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.catalogs import Catalog
-from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.opening import open_catalog
 from pmuscan.errors import PmuscanError
 from pmuscan.light import TYPE_CHECKING, cached_property
@@ -18,6 +17,7 @@ from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
 if TYPE_CHECKING:
+    from pmuscan.catalog.compat import CompatSyntax
     from pmuscan.live.finding import Finding
     from pmuscan.resolve.attr import Attr
     from pmuscan.resolve.decoding import Decoder, Decoding

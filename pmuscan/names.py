@@ -7,9 +7,6 @@ from collections.abc import Iterable
 
 from pmuscan.cpulist import runs
 
-# Hex needs a digit or three places, so that amd_df is a name and dwc_rootport_a0 an instance.
-_NUMBER = r"(?:[0-9a-f]{3,}|[0-9][0-9a-f]?|[a-f][0-9])"
-_SUFFIX = rf"_{_NUMBER}|([0-9]+)(?:_[0-9]+)?"
 _DIGITS = re.compile(r"([0-9]+)")
 
 
@@ -20,11 +17,13 @@ def is_instance(name: str, stem: str, *, core: bool = False) -> bool:
     suffix = name[len(stem) :]
     if not suffix:
         return True
-    if suffix[0] == "_" and suffix[1:].isdigit():
-        return True
-    found = None if core else re.fullmatch(_SUFFIX, suffix)  # armv8_cortex_a72 is a product, not instance 0xa72
-    if found is None or found[1] is None:
-        return found is not None
+    if suffix[0] == "_":
+        # On a core PMU, _a72 is a product. Elsewhere hex needs a digit or three places: _df is a name, _a0 a number.
+        number = suffix[1:]
+        is_hex = not core and not number.strip("0123456789abcdef") and (len(number) > 2 or not number.isalpha())
+        return number.isdigit() or (is_hex and number != "")
+    if core or not all(number.isdigit() for number in suffix.split("_", 1)):
+        return False
     # Digits joined to a word are an instance in imx8_ddr0, but not in i915, amd_l3, hv_24x7 or cbox_1|0.
     word = stem.rpartition("_")[2]
     return len(word) > 1 and word[0].isalpha() and word[-1].isalpha()

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import functools
-import re
 
 WORDS = ("config", "config1", "config2", "config3", "config4")
 WORD_MASK = (1 << 64) - 1
 EVENT_DETAILS = (".scale", ".unit", ".per-pkg", ".snapshot")  # the files beside an event's own in sysfs
-
-_NUMBER = r"0[xX][0-9a-fA-F]{1,62}|[0-9]{1,64}"
-_TERMS = rf"(?a)(?:[A-Za-z_][\w.\-]*(?:=(?:{_NUMBER}|\?))?,)+"
 
 
 def parse_number(text: str) -> int:
@@ -36,10 +32,18 @@ def parse_scale(text: str) -> float:
 @functools.lru_cache(maxsize=1024)  # siblings repeat the same few
 def clean_terms(text: str) -> str:
     """A checked list of terms, each `name`, `name=number` or `name=?`, without the spaces around its signs."""
-    terms = ",".join("=".join(map(str.strip, term.split("="))) for term in text.split(",")).rstrip(",")
-    if not re.fullmatch(_TERMS, terms + ","):
-        raise ValueError(f"expected terms such as event=0x3c,umask=1, not '{text[:60]}'")
-    return terms
+    terms = []
+    for term in text.strip().rstrip(",").split(","):
+        name, sign, value = map(str.strip, term.partition("="))
+        try:
+            if not (name.isascii() and name.replace("-", "_").replace(".", "_").isidentifier()):
+                raise ValueError
+            if sign and value != "?":
+                parse_number(value)
+        except ValueError:
+            raise ValueError(f"expected terms such as event=0x3c,umask=1, not '{text[:60]}'") from None
+        terms.append(name + sign + value)
+    return ",".join(terms)
 
 
 def term_names(terms: str) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable, Iterator, KeysView, Mapping
 
 from pmuscan.light import Any, NamedTuple
@@ -88,5 +87,12 @@ class Contents:
 @functools.lru_cache(maxsize=256)
 def split_scale_unit(text: str) -> tuple[float, str]:
     """'6.1e-5MiB' is the scale 6.1e-5 and the unit MiB."""
-    number = re.match(r"\s*(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text, re.ASCII)
-    return (float(number[0]), text[number.end() :].strip()) if number else (1.0, text)
+    text = text.strip()
+    # The longest start that is a number: in '1events' the e belongs to the unit.
+    for end in range(min(len(text) - len(text.lstrip("0123456789.eE+-")), 64), 0, -1):
+        if text[end - 1] not in "eE+-":
+            try:
+                return float(text[:end]), text[end:].strip()
+            except ValueError:
+                continue
+    return 1.0, text

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from pmuscan.catalog.patterns import matches
 from pmuscan.errors import CatalogError
 from pmuscan.light import NamedTuple
@@ -26,7 +24,7 @@ def parse_mapfile(text: str, path: str) -> list[Row]:
         line = line.strip()
         if not line.strip(",") or line.startswith("#") or line.lower().lstrip('"').startswith("family-model"):
             continue
-        cells = [cell.strip() for cell in _cells(line)]
+        cells = list(map(str.strip, _cells(line)))
         if len(cells) < 3 or not cells[0] or not cells[2]:
             raise CatalogError(path, f"expected CPU id,version,folder,type but found '{line[:60]}'", number)
         cells += [""] * 4
@@ -65,5 +63,9 @@ def midr_matches(pattern: str, cpuid: str) -> bool:
 
 def _could_match(pattern: str, cpuid: str) -> bool:
     """A quick no for most rows, which saves compiling them: text, then perhaps (this|that)."""
-    found = re.fullmatch(r"([a-z0-9-]*)(?:\(([a-z0-9|]*)\)|(?:\[[^(|]*)?)", pattern)
-    return not found or cpuid.startswith(tuple(found[1] + choice for choice in (found[2] or "").split("|")))
+    start, _, group = pattern.partition("(")
+    choices = group.removesuffix(")").split("|")
+    if not "".join((start, *choices)).replace("-", "").isalnum():
+        start, bracket, rest = pattern.partition("[")
+        return not bracket or "|" in rest or not start.replace("-", "").isalnum() or cpuid.startswith(start)
+    return cpuid.startswith(tuple(start + choice for choice in choices))

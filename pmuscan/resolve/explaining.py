@@ -12,9 +12,10 @@ from pmuscan.resolve import generic
 from pmuscan.resolve.building import MISSING_PARAMETERS
 from pmuscan.resolve.encoding import NO_CORE_PMU, Encoder
 from pmuscan.resolve.event import Event
-from pmuscan.resolve.index import EventIndex, Origin, Verdict
+from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.metrics import Metric, Metrics
 from pmuscan.resolve.syntax import EventNode, parse_spec
+from pmuscan.resolve.verdicts import Origin, Verdict
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS, term_names
 

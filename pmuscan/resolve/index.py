@@ -1,41 +1,20 @@
-"""Which events each PMU has. Everything that names an event asks here, so no two commands can disagree."""
+"""Which events each PMU has. Everything that names an event asks here."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from pmuscan.catalog.catalogs import Catalog, Choice, MappedCatalog
-from pmuscan.catalog.compat import CompatSyntax, TokenVerdict, judge_compat
+from pmuscan.catalog.catalogs import Catalog
 from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
-from pmuscan.catalog.mapfile import midr_matches
-from pmuscan.catalog.table import Table
-from pmuscan.catalog.units import UnitVerdict, is_any_core, judge_unit, unit_stem
-from pmuscan.cpuids import arch_family
-from pmuscan.light import NamedTuple, cached_property
+from pmuscan.catalog.units import is_any_core, unit_stem
+from pmuscan.light import TYPE_CHECKING, NamedTuple, cached_property
 from pmuscan.resolve import generic
+from pmuscan.resolve.verdicts import Judge, Layer, Origin
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
 
-
-class Layer(NamedTuple):
-    """A table that may speak of a PMU."""
-
-    catalog: Catalog
-    table: Table
-    reason: str
-    compat_only: bool  # it is not for this CPU, so only entries with a Compat count
-
-
-class Verdict(NamedTuple):
-    matched: bool
-    unit: UnitVerdict
-    tokens: tuple[TokenVerdict, ...] = ()
-    obstacle: str = ""  # what else keeps the entry from this PMU
-
-
-class Origin(NamedTuple):
-    layer: Layer
-    scope: Scope
+if TYPE_CHECKING:
+    from pmuscan.catalog.compat import CompatSyntax
 
 
 class Definition(NamedTuple):
@@ -68,66 +47,10 @@ class Definition(NamedTuple):
         return bool(self.sysfs and self.sysfs.snapshot)
 
 
-class EventIndex:
+class EventIndex(Judge):
     def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
-        self.hardware = hardware
-        self.catalogs = catalogs
-        self.compat_syntax: CompatSyntax = compat_syntax
-        self.warn = hardware.reader.warn
-        self.arch_family = arch_family(hardware.arch)
-        self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
-        self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
+        super().__init__(hardware, catalogs, compat_syntax)
         self._members_of: dict[int, dict[Pmu, None]] = {}
-
-    def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:
-        """The tables for a CPU, lowest precedence first."""
-        if cpuid not in self._choices:
-            self._choices[cpuid] = [
-                (catalog, choice)
-                for catalog in self.catalogs
-                for choice in catalog.for_cpu(self.arch_family, cpuid, self.warn)
-            ]
-        return self._choices[cpuid]
-
-    def layers(self, cpuid: str | None, with_system: bool) -> list[Layer]:
-        if (cpuid, with_system) not in self._layers:
-            layers = []
-            for catalog in self.catalogs:
-                chosen = {choice.table: choice.reason for owner, choice in self.choices(cpuid) if owner is catalog}
-                layers += [Layer(catalog, table, reason, False) for table, reason in chosen.items()]
-                for table in catalog.system_tables(self.arch_family) if with_system else ():
-                    if table not in chosen:
-                        layers.append(Layer(catalog, table, "its entries are chosen by Compat", True))
-            for layer in layers:
-                for file, cause in layer.table.contents.warnings:
-                    self.warn(f"{layer.table.files.where(file)}: {cause}")
-            self._layers[cpuid, with_system] = layers
-        return self._layers[cpuid, with_system]
-
-    def judge(self, origin: Origin, pmu: Pmu) -> Verdict:
-        """Whether the entries of one scope in one table are for this PMU, and why."""
-        layer, scope = origin
-        unit = judge_unit(scope.unit, pmu.name, pmu.alias, core=pmu.kind == "core")
-        if not unit.matched:
-            return Verdict(False, unit)
-        if scope.midr and not midr_matches(scope.midr, self.hardware.cpuid_of(pmu) or ""):
-            return Verdict(False, unit, obstacle=f"the file is for the CPU {scope.midr}")
-        if not scope.compat:
-            obstacle = "the entry has no Compat, and its table is not this CPU's" if layer.compat_only else ""
-            return Verdict(not obstacle, unit, obstacle=obstacle)
-        if pmu.identifier is None:
-            return Verdict(False, unit, obstacle=f"the entry has the Compat {scope.compat}, but the PMU no identifier")
-        tokens = judge_compat(scope.compat, pmu.identifier, self.compat_syntax)
-        return Verdict(any(token.matched for token in tokens), unit, tokens)
-
-    def applies(self, origin: Origin, pmu: Pmu) -> bool:
-        """The verdict of judge(), with a warning for a Compat that cannot be used."""
-        verdict = self.judge(origin, pmu)
-        for token in verdict.tokens:
-            if token.invalid:
-                where = origin.layer.table.files.where(_first_file(origin))
-                self.warn(f"{where}: the Compat '{token.token[:80]}' matches nothing; it {token.reason}")
-        return verdict.matched
 
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
         """What a lower-case name means on one PMU."""
@@ -171,7 +94,7 @@ class EventIndex:
         """Every event of a PMU. A single name is quicker through lookup()."""
         sysfs = {name.lower(): event for name, event in pmu.events.items()}
         found: dict[str, Definition] = {}
-        for position in reversed(self._positions[pmu]):
+        for position in reversed(self._scopes_of[pmu]):
             (_, scope), named = self._scopes[position]
             found |= {name: Definition(named[name], sysfs.get(name), scope) for name in named if name not in found}
         found |= {name: Definition(None, event) for name, event in sysfs.items() if name not in found}
@@ -188,21 +111,13 @@ class EventIndex:
         return list(groups.values())
 
     def sibling_key(self, pmu: Pmu) -> object:
-        return tuple(self._positions[pmu]), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
+        return tuple(self._scopes_of[pmu]), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
 
     def names(self) -> list[str]:
         """Every bare name, in lower case."""
         tabled = (name for name, positions in self._holders.items() if any(map(self._members, positions)))
         generics = [*generic.SOFTWARE_EVENTS, *(generic.CORE_EVENTS if self.hardware.core_pmus else ())]
         return list(dict.fromkeys([*tabled, *self.in_sysfs, *generics]))
-
-    def unknown_cpuids(self) -> list[str | None]:
-        """The machine's CPU ids for which no catalog has a table, if any catalog chooses by CPU id."""
-        hardware = self.hardware
-        if not any(isinstance(catalog, MappedCatalog) for catalog in self.catalogs):
-            return []
-        cpuids = [hardware.cpuid_of(pmu) for pmu in hardware.core_pmus if pmu.cpus != ()] or [hardware.cpuid]
-        return [cpuid for cpuid in dict.fromkeys(cpuids) if not self._is_known(cpuid)]
 
     @cached_property
     def in_sysfs(self) -> dict[str, list[Pmu]]:
@@ -247,7 +162,7 @@ class EventIndex:
         return holders
 
     @cached_property
-    def _positions(self) -> dict[Pmu, list[int]]:
+    def _scopes_of(self) -> dict[Pmu, list[int]]:
         """Each PMU's scopes, by their places in `_scopes`."""
         positions: dict[Pmu, list[int]] = {pmu: [] for pmu in self.hardware.pmus.values()}
         for position in range(len(self._scopes)):
@@ -272,32 +187,3 @@ class EventIndex:
                 pmus = [pmu for pmu in pmus if start in spellings[pmu]]
             members = self._members_of[position] = dict.fromkeys(pmu for pmu in pmus if self.applies(origin, pmu))
         return members
-
-    def _is_known(self, cpuid: str | None) -> bool:
-        return any(
-            not scope.compat and (not scope.midr or midr_matches(scope.midr, cpuid or ""))
-            for _, choice in self.choices(cpuid)
-            for scope in choice.table.contents.events
-        )
-
-    def _warn_of_unfit_tables(self) -> None:
-        unknown, cores = self.unknown_cpuids(), self.hardware.core_pmus
-        rest = "so only sysfs, generic and Compat events are known"
-        if any(unknown):
-            self.warn(f"no event table is for the CPU {', '.join(filter(None, unknown))}, {rest}")
-        elif unknown and cores:
-            self.warn(f"the CPU id cannot be told from {self.hardware.root.label}, {rest}; --cpuid gives it")
-        cpuids = [self.hardware.cpuid_of(pmu) for pmu in cores]
-        uses = [found for cpuid in cpuids for found in self.choices(cpuid) if not found[1].cpus]
-        for catalog, choice in uses:
-            scopes = choice.table.contents.events
-            if scopes and all(s.midr and not any(midr_matches(s.midr, c or "") for c in cpuids) for s in scopes):
-                self.warn(f"{catalog.label} is not used: it is for the CPU {next(iter(scopes)).midr}")
-            if Scope() in scopes and sum(other.table is choice.table for _, other in uses) > 1:
-                self.warn(f"{catalog.label}: its entries with no Unit apply to every core type, whose codes may differ")
-
-
-def _first_file(origin: Origin) -> str:
-    contents = origin.layer.table.contents
-    files = [entry.file for entry in contents.events.get(origin.scope, {}).values()]
-    return (files or [metric.file for metric in contents.metrics[origin.scope].values()])[0]

@@ -18,8 +18,8 @@ from pmuscan.errors import SpecError
 from pmuscan.resolve import generic
 from pmuscan.resolve.encoding import Encoder
 from pmuscan.resolve.expressions import ExpressionError, Node, parse_expression
-from pmuscan.resolve.index import Layer, Origin
 from pmuscan.resolve.literals import literal_value, runtime_parameter_count
+from pmuscan.resolve.verdicts import Layer, Origin
 
 _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": math.fmod,

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pmuscan.cpulist import parse_cpus
-from pmuscan.formats import WHOLE_WORDS, Format, parse_format
-from pmuscan.light import Literal, NamedTuple, cached_property
+from pmuscan.light import TYPE_CHECKING, Literal, NamedTuple, cached_property
 from pmuscan.roots.layout import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
-from pmuscan.terms import EVENT_DETAILS, clean_terms, parameters, parse_number, parse_scale, term_names
+from pmuscan.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
+
+if TYPE_CHECKING:
+    from pmuscan.formats import Format
 
 Kind = Literal["core", "uncore", "other"]
 
@@ -124,6 +126,8 @@ class Pmu:
         if name not in self._formats:
             if name not in self.format_names:
                 return None
+            from pmuscan.formats import parse_format
+
             self._formats[name] = self._reader.value(f"{self._folder}/format/{name}", parse_format)
         return self._formats[name]
 
@@ -157,7 +161,7 @@ class Pmu:
         if terms is None:
             return None
         for term in term_names(terms):
-            if term not in self.format_names and term not in WHOLE_WORDS and term != "period":
+            if term not in self.format_names and term not in WORDS and term != "period":
                 self._reader.complain(path, f"uses the term '{term}', which has no format file")
                 break
         has = self._event_files

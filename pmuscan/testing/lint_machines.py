@@ -11,9 +11,10 @@ from pmuscan.catalog.units import unit_stem
 from pmuscan.errors import did_you_mean
 from pmuscan.machine import Machine
 from pmuscan.resolve.event import Refusal
-from pmuscan.resolve.index import Definition, Layer, Origin, Verdict
+from pmuscan.resolve.index import Definition
 from pmuscan.resolve.packing import TooWide
 from pmuscan.resolve.selecting import near_pmus
+from pmuscan.resolve.verdicts import Layer, Origin, Verdict
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.testing.lint_tables import Item
 from pmuscan.testing.problems import Problems
