@@ -14,7 +14,8 @@ from pmuscan.catalog.table import is_table_file
 from pmuscan.files import DiskFiles, Files, read_head
 from pmuscan.roots.layout import CPUS, DEVICES
 from pmuscan.roots.snapshot import MAGIC
-from pmuscan.store.registry import MANIFEST, store_folder
+from pmuscan.store import store_folder
+from pmuscan.store.registry import MANIFEST
 
 _CLOCK_STEP_SECONDS = 2
 
