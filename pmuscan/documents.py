@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Iterator
 
-from pmuscan import limits
 from pmuscan.errors import InputError
 from pmuscan.light import Any
 
@@ -52,7 +51,7 @@ def parse_document(data: bytes, path: str, error: type[InputError], *, located: 
     except json.JSONDecodeError as problem:
         raise error(path, *_json_cause(text, problem)) from None
     except RecursionError:
-        raise error(path, f"nested deeper than the limit of {limits.NESTING}") from None
+        raise error(path, "nested deeper than the limit of the JSON parser") from None
     except ValueError:
         raise error(path, "holds a number with too many digits") from None
 

@@ -134,7 +134,10 @@ def is_safe_path(path: str) -> bool:
 
 def read_head(path: str, size: int) -> bytes:
     """The start of a regular file. A FIFO or a device is refused, not waited for."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except ValueError:
+        raise OSError(errno.EINVAL, "not a possible path") from None
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):

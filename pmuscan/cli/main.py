@@ -61,6 +61,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except PmuscanError as problem:
         error(str(problem))
         return 1 if isinstance(problem, SpecError) else 2
+    except (RecursionError, MemoryError) as problem:
+        error(
+            "the input is " + ("nested too deeply" if isinstance(problem, RecursionError) else "too large for memory")
+        )
+        return 2
     except OSError as problem:
         error(f"{problem.filename}: {cause_of(problem)}" if problem.filename else cause_of(problem))
         _drop_output()
