@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pmuscan.catalog.compat import CompatSyntax
     from pmuscan.live.finding import Finding
     from pmuscan.resolve.attr import Attr
+    from pmuscan.resolve.building import Builder
     from pmuscan.resolve.decoding import Decoder, Decoding
     from pmuscan.resolve.encoding import Encoder
     from pmuscan.resolve.event import Event
@@ -68,7 +69,7 @@ class Machine(Hardware):
 
     def encode(self, spec: str) -> list[Event]:
         """One event for each PMU that has it. Raises SpecError."""
-        return self.encoder.encode(spec)
+        return self._builder.bare(spec) or self.encoder.encode(spec)
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""
@@ -143,7 +144,7 @@ class Machine(Hardware):
         from pmuscan.resolve.encoding import Encoder
         from pmuscan.resolve.metrics import Metrics
 
-        return Metrics(Encoder(self.index, self.tracefs, suggest=False))
+        return Metrics(Encoder(self._builder, self.tracefs, suggest=False))
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -152,10 +153,16 @@ class Machine(Hardware):
         return Decoder(self.encoder, self.tracefs)
 
     @cached_property
+    def _builder(self) -> Builder:
+        from pmuscan.resolve.building import Builder
+
+        return Builder(self.index)
+
+    @cached_property
     def encoder(self) -> Encoder:
         from pmuscan.resolve.encoding import Encoder
 
-        return Encoder(self.index, self.tracefs)
+        return Encoder(self._builder, self.tracefs)
 
 
 def scan(

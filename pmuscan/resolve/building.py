@@ -6,16 +6,21 @@ import re
 from collections.abc import Sequence
 
 from pmuscan.catalog.entry import Entry
+from pmuscan.light import TYPE_CHECKING
+from pmuscan.names import folded
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve.attr import Attr
-from pmuscan.resolve.event import Event, Refusal, near_if_asked
+from pmuscan.resolve.event import Event, Refusal, is_topdown_metric, near_if_asked, warned
 from pmuscan.resolve.generic import CACHE_TERM, HARDWARE_TERM
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.packing import Packed, Packer
-from pmuscan.resolve.syntax import RAW_CODE, Term
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORD_MASK, WORDS, parse_number
 
+if TYPE_CHECKING:
+    from pmuscan.resolve.syntax import Term
+
+RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _PMU_TYPE_SHIFT = 32
 MISSING_PARAMETERS = "missing parameters"
@@ -23,13 +28,36 @@ MISSING_PARAMETERS = "missing parameters"
 
 class Builder:
     def __init__(self, index: EventIndex) -> None:
-        self._index = index
+        self.index = index
         self._hardware = index.hardware
         self._byte_order = index.hardware.byte_order
         self._targets: dict[Pmu, tuple[Packer, tuple[int, ...] | None]] = {}
 
     def packer(self, pmu: Pmu) -> Packer:
         return self._target(pmu)[0]
+
+    def bare(self, name: str) -> list[Event]:
+        """Most specs are one name, which needs no parser. For any other spec this gives nothing."""
+        try:
+            events = self.on_each(name, self.index.find(name.lower()), ()) if "/" not in name else []
+        except Refusal:
+            return []
+        return [] if any(map(is_topdown_metric, events)) else events
+
+    def on_each(self, name: str, found: Sequence[tuple[Pmu, Definition | None]], terms: Sequence[Term]) -> list[Event]:
+        """The event on every PMU that takes it. perf drops the others silently."""
+        events, refused = [], {}
+        for pmu, definition in found:
+            try:
+                events.append(self.build(name, pmu, definition, terms))
+            except Refusal as refusal:
+                refused[pmu.name] = refusal
+        if not refused:
+            return events
+        first = next(iter(refused.values()))
+        if not events:
+            raise first
+        return [warned(event, f"left out on {folded(refused)}: {first.cause}") for event in events]
 
     def build(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term] = ()) -> Event:
         """`terms` are the user's, without settings. One of them may name the definition."""
@@ -120,16 +148,16 @@ class Builder:
         if name in _GENERIC_TYPES and isinstance(term.value, int):
             return Definition(Entry(name, f"{name}={term.value}"), None)
         if name == "event" and isinstance(term.value, str):
-            return self._index.lookup(packer.pmu, term.value.lower())
+            return self.index.lookup(packer.pmu, term.value.lower())
         if term.value is None and packer.field(term.name) is None:
-            return self._index.lookup(packer.pmu, name)
+            return self.index.lookup(packer.pmu, name)
         return None
 
     def _raw_term(self, pmu: Pmu, term: Term) -> Term:
         code = raw_code(term.name, term.column)
         if code is not None:
             return term._replace(name="config", value=code)
-        near = near_if_asked(term.name, lambda: [*(found.name for found in self._index.definitions(pmu)), *pmu.formats])
+        near = near_if_asked(term.name, lambda: [*(found.name for found in self.index.definitions(pmu)), *pmu.formats])
         terms = f"; its terms are {', '.join(pmu.formats)}" if pmu.formats else ""
         raise Refusal(f"{pmu.name} has no event or term '{term.name}'{terms}", term.column, near)
 

@@ -12,10 +12,10 @@ from pmuscan.formats import WHOLE_WORDS, Format
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve import generic
 from pmuscan.resolve.attr import Attr, selection_of
+from pmuscan.resolve.building import RAW_CODE
 from pmuscan.resolve.encoding import Encoder
 from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.packing import Packer
-from pmuscan.resolve.syntax import RAW_CODE
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.tracefs import Tracefs
 from pmuscan.terms import WORDS, parse_number, show_number, term_names

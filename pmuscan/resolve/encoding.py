@@ -8,17 +8,16 @@ from collections.abc import Sequence
 from pmuscan import limits
 from pmuscan.errors import SpecError, near_names
 from pmuscan.light import cached_property
-from pmuscan.names import folded
 from pmuscan.resolve import attr as abi
 from pmuscan.resolve import generic
 from pmuscan.resolve.attr import Attr
-from pmuscan.resolve.building import Builder, raw_code
+from pmuscan.resolve.building import RAW_CODE, Builder, raw_code
 from pmuscan.resolve.event import Event, Refusal, near_if_asked, warned
-from pmuscan.resolve.grouping import Run, arrange, is_topdown_metric, split_group
-from pmuscan.resolve.index import Definition, EventIndex
+from pmuscan.resolve.grouping import Run, arrange, split_group
+from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selecting import near_pmus, pmus_named
 from pmuscan.resolve.settings import apply_modifiers, apply_settings, is_setting, kernel_objections
-from pmuscan.resolve.syntax import RAW_CODE, EventNode, GroupNode, Term, check_modifiers, parse_spec
+from pmuscan.resolve.syntax import EventNode, GroupNode, Term, check_modifiers, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.tracefs import Tracefs
 from pmuscan.terms import WORDS
@@ -30,20 +29,18 @@ _ACCESS_BITS = {"r": 1, "w": 2, "x": 4}
 class Encoder:
     """`suggest=False` spares the search for near names, where only yes or no matters."""
 
-    def __init__(self, index: EventIndex, tracefs: Tracefs, *, suggest: bool = True) -> None:
-        self.index = index
-        self.builder = Builder(index)
-        self._hardware = index.hardware
+    def __init__(self, builder: Builder, tracefs: Tracefs, *, suggest: bool = True) -> None:
+        self.index = builder.index
+        self.builder = builder
+        self._hardware = builder.index.hardware
         self._tracefs = tracefs
         self._suggest = suggest
 
     def encode(self, spec: str) -> list[Event]:
+        if events := self.builder.bare(spec):
+            return events
         column = 1
         try:
-            # Most specs are one bare name, which needs no parser.
-            if "/" not in spec and ":" not in spec and (found := self.index.find(spec.lower())):
-                events = self._on_each(spec, found, ())
-                return arrange([Run(events, False)]) if any(map(is_topdown_metric, events)) else events
             runs: list[Run] = []
             count = 0
             for item in parse_spec(spec):
@@ -105,12 +102,12 @@ class Encoder:
         pmus = [] if node.terms is None else pmus_named(self._hardware, node.head)
         try:
             if pmus:
-                return self._on_each(node.text, [(pmu, None) for pmu in pmus], terms)
+                return self.builder.on_each(node.text, [(pmu, None) for pmu in pmus], terms)
         except Refusal:
             if not self.index.find(name):  # else it is an event that has a PMU's name
                 raise
         if found := self.index.find(name):
-            return self._on_each(node.text, found, terms)
+            return self.builder.on_each(node.text, found, terms)
         if entry := generic.SOFTWARE_EVENTS.get(name):  # a partial tree may lack the software PMU
             scale, unit = Definition(entry, None).scale_and_unit
             event = self._plain(node.text, abi.SOFTWARE, int(entry.terms.partition("=")[2]), terms)
@@ -118,21 +115,6 @@ class Encoder:
         if (code := raw_code(node.head, node.column)) is not None:
             return [self._raw(node, code, terms)]
         raise self._unknown(node)
-
-    def _on_each(self, name: str, found: Sequence[tuple[Pmu, Definition | None]], terms: Sequence[Term]) -> list[Event]:
-        """The event on every PMU that takes it. perf drops the others silently."""
-        events, refused = [], {}
-        for pmu, definition in found:
-            try:
-                events.append(self.builder.build(name, pmu, definition, terms))
-            except Refusal as refusal:
-                refused[pmu.name] = refusal
-        if not refused:
-            return events
-        first = next(iter(refused.values()))
-        if not events:
-            raise first
-        return [warned(event, f"left out on {folded(refused)}: {first.cause}") for event in events]
 
     def _plain(self, name: str, number: int, config: int, terms: Sequence[Term]) -> Event:
         """An event given by its type. It has no PMU's formats, so only whole words can be set."""

@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pmuscan.errors import near_names
 from pmuscan.light import NamedTuple
-from pmuscan.resolve.attr import Attr
+from pmuscan.resolve.attr import RAW, Attr
 from pmuscan.sysfs.pmu import Pmu
+
+SLOTS = 0x0400  # event=0,umask=4
+_FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)
 
 
 class Event(NamedTuple):
@@ -29,6 +32,22 @@ class Event(NamedTuple):
 
 def warned(event: Event, *warnings: str) -> Event:
     return event._replace(warnings=event.warnings + warnings) if warnings else event
+
+
+def is_topdown_metric(event: Event) -> bool:
+    """Whether it is read from the PERF_METRICS register, which works only in a group that `slots` leads."""
+    config = event.attr.config
+    return (
+        _FIRST_METRIC <= config <= _LAST_METRIC and not config & 0xFF and not event.attr.config1 and _has_slots(event)
+    )
+
+
+def is_slots(event: Event) -> bool:
+    return event.attr.config == SLOTS and _has_slots(event)
+
+
+def _has_slots(event: Event) -> bool:
+    return event.attr.type == RAW and event.pmu is not None and "slots" in event.pmu.event_names
 
 
 class Refusal(Exception):

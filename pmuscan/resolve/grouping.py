@@ -6,14 +6,11 @@ from collections.abc import Sequence
 
 from pmuscan.light import NamedTuple
 from pmuscan.names import folded
-from pmuscan.resolve import attr as abi
-from pmuscan.resolve.event import Event, warned
+from pmuscan.resolve.event import SLOTS, Event, is_slots, is_topdown_metric, warned
 from pmuscan.sysfs.pmu import Pmu
 
 # These count in the kernel's software context, so they can join any PMU's group.
 _SOFTWARE_PMUS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe", "msr")
-_SLOTS = 0x0400  # event=0,umask=4
-_FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)
 
 
 class Run(NamedTuple):
@@ -43,22 +40,6 @@ def _needs_own_group(event: Event) -> bool:
     return event.pmu is not None and event.pmu.name not in _SOFTWARE_PMUS
 
 
-def is_topdown_metric(event: Event) -> bool:
-    """Whether it is read from the PERF_METRICS register, which works only in a group that `slots` leads."""
-    config = event.attr.config
-    return (
-        _FIRST_METRIC <= config <= _LAST_METRIC and not config & 0xFF and not event.attr.config1 and _has_slots(event)
-    )
-
-
-def _is_slots(event: Event) -> bool:
-    return event.attr.config == _SLOTS and _has_slots(event)
-
-
-def _has_slots(event: Event) -> bool:
-    return event.attr.type == abi.RAW and event.pmu is not None and "slots" in event.pmu.event_names
-
-
 def arrange(runs: list[Run]) -> list[Event]:
     """The final order, with group numbers."""
     if any(is_topdown_metric(event) for run in runs for event in run.events):
@@ -81,7 +62,7 @@ def _lead_with_slots(runs: list[Run]) -> list[Run]:
     """Topdown events outside any group, and a lone `slots`, join the first group that has one of either."""
 
     def belongs(event: Event) -> bool:
-        return is_topdown_metric(event) or _is_slots(event)
+        return is_topdown_metric(event) or is_slots(event)
 
     loose = [event for run in runs if not run.is_group for event in run.events if belongs(event)]
     home = next((run for run in runs if run.is_group and any(map(belongs, run.events))), None)
@@ -101,10 +82,10 @@ def _slots_first(events: list[Event]) -> list[Event]:
     metric = next(filter(is_topdown_metric, events), None)
     if metric is None:
         return events
-    position = next((at for at, event in enumerate(events) if _is_slots(event)), None)
+    position = next((at for at, event in enumerate(events) if is_slots(event)), None)
     if position is None:
         # A topdown event cannot sample, so the leader takes only its filters.
-        attr = metric.attr._replace(config=_SLOTS, sample_period=0, sample_freq=0)
+        attr = metric.attr._replace(config=SLOTS, sample_period=0, sample_freq=0)
         leader, members = Event("slots", metric.pmu, metric.cpus, attr, implied=True), events
     else:
         leader, members = events[position], events[:position] + events[position + 1 :]

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pmuscan.formats import WHOLE_WORDS, Format
-from pmuscan.light import NamedTuple, cached_property
+from pmuscan.light import TYPE_CHECKING, NamedTuple, cached_property
 from pmuscan.resolve.event import Refusal, near_if_asked
-from pmuscan.resolve.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.terms import WORDS, parse_number
+
+if TYPE_CHECKING:
+    from pmuscan.resolve.syntax import Term
 
 
 class TooWide(Refusal):

@@ -10,8 +10,6 @@ from pmuscan.light import Literal, NamedTuple, NoReturn
 from pmuscan.terms import WORD_MASK, parse_number
 
 MODIFIERS = "ukhpPGHSDIWebRX"
-# Compiled on first use, as a bare name needs none of them.
-RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
 _NAME = r"(?a)[\w*?\[][\w*?.\[\]!^\-]*"
 _TERM = r"(?a)@?[\w*?\[][\w*?.\[\]!\-:]*"
 _VALUE = r"(?a)'[^']*'|[\w*?.\[\]!\-:|+]+"

@@ -124,10 +124,11 @@ class Pmu:
     def format(self, name: str) -> Format | None:
         """One field, without reading the others."""
         if name not in self._formats:
-            if name not in self.format_names:
-                return None
             from pmuscan.formats import parse_format
 
+            # Most PMUs have these, so asking first whether the file exists would cost more than it saves.
+            if name not in ("event", "umask") and name not in self.format_names:
+                return None
             self._formats[name] = self._reader.value(f"{self._folder}/format/{name}", parse_format)
         return self._formats[name]
 
