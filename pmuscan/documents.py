@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterator
 
 from pmuscan.errors import InputError
+from pmuscan.files import YAML_SUFFIXES, decode_text
 from pmuscan.light import Any
-
-YAML_SUFFIXES = (".yaml", ".yml")
 
 
 class Located(dict[str, Any]):
@@ -25,16 +24,6 @@ def line_of(mapping: object, key: str | None = None) -> int | None:
     if not isinstance(mapping, Located):
         return None
     return mapping.lines.get(key or "", mapping.line)
-
-
-def decode_text(data: bytes, path: str, error: type[InputError]) -> str:
-    """UTF-8, or UTF-16 or -32 as Windows tools write them."""
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as problem:
-        line = data.count(b"\n", 0, problem.start) + 1
-        raise error(path, f"not {encoding.upper().removesuffix('-SIG')} text; save it as UTF-8", line) from None
 
 
 def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool = False) -> Any:

@@ -8,6 +8,9 @@ import stat
 from collections.abc import Iterator, Mapping
 
 from pmuscan import limits
+from pmuscan.errors import InputError
+
+YAML_SUFFIXES = (".yaml", ".yml")
 
 
 class Files:
@@ -164,6 +167,18 @@ def read_file(path: str, limit: int) -> bytes:
 
 def _too_large(limit: int) -> OSError:
     return OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
+
+
+def decode_text(data: bytes, path: str, error: type[InputError]) -> str:
+    """UTF-8, or UTF-16 or -32 as Windows tools write them."""
+    import json
+
+    encoding = json.detect_encoding(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as problem:
+        line = data.count(b"\n", 0, problem.start) + 1
+        raise error(path, f"not {encoding.upper().removesuffix('-SIG')} text; save it as UTF-8", line) from None
 
 
 def cause_of(error: OSError) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from pmuscan import limits
-from pmuscan.documents import decode_text, line_of, parse_document
+from pmuscan.documents import line_of, parse_document
 from pmuscan.errors import InputError, did_you_mean, near_names
+from pmuscan.files import decode_text
 
 Parsed = TypeVar("Parsed")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}

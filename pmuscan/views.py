@@ -62,21 +62,21 @@ def list_rows(infos: Iterable[EventInfo]) -> list[Document]:
 def each_list_row(infos: Iterable[EventInfo]) -> Iterator[Document]:
     """As `perf list -j` has them: one row for a table's Unit, else one for each PMU."""
     for info in infos:
-        for pmu in info.pmus if info.qualified or not info.table_unit else info.pmus[:1]:
-            unit = info.table_unit or pmu
-            row = {"Unit": unit, "Topic": info.topic} if info.topic else {"Unit": unit}
-            row["EventName"] = info.spec(pmu) if info.qualified else info.name
-            if info.scale != 1 or info.unit:
-                row["ScaleUnit"] = format_scale(info.scale) + info.unit
-            row["EventType"] = "Tracepoint event" if info.source == "tracefs" else "Kernel PMU event"
-            if info.deprecated:
+        name, pmus, terms, topic, brief, long, scale, unit, _, _, deprecated, source, qualified, table_unit = info
+        for pmu in pmus if qualified or not table_unit else pmus[:1]:
+            row = {"Unit": table_unit or pmu, "Topic": topic} if topic else {"Unit": table_unit or pmu}
+            row["EventName"] = info.spec(pmu) if qualified else name
+            if scale != 1 or unit:
+                row["ScaleUnit"] = format_scale(scale) + unit
+            row["EventType"] = "Tracepoint event" if source == "tracefs" else "Kernel PMU event"
+            if deprecated:
                 row["Deprecated"] = "1"
-            if info.description:
-                row["BriefDescription"] = info.description
-            if info.long_description:
-                row["PublicDescription"] = info.long_description
-            if info.terms:
-                row["Encoding"] = f"{unit}/{info.terms}/"
+            if brief:
+                row["BriefDescription"] = brief
+            if long:
+                row["PublicDescription"] = long
+            if terms:
+                row["Encoding"] = f"{table_unit or pmu}/{terms}/"
             yield row
 
 

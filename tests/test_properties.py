@@ -8,7 +8,8 @@ from support import HYBRID
 
 import pmuscan
 from pmuscan.catalog.compat import judge_compat
-from pmuscan.catalog.patterns import glob_to_regex, matches
+from pmuscan.catalog.mapfile import cpuid_matches
+from pmuscan.catalog.patterns import PatternError, glob_to_regex, matches
 from pmuscan.cli import encode, listing
 from pmuscan.cli.parsers import Parser
 from pmuscan.cli.shortcut import Shortcut
@@ -129,3 +130,16 @@ def test_the_shortcut_reads_a_command_line_as_argparse_does_or_gives_up(command,
     command.configure(parser := Parser())
     assert shortcut.parse(["a", "--catalog", "b"])["catalog"] == ["b"]
     assert (values := shortcut.parse(words)) is None or values == parser.parse(words)
+
+
+@settings(max_examples=600)
+@given(st.lists(st.sampled_from([*"ab-()[]|", "(a|b)", "[ab]"]), max_size=4), st.text("ab-", max_size=3))
+def test_a_simple_mapfile_row_matches_as_its_regex_does(parts, cpuid):
+    def outcome(match):
+        try:
+            return match()
+        except PatternError:
+            return "invalid"
+
+    row = "".join(parts)
+    assert outcome(lambda: cpuid_matches(row, cpuid, "riscv")) == outcome(lambda: matches(row, cpuid))

@@ -26,7 +26,7 @@ _SUFFIX = ".table"
 _FIELD = "\x1f"
 _COMPILER = (
     "catalog/cache.py", "catalog/dialects.py", "catalog/entry.py", "catalog/fields.py", "catalog/reading.py",
-    "documents.py", "terms.py", "yamltext.py",
+    "documents.py", "files.py", "terms.py", "yamltext.py",
 )  # fmt: skip
 
 

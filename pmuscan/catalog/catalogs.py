@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pmuscan.catalog.mapfile import Row, cpuid_matches, parse_mapfile
 from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.table import Source, Table, is_table_file, read_source
-from pmuscan.documents import decode_text
 from pmuscan.errors import CatalogError
-from pmuscan.files import Files, cause_of, is_safe_path, join
+from pmuscan.files import Files, cause_of, decode_text, is_safe_path, join
 from pmuscan.light import NamedTuple, cached_property
 
 MAPFILE = "mapfile.csv"

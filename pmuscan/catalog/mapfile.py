@@ -44,12 +44,10 @@ def cpuid_matches(pattern: str, cpuid: str, family: str | None) -> bool:
     """Raises PatternError for an invalid pattern."""
     if family == "arm64":
         return midr_matches(pattern, cpuid)
-    if not _could_match(pattern.lower(), cpuid.lower()):
-        return False
-    if matches(pattern, cpuid, ignore_case=True):
-        return True
-    has_stepping = family == "x86" and cpuid.count("-") == 3
-    return has_stepping and matches(pattern, cpuid.rpartition("-")[0], ignore_case=True)
+    ids = [cpuid, cpuid.rpartition("-")[0]] if family == "x86" and cpuid.count("-") == 3 else [cpuid]
+    if (spelt := _spelt_out(pattern.lower())) is not None:
+        return any(one.lower() in spelt for one in ids)
+    return any(matches(pattern, one, ignore_case=True) for one in ids)
 
 
 def midr_matches(pattern: str, cpuid: str) -> bool:
@@ -61,11 +59,15 @@ def midr_matches(pattern: str, cpuid: str) -> bool:
     return row & ~_VARIANT_AND_REVISION == midr & ~_VARIANT_AND_REVISION and midr >= row
 
 
-def _could_match(pattern: str, cpuid: str) -> bool:
-    """A quick no for most rows, which saves compiling them: text, then perhaps (this|that)."""
-    start, _, group = pattern.partition("(")
-    choices = group.removesuffix(")").split("|")
-    if not "".join((start, *choices)).replace("-", "").isalnum():
-        start, bracket, rest = pattern.partition("[")
-        return not bracket or "|" in rest or not start.replace("-", "").isalnum() or cpuid.startswith(start)
-    return cpuid.startswith(tuple(start + choice for choice in choices))
+def _spelt_out(pattern: str) -> list[str] | None:
+    """Every id of a pattern that is text, text(this|that) or text[chars]. Most rows are, and need no regex."""
+    if pattern.endswith("]"):
+        start, _, group = pattern[:-1].partition("[")
+        choices = list(group)
+    elif pattern.endswith(")"):
+        start, _, group = pattern[:-1].partition("(")
+        choices = group.split("|")
+    else:
+        start, choices = pattern[:-1], [pattern[-1:]]
+    is_plain = start.replace("-", "").isalnum() and "".join(choices).isalnum()
+    return [start + choice for choice in choices] if is_plain else None

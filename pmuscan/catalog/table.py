@@ -9,9 +9,8 @@ from collections.abc import Iterable, Sequence
 from pmuscan import limits
 from pmuscan.catalog import cache
 from pmuscan.catalog.entry import Contents
-from pmuscan.documents import YAML_SUFFIXES, parse_document
 from pmuscan.errors import CatalogError
-from pmuscan.files import Files, cause_of
+from pmuscan.files import YAML_SUFFIXES, Files, cause_of
 from pmuscan.light import Any, cached_property
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
@@ -70,6 +69,7 @@ class Table:
 
     def _compile(self, texts: Sequence[bytes], standard_texts: Sequence[bytes]) -> Contents:
         from pmuscan.catalog.reading import read_table, standard_entries
+        from pmuscan.documents import parse_document
 
         @functools.cache
         def standard() -> dict[str, dict[str, Any]]:

@@ -6,6 +6,7 @@ import sys
 
 from pmuscan import Machine, scan
 from pmuscan.errors import InputError
+from pmuscan.files import decode_text
 from pmuscan.light import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -49,8 +50,6 @@ def open_machine(args: argparse.Namespace) -> Machine:
 
 def read_specs(given: list[str]) -> list[str]:
     """The arguments, with `-` replaced by the lines of standard input."""
-    from pmuscan.documents import decode_text
-
     specs = []
     for spec in given:
         if spec == "-":

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 
 from pmuscan import limits
-from pmuscan.documents import decode_text
 from pmuscan.errors import RootError, did_you_mean, near_names
-from pmuscan.files import MemoryFiles, cause_of, read_file
+from pmuscan.files import MemoryFiles, cause_of, decode_text, read_file
 from pmuscan.roots.capture import Contents, capture
 from pmuscan.roots.folders import open_folder
 from pmuscan.roots.layout import PRESET
