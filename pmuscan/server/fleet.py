@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.catalog.compat import CompatSyntax
-from pmuscan.documents import YAML_SUFFIXES
+from pmuscan.files import YAML_SUFFIXES
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.files import cause_of
 from pmuscan.machine import open_catalogs
