@@ -51,6 +51,8 @@ def _json_cause(text: str, problem: json.JSONDecodeError) -> tuple[str, int]:
         return "the file is empty", 1
     if before.endswith(",") and rest[:1] in ("]", "}"):
         return "not valid JSON: a trailing comma", before.count("\n") + 1
+    if "trailing comma" in problem.msg:  # since Python 3.13
+        return "not valid JSON: a trailing comma", problem.lineno
     if rest.startswith(("//", "/*", "#")):
         return "not valid JSON: JSON has no comments", problem.lineno
     found = f"at '{rest[:30].splitlines()[0]}'" if rest.strip() else "but the file ends"
