@@ -11,6 +11,7 @@ from pmuscan import limits
 from pmuscan.errors import InputError
 
 YAML_SUFFIXES = (".yaml", ".yml")
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh": "bz2"}
 
 
 class Files:
@@ -167,6 +168,10 @@ def read_file(path: str, limit: int) -> bytes:
 
 def _too_large(limit: int) -> OSError:
     return OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
+
+
+def is_archive(head: bytes) -> bool:
+    return head.startswith(tuple(COMPRESSIONS)) or head[257:262] == b"ustar"
 
 
 def decode_text(data: bytes, path: str, error: type[InputError]) -> str:

@@ -69,7 +69,7 @@ class Machine(Hardware):
 
     def encode(self, spec: str) -> list[Event]:
         """One event for each PMU that has it. Raises SpecError."""
-        return self._builder.bare(spec) or self.encoder.encode(spec)
+        return self._builder.bare(spec) or self.encoder.encode_parsed(spec)
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""

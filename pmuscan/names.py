@@ -38,6 +38,10 @@ def split_instance(name: str, *, core: bool = False) -> tuple[str, str]:
     return (stem, name[len(stem) :]) if is_instance(name, stem, core=core) else (name, "")
 
 
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
 def natural_key(name: str) -> str:
     """Sorts cha_2 before cha_10."""
     parts = _DIGITS.split(name)

@@ -13,10 +13,9 @@ from typing import Any, Protocol
 
 from pmuscan import limits
 from pmuscan.catalog.catalogs import MAPFILE
-from pmuscan.catalog.opening import COMPRESSIONS
 from pmuscan.catalog.table import is_table_file
 from pmuscan.errors import CatalogError
-from pmuscan.files import is_safe_path
+from pmuscan.files import COMPRESSIONS, is_safe_path
 
 _KERNEL_TABLES = "/pmu-events/arch/"
 

@@ -17,15 +17,10 @@ from pmuscan.catalog.catalogs import (
 )
 from pmuscan.catalog.table import Source, Table, is_table_file
 from pmuscan.errors import CatalogError
-from pmuscan.files import DiskFiles, Files, MemoryFiles, cause_of, join, read_head
+from pmuscan.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, join, read_head
 
 # Where a checkout, or a part of one, keeps the architectures.
 _USUAL_PLACES = ("tools/perf/pmu-events/arch", "perf/pmu-events/arch", "pmu-events/arch", "arch", "")
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh": "bz2"}
-
-
-def is_archive(head: bytes) -> bool:
-    return head.startswith(tuple(COMPRESSIONS)) or head[257:262] == b"ustar"
 
 
 def open_catalog(path: str) -> Catalog:

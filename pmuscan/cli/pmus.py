@@ -49,8 +49,7 @@ def _print_pmus(machine: Machine, pmus: list[Pmu]) -> None:
     emit()
     groups: dict[object, list[Pmu]] = {}
     for pmu in pmus:
-        stem = split_instance(pmu.name, core=pmu.kind == "core")[0]
-        groups.setdefault((stem, pmu.kind, _cpus_key(pmu), pmu.identifier, *pmu.caps.items()), []).append(pmu)
+        groups.setdefault((pmu.stem, pmu.kind, _cpus_key(pmu), pmu.identifier, *pmu.caps.items()), []).append(pmu)
     emit_table(("PMU", "KIND", "CPUS", "IDENTIFIER AND CAPS"), map(_row, groups.values()))
 
 

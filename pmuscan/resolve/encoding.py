@@ -17,7 +17,7 @@ from pmuscan.resolve.grouping import Run, arrange, split_group
 from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selecting import near_pmus, pmus_named
 from pmuscan.resolve.settings import apply_modifiers, apply_settings, is_setting, kernel_objections
-from pmuscan.resolve.syntax import EventNode, GroupNode, Term, check_modifiers, parse_spec
+from pmuscan.resolve.syntax import EventNode, GroupNode, Term, check_modifiers, members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.tracefs import Tracefs
 from pmuscan.terms import WORDS
@@ -37,15 +37,17 @@ class Encoder:
         self._suggest = suggest
 
     def encode(self, spec: str) -> list[Event]:
-        if events := self.builder.bare(spec):
-            return events
+        return self.builder.bare(spec) or self.encode_parsed(spec)
+
+    def encode_parsed(self, spec: str) -> list[Event]:
+        """For a spec that Builder.bare() has passed over."""
         column = 1
         try:
             runs: list[Run] = []
             count = 0
             for item in parse_spec(spec):
                 members = []
-                for node in item.members if isinstance(item, GroupNode) else (item,):
+                for node in members_of(item):
                     column = node.column
                     members.append(self._event(spec, node))
                     count += len(members[-1])

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from pmuscan.catalog.compat import TokenVerdict
 from pmuscan.errors import CatalogError, SpecError, near_names
-from pmuscan.names import folded, split_instance
+from pmuscan.names import folded
 from pmuscan.resolve import generic
 from pmuscan.resolve.building import MISSING_PARAMETERS
 from pmuscan.resolve.encoding import NO_CORE_PMU, Encoder
 from pmuscan.resolve.event import Event
-from pmuscan.resolve.index import EventIndex
+from pmuscan.resolve.index import EventIndex, generic_entry
 from pmuscan.resolve.metrics import Metric, Metrics
 from pmuscan.resolve.syntax import EventNode, parse_spec
 from pmuscan.resolve.verdicts import Origin, Verdict
@@ -135,7 +135,7 @@ def _candidates(index: EventIndex, metrics: Metrics, name: str) -> list[Candidat
     for cpuid, pmus in _by_cpuid(index).items():
         tabled = list(_table_entries(index, metrics, cpuid, name))
         for pmu in pmus:
-            own: list[tuple[Candidate, object]] = [(found, None) for found in _kernel_candidates(index, pmu, name)]
+            own: list[tuple[Candidate, object]] = [(found, None) for found in _kernel_candidates(pmu, name)]
             own += [(_judged(base, index.judge(origin, pmu), pmu), origin) for base, origin in tabled]
             winners = {candidate.kind: (candidate, origin) for candidate, origin in own if candidate.matched}
             for candidate, origin in own:
@@ -146,9 +146,8 @@ def _candidates(index: EventIndex, metrics: Metrics, name: str) -> list[Candidat
     return sorted(candidates, key=lambda candidate: (not candidate.unit_matched, not candidate.matched))
 
 
-def _kernel_candidates(index: EventIndex, pmu: Pmu, name: str) -> Iterator[Candidate]:
-    entry = generic.core_event(name) if pmu.kind == "core" else None
-    if entry := generic.SOFTWARE_EVENTS.get(name) if pmu.name == "software" else entry:
+def _kernel_candidates(pmu: Pmu, name: str) -> Iterator[Candidate]:
+    if entry := generic_entry(pmu, name):
         yield Candidate("event", generic.SOURCE, entry.terms, (), True, "the kernel's ABI defines it")
     if event := pmu.event(name):
         is_generic_name = name in generic.CORE_EVENTS and pmu.kind != "core"
@@ -193,7 +192,7 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
                     fields.append(Field(term, field.unpack(words[field.word]), field.text))
                     left[field.word] &= ~field.mask
             fields += [Field(word, words[at], f"{word}:0-63") for at, word in enumerate(WORDS) if left[at]]
-        key = terms, words, tuple(fields), pmu and split_instance(pmu.name, core=pmu.kind == "core")[0]
+        key = terms, words, tuple(fields), pmu and pmu.stem
         earlier = outcomes.get(key, Outcome((), event, terms, tuple(fields)))
         outcomes[key] = earlier._replace(pmus=earlier.pmus + ((pmu.name,) if pmu else ()))
     return list(outcomes.values())

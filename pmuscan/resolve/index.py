@@ -47,6 +47,13 @@ class Definition(NamedTuple):
         return bool(self.sysfs and self.sysfs.snapshot)
 
 
+def generic_entry(pmu: Pmu, name: str) -> Entry | None:
+    """What the kernel's ABI means by a lower-case name on this PMU."""
+    if pmu.kind == "core":
+        return generic.core_event(name)
+    return generic.SOFTWARE_EVENTS.get(name) if pmu.name == "software" else None
+
+
 class EventIndex(Judge):
     def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
         super().__init__(hardware, catalogs, compat_syntax)
@@ -82,10 +89,7 @@ class EventIndex(Judge):
     def _define(self, pmu: Pmu, name: str, entry: Entry | None) -> Definition | None:
         sysfs = pmu.event(name) if name in pmu.event_names else None
         if entry is None and sysfs is None:
-            if pmu.kind == "core":
-                entry = generic.core_event(name)
-            elif pmu.name == "software":
-                entry = generic.SOFTWARE_EVENTS.get(name)
+            entry = generic_entry(pmu, name)
             if entry is None:
                 return None
         return Definition(entry, sysfs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from pmuscan.names import is_glob
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.sysfs.tracefs import Tracefs
 
@@ -28,10 +29,6 @@ class Search:
     def matches_event(self, info: EventInfo) -> bool:
         specs = [info.spec(pmu) for pmu in info.pmus] if info.qualified else []
         return self.matches([info.name, *specs], info.description, info.long_description)
-
-
-def is_glob(pattern: str) -> bool:
-    return "*" in pattern or "?" in pattern or "[" in pattern
 
 
 def list_tracepoints(tracefs: Tracefs, patterns: Sequence[str]) -> Iterator[EventInfo]:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from pmuscan.catalog.units import judge_unit, short_names
 from pmuscan.errors import near_names
-from pmuscan.names import split_instance
+from pmuscan.names import is_glob
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
@@ -16,7 +16,7 @@ def pmus_named(hardware: Hardware, pattern: str) -> list[Pmu]:
     if pattern in hardware.pmus:
         return [hardware.pmus[pattern]]
     pmus = list(hardware.pmus.values())
-    if not any(sign in pattern for sign in "*?["):
+    if not is_glob(pattern):
         return [pmu for pmu in pmus if pattern and judge_unit(pattern, pmu.name, pmu.alias, core=pmu.kind == "core")[0]]
     glob = pattern.lower().replace("[^", "[!")
     return [
@@ -30,7 +30,7 @@ def pmus_named(hardware: Hardware, pattern: str) -> list[Pmu]:
 
 def near_pmus(hardware: Hardware, name: str) -> list[str]:
     """For a name that matched none: the PMUs that start with it, or else look like it."""
-    stems = {split_instance(pmu.name, core=pmu.kind == "core")[0].rstrip("_"): None for pmu in hardware.pmus.values()}
+    stems = {pmu.stem.rstrip("_"): None for pmu in hardware.pmus.values()}
     start = name.lower().removeprefix("uncore_")
     longer = [stem for stem in stems if stem.removeprefix("uncore_").startswith(start)]
     return sorted(longer, key=len)[:3] or near_names(name, stems)

@@ -48,6 +48,10 @@ class GroupNode(NamedTuple):
     modifiers_column: int = 0
 
 
+def members_of(item: EventNode | GroupNode) -> tuple[EventNode, ...]:
+    return item.members if isinstance(item, GroupNode) else (item,)
+
+
 def parse_spec(spec: str) -> list[EventNode | GroupNode]:
     if len(spec) > limits.SPEC_CHARS:
         raise SpecError(spec, 1, f"longer than the limit of {limits.SPEC_CHARS} characters")

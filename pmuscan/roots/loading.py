@@ -6,7 +6,7 @@ import os
 
 from pmuscan import limits
 from pmuscan.errors import RootError, did_you_mean, near_names
-from pmuscan.files import MemoryFiles, cause_of, decode_text, read_file
+from pmuscan.files import MemoryFiles, cause_of, decode_text, is_archive, read_file
 from pmuscan.roots.capture import Contents, capture
 from pmuscan.roots.folders import open_folder
 from pmuscan.roots.layout import PRESET
@@ -44,7 +44,7 @@ def _load(root: str, chain: tuple[str, ...], warnings: list[str]) -> Contents:
     if os.path.isdir(path):
         return capture(open_folder(path), warnings.append)
     data = _read(path)
-    if data.startswith((b"\x1f\x8b", b"\xfd7zXZ", b"BZh", b"PERFILE2")) or data[257:262] == b"ustar":
+    if is_archive(data) or data.startswith(b"PERFILE2"):
         raise RootError(path, "an archive or a recording; a root is a folder, a snapshot, a YAML machine or a preset")
     text = decode_text(data, path, RootError)
     if text.lstrip()[: len(MAGIC)].lower() == MAGIC:

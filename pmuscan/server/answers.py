@@ -8,8 +8,9 @@ from collections.abc import Callable, Generator, Sequence
 from pmuscan import Machine, SpecError, perfdata, views
 from pmuscan.errors import did_you_mean
 from pmuscan.jsontext import json_text
+from pmuscan.names import is_glob
 from pmuscan.resolve.selecting import near_pmus
-from pmuscan.resolve.syntax import EventNode, GroupNode, parse_spec
+from pmuscan.resolve.syntax import EventNode, members_of, parse_spec
 from pmuscan.server import bounds
 from pmuscan.server.errors import RequestError, quoted
 from pmuscan.server.worker import Answer, Job
@@ -44,7 +45,7 @@ def metrics(machine: Machine, patterns: Sequence[str], unavailable: bool, page: 
 
 
 def looks_short(specs: Sequence[str]) -> bool:
-    return len(specs) == 1 and len(specs[0]) <= _SHORT_SPEC_CHARS and not any(sign in specs[0] for sign in "*?[")
+    return len(specs) == 1 and len(specs[0]) <= _SHORT_SPEC_CHARS and not is_glob(specs[0])
 
 
 def encode(machine: Machine, specs: Sequence[str]) -> Job:
@@ -112,7 +113,7 @@ def _weigh(machine: Machine, spec: str) -> Generator[None, None, None]:
         return
     count = 0
     try:
-        nodes = [node for item in parse_spec(spec) for node in _members(item)]
+        nodes = [node for item in parse_spec(spec) for node in members_of(item)]
         for node in nodes:
             _check_terms(node)
         for node in nodes if len(nodes) > 1 else ():
@@ -123,10 +124,6 @@ def _weigh(machine: Machine, spec: str) -> Generator[None, None, None]:
             yield
     except SpecError:
         return  # the whole spec is refused there too, with the right column
-
-
-def _members(item: EventNode | GroupNode) -> Sequence[EventNode]:
-    return item.members if isinstance(item, GroupNode) else (item,)
 
 
 def _check_terms(node: EventNode) -> None:

@@ -18,10 +18,10 @@ from typing import NamedTuple
 from pmuscan import limits
 from pmuscan.catalog.archive import Metered, Readable, unpack_tables
 from pmuscan.catalog.catalogs import Catalog, LooseCatalog
-from pmuscan.catalog.opening import catalog_in, is_archive, open_catalog
+from pmuscan.catalog.opening import catalog_in, open_catalog
 from pmuscan.catalog.table import Table
 from pmuscan.errors import CatalogError
-from pmuscan.files import DiskFiles, Files, MemoryFiles, cause_of, read_head
+from pmuscan.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, read_head
 from pmuscan.version import __version__
 
 PERF = "perf"

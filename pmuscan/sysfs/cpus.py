@@ -45,10 +45,6 @@ class Cpus:
         return self._reader.value(f"{CPUS}/present", parse_cpus) or self.online
 
     @cached_property
-    def possible(self) -> tuple[int, ...] | None:
-        return self._reader.value(f"{CPUS}/possible", parse_cpus) or self.present
-
-    @cached_property
     def info(self) -> dict[str, str]:
         """The first CPU's fields in /proc/cpuinfo, keys in lower case. The whole file is slow on a large machine."""
         try:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from pmuscan.cpulist import parse_cpus
 from pmuscan.light import TYPE_CHECKING, Literal, NamedTuple, cached_property
+from pmuscan.names import split_instance
 from pmuscan.roots.layout import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
@@ -52,6 +53,11 @@ class Pmu:
 
     def __repr__(self) -> str:
         return f"<Pmu {self.name}>"
+
+    @property
+    def stem(self) -> str:
+        """The part of the name that its siblings share."""
+        return split_instance(self.name, core=self.kind == "core")[0]
 
     @property
     def is_spe(self) -> bool:

@@ -13,6 +13,7 @@ from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.errors import InputError, RootError, did_you_mean, near_names
 from pmuscan.files import cause_of, read_file
 from pmuscan.machine import Machine, Path, open_catalogs
+from pmuscan.names import is_glob
 from pmuscan.roots.layout import PRESET
 from pmuscan.roots.loading import preset_names, relative_to
 from pmuscan.roots.opening import Root, RootSource, open_described, open_root
@@ -146,7 +147,7 @@ def _roots(section: Value) -> Iterator[tuple[str, Root]]:
 
 def _expand(item: Value) -> list[str]:
     text = item.text()
-    if not any(sign in text for sign in "*?["):
+    if not is_glob(text):
         return [relative_to(text, item.path)]
     import glob
 

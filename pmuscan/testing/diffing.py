@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from pmuscan.cpulist import format_cpus
 from pmuscan.machine import Machine
-from pmuscan.names import split_instance
 from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.index import Definition
 from pmuscan.sysfs.pmu import Pmu
@@ -34,29 +33,25 @@ def diff(before: Machine, after: Machine) -> list[Change]:
     found: dict[tuple[str, Difference], list[str]] = {}
     for difference in _compare("machine", *(side.facts() for side in sides)):
         found["", difference] = []
-    shared_stems = {_stem(pmu) for name, pmu in before.pmus.items() if name in after.pmus}
+    shared_stems = {pmu.stem for name, pmu in before.pmus.items() if name in after.pmus}
     compared: dict[tuple[int, int], list[Difference]] = {}
     for name, pmu in {**before.pmus, **after.pmus}.items():
         old, new = before.pmus.get(name), after.pmus.get(name)
         differences = list(_compare_pmus(sides, old, new))
         # One more instance of a known unit brings no new event.
-        if (old and new) or _stem(pmu) not in shared_stems:
+        if (old and new) or pmu.stem not in shared_stems:
             events = sides[0].events(old), sides[1].events(new)
             key = id(events[0]), id(events[1])
             if key not in compared:
                 compared[key] = list(_compare("event", *events))
             differences += compared[key]
-        stem = _stem(pmu)
+        stem = pmu.stem
         for difference in differences:
             found.setdefault((stem, difference), []).append(name)
     return [
         Change(kind, "added" if old is None else "removed" if new is None else "changed", tuple(pmus), name, old, new)
         for (_, (kind, name, old, new)), pmus in found.items()
     ]
-
-
-def _stem(pmu: Pmu) -> str:
-    return split_instance(pmu.name, core=pmu.kind == "core")[0]
 
 
 def _compare(kind: str, old: Facts, new: Facts) -> Iterator[Difference]:
