@@ -17,9 +17,9 @@ with atheris.instrument_imports(include=["pmuscan"]):
     from pmuscan import perfdata
     from pmuscan.cli import meta_text
     from pmuscan.errors import PmuscanError
-    from pmuscan.jsontext import json_text
+    from pmuscan.fileio.jsontext import json_text
+    from pmuscan.perfdata.branches.totals import sum_branches
     from pmuscan.perfdata.document import sample_document
-    from pmuscan.perfdata.totals import sum_branches
 
 
 class Pipe(io.BytesIO):

@@ -7,17 +7,17 @@ from pmuscan.light import TYPE_CHECKING
 from pmuscan.version import __version__
 
 if TYPE_CHECKING:
+    from pmuscan.abi.attr import Attr
+    from pmuscan.abi.formats import Format
     from pmuscan.errors import CatalogError, InputError, PmuscanError, RootError, SpecError
-    from pmuscan.formats import Format
+    from pmuscan.explain import Explanation
     from pmuscan.live.finding import Finding
     from pmuscan.machine import Machine, scan
-    from pmuscan.resolve.attr import Attr
-    from pmuscan.resolve.decoding import Decoding, Match
-    from pmuscan.resolve.event import Event
-    from pmuscan.resolve.explaining import Explanation
+    from pmuscan.metrics.bindings import Metric
     from pmuscan.resolve.listing import EventInfo
-    from pmuscan.resolve.metrics import Metric
-    from pmuscan.roots.loading import presets
+    from pmuscan.roots.stored import presets
+    from pmuscan.spec.decoder import Decoding, Match
+    from pmuscan.spec.event import Event
     from pmuscan.sysfs.pmu import BranchCounters, Pmu, SysfsEvent
 
 __all__ = [
@@ -49,16 +49,16 @@ if not TYPE_CHECKING:
         globals(),
         {
             "errors": "CatalogError InputError PmuscanError RootError SpecError",
-            "formats": "Format",
+            "abi.formats": "Format",
             "live.finding": "Finding",
             "machine": "Machine scan",
-            "resolve.attr": "Attr",
-            "resolve.decoding": "Decoding Match",
-            "resolve.event": "Event",
-            "resolve.explaining": "Explanation",
+            "abi.attr": "Attr",
+            "spec.decoder": "Decoding Match",
+            "spec.event": "Event",
+            "explain": "Explanation",
             "resolve.listing": "EventInfo",
-            "resolve.metrics": "Metric",
-            "roots.loading": "presets",
+            "metrics.bindings": "Metric",
+            "roots.stored": "presets",
             "sysfs.pmu": "BranchCounters Pmu SysfsEvent",
         },
     )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from pmuscan.machine import Machine
-    from pmuscan.roots.opening import RootSource
+    from pmuscan.roots.root import RootSource
 
 MARKER = "pmuscan_machines"
 
@@ -28,7 +28,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker(MARKER)
     if marker is None:
         return
-    from pmuscan.roots.loading import preset_names
+    from pmuscan.roots.stored import preset_names
 
     if "pmuscan_machine" not in metafunc.fixturenames:
         pytest.fail(
@@ -46,11 +46,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pmuscan_build(tmp_path: Path, request: pytest.FixtureRequest) -> Callable[..., Machine]:
     """Builds a machine in tmp_path from a preset, a path, YAML text or a dict. `machine.path` is its tree."""
     from pmuscan.errors import RootError
+    from pmuscan.fileio.schema import Value
+    from pmuscan.fileio.yamltext import parse_yaml
     from pmuscan.machine import Machine, scan
-    from pmuscan.roots.loading import relative_to
-    from pmuscan.roots.opening import open_described, open_root
-    from pmuscan.schema import Value
-    from pmuscan.yamltext import parse_yaml
+    from pmuscan.roots.root import open_described, open_root
+    from pmuscan.roots.stored import relative_to
 
     numbers = itertools.count()
     test_file = str(request.path)

@@ -7,19 +7,19 @@ from hypothesis import strategies as st
 from support import HYBRID
 
 import pmuscan
+from pmuscan.abi.cpulist import format_cpus, parse_cpus
+from pmuscan.abi.formats import parse_format
+from pmuscan.abi.pmunames import fold_names
 from pmuscan.catalog.compat import judge_compat
 from pmuscan.catalog.mapfile import cpuid_matches
 from pmuscan.catalog.patterns import PatternError, glob_to_regex, matches
 from pmuscan.cli import encode, listing
 from pmuscan.cli.parsers import Parser
 from pmuscan.cli.shortcut import Shortcut
-from pmuscan.cpulist import format_cpus, parse_cpus
-from pmuscan.formats import parse_format
-from pmuscan.names import fold_names
-from pmuscan.resolve.expressions import ExpressionError, parse_expression
-from pmuscan.resolve.syntax import parse_spec
+from pmuscan.metrics.expressions import ExpressionError, parse_expression
 from pmuscan.roots.pmufiles import expand_ranges
 from pmuscan.roots.snapshot import parse_snapshot, snapshot_text
+from pmuscan.spec.syntax import parse_spec
 
 MACHINE = pmuscan.scan(HYBRID, user_catalogs=False)
 BITS = st.sets(st.integers(0, 63), min_size=1)

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from pmuscan import limits
-from pmuscan.catalog.catalogs import MAPFILE
 from pmuscan.catalog.table import is_table_file
+from pmuscan.catalog.tableset import MAPFILE
 from pmuscan.errors import CatalogError
-from pmuscan.files import COMPRESSIONS, is_safe_path
+from pmuscan.fileio.files import COMPRESSIONS, is_safe_path
 
 _KERNEL_TABLES = "/pmu-events/arch/"
 

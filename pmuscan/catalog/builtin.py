@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import os
 
-from pmuscan.catalog.catalogs import FAMILIES, MappedCatalog, MappedFolder
 from pmuscan.catalog.entry import Contents, Entry, LazyEntries, Scope
 from pmuscan.catalog.table import Table, read_source
+from pmuscan.catalog.tableset import FAMILIES, MappedCatalog, MappedFolder
 from pmuscan.errors import CatalogError
-from pmuscan.files import DiskFiles, join
+from pmuscan.fileio.files import DiskFiles, join
 from pmuscan.light import cached_property
 
 LABEL = "built-in"

@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterable
 
 from pmuscan.catalog.entry import Contents, Entry, LazyEntries, MetricEntry, Scope
-from pmuscan.files import read_file
+from pmuscan.fileio.files import read_file
 from pmuscan.light import cached_property
 from pmuscan.version import __version__
 
@@ -68,8 +68,8 @@ def load(key: bytes) -> Contents | None:
 def save(key: bytes, contents: Contents) -> None:
     import contextlib
 
-    from pmuscan.atomic import atomic_file
     from pmuscan.errors import InputError
+    from pmuscan.fileio.atomic import atomic_file
 
     with contextlib.suppress(OSError, InputError, ValueError):
         body = _body(contents)

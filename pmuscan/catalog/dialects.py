@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from pmuscan.abi.cpuids import format_midr
+from pmuscan.abi.terms import clean_terms
 from pmuscan.catalog.fields import FieldError, Fields, canonical, number, text
-from pmuscan.cpuids import format_midr
-from pmuscan.documents import line_of
 from pmuscan.errors import CatalogError
-from pmuscan.terms import clean_terms
+from pmuscan.fileio.documents import line_of
 
 EXPECTED = (
     "not an event table: expected perf's list of entries with EventName or MetricName, "

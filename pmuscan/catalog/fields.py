@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pmuscan.terms import clean_terms, parse_number, show_number
+from pmuscan.abi.terms import clean_terms, parse_number, show_number
 
 # At most one of these gives the event's code; the first present wins over EventCode.
 CODE_TERMS = {

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from pmuscan.catalog.builtin import SYSTEM_TABLE, table_text
-from pmuscan.catalog.catalogs import MAPFILE, MappedCatalog, MappedFolder
 from pmuscan.catalog.entry import Contents
-from pmuscan.catalog.opening import open_catalog
+from pmuscan.catalog.locations import open_catalog
+from pmuscan.catalog.tableset import MAPFILE, MappedCatalog, MappedFolder
 from pmuscan.errors import CatalogError, PmuscanError
 
 

@@ -10,7 +10,7 @@ from pmuscan import limits
 from pmuscan.catalog import cache
 from pmuscan.catalog.entry import Contents
 from pmuscan.errors import CatalogError
-from pmuscan.files import YAML_SUFFIXES, Files, cause_of
+from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of
 from pmuscan.light import Any, cached_property
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
@@ -68,8 +68,8 @@ class Table:
         return any(map(whole_word.search, texts))
 
     def _compile(self, texts: Sequence[bytes], standard_texts: Sequence[bytes]) -> Contents:
-        from pmuscan.catalog.reading import read_table, standard_entries
-        from pmuscan.documents import parse_document
+        from pmuscan.catalog.tablefile import read_table, standard_entries
+        from pmuscan.fileio.documents import parse_document
 
         @functools.cache
         def standard() -> dict[str, dict[str, Any]]:

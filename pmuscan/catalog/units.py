@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import re
 
+from pmuscan.abi.pmunames import is_instance
 from pmuscan.light import NamedTuple
-from pmuscan.names import is_instance
 
 ANY_CORE = "default_core"
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import sys
 
-from pmuscan.atomic import atomic_file
 from pmuscan.cli.options import add_machine_options, scan_settings
 from pmuscan.cli.output import BOLD, DIM, GREEN, RED, Piece, emit, emit_json, emit_wrapped, terminal_width, wrap
 from pmuscan.cli.parsers import Parser
+from pmuscan.fileio.atomic import atomic_file
 from pmuscan.testing import CheckReport, check
 
 _CELLS = {True: (GREEN, "ok"), False: (RED, "FAIL"), None: (DIM, "-")}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
 from pmuscan.cli.parsers import Parser
-from pmuscan.names import fold_names, folded
 from pmuscan.views import Document, decode_document
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import Machine, scan
+from pmuscan.abi.pmunames import folded
 from pmuscan.cli.options import add_table_options, scan_settings
 from pmuscan.cli.output import BOLD, GREEN, RED, YELLOW, emit, emit_json, emit_wrapped
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
-from pmuscan.names import folded
 from pmuscan.testing import Change, diff
 from pmuscan.views import diff_document
 

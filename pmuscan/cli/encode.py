@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from pmuscan.abi.pmunames import fold_names
+from pmuscan.abi.terms import WORDS
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
 from pmuscan.light import TYPE_CHECKING
-from pmuscan.names import fold_names
-from pmuscan.terms import WORDS
 from pmuscan.views import FLAGS, Document, encode_document, format_scale
 
 if TYPE_CHECKING:

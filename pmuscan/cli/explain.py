@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 
+from pmuscan.abi.pmunames import folded
+from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.cli.listing import CATALOG_HINT
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
-from pmuscan.names import folded
-from pmuscan.resolve.explaining import Candidate, Explanation, Outcome
-from pmuscan.terms import WORDS, show_number
+from pmuscan.explain import Candidate, Explanation, Outcome
 from pmuscan.views import explain_document
 
 

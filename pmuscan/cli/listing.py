@@ -5,12 +5,12 @@ from __future__ import annotations
 import sys
 
 from pmuscan import Machine
+from pmuscan.abi.pmunames import fold_names, folded, natural_key
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_wrapped, note, terminal_width
 from pmuscan.errors import did_you_mean, near_names
-from pmuscan.jsontext import json_pieces
+from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.light import TYPE_CHECKING
-from pmuscan.names import fold_names, folded, natural_key
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.views import each_list_row, format_scale
 
@@ -91,7 +91,7 @@ def _print_event(variants: list[EventInfo], long: bool) -> None:
 
 
 def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
-    from pmuscan.resolve.selecting import near_pmus
+    from pmuscan.resolve.selectors import near_pmus
 
     if args.pmu and not machine.find_pmus(args.pmu):
         return f"no PMU matches '{args.pmu}'{did_you_mean(near_pmus(machine, args.pmu))}"

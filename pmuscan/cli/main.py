@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from pmuscan.cli.output import emit, error, warn
 from pmuscan.cli.shortcut import Shortcut
 from pmuscan.errors import PmuscanError, SpecError, did_you_mean, near_names
-from pmuscan.files import cause_of
+from pmuscan.fileio.files import cause_of
 from pmuscan.version import __version__
 
 # Command: its module in this package, and its line in --help.

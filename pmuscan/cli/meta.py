@@ -9,16 +9,16 @@ from collections.abc import Callable
 from typing import cast
 
 from pmuscan import perfdata
+from pmuscan.abi.terms import parse_number
 from pmuscan.cli import meta_text
 from pmuscan.cli.options import add_json_option, add_machine_options, open_machine
 from pmuscan.cli.output import emit_json, emit_wrapped, note, warn
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
-from pmuscan.perfdata.data_source import recorded_midr
+from pmuscan.perfdata.branches.totals import sum_branches
 from pmuscan.perfdata.document import sample_document
-from pmuscan.perfdata.source import Input
-from pmuscan.perfdata.totals import sum_branches
-from pmuscan.terms import parse_number
+from pmuscan.perfdata.inputs import Input
+from pmuscan.perfdata.spe.data_source import recorded_midr
 
 _RECORDING = "a perf.data, a --threads directory, or - for stdin"
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from pmuscan.abi.cpulist import format_cpus
+from pmuscan.abi.pmunames import folded, natural_key
 from pmuscan.cli.output import BOLD, emit, emit_table, emit_wrapped, warn
-from pmuscan.cpulist import format_cpus
-from pmuscan.names import folded, natural_key
 from pmuscan.perfdata import DataSource, Header, SpeInfo
-from pmuscan.perfdata.cpu_models import cpu_name
-from pmuscan.perfdata.totals import BranchTotal, EventTotals
+from pmuscan.perfdata.branches.totals import BranchTotal, EventTotals
+from pmuscan.perfdata.spe.cpu_models import cpu_name
 
 _MARGIN = 11
 _ABSENT = "not recorded"

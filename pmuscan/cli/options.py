@@ -6,7 +6,7 @@ import sys
 
 from pmuscan import Machine, scan
 from pmuscan.errors import InputError
-from pmuscan.files import decode_text
+from pmuscan.fileio.files import decode_text
 from pmuscan.light import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

@@ -62,7 +62,7 @@ def emit_refusal(refusal: Mapping[str, Any]) -> None:
 
 
 def emit_json(document: object) -> None:
-    from pmuscan.jsontext import json_text
+    from pmuscan.fileio.jsontext import json_text
 
     sys.stdout.write(json_text(document))
 

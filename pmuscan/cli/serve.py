@@ -19,7 +19,7 @@ from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
 from pmuscan.server.access import TOKEN_VARIABLE, Access, host_name, read_token
 from pmuscan.server.fleet import LOCAL, NAME, NAME_RULE, Fleet, TableSettings
-from pmuscan.server.listening import Address, tcp_listener, unix_listener, url_of
+from pmuscan.server.listener import Address, tcp_listener, unix_listener, url_of
 from pmuscan.server.served import Served
 
 PORT = 8417
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _serve(args: argparse.Namespace, named: dict[str, Served], access: Access) -> int:
-    from pmuscan.server.running import run_service
+    from pmuscan.server.runner import run_service
 
     with _listener(args) as listener:
         settings = TableSettings(args.catalog, not args.no_builtin, args.compat_syntax)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pmuscan.cpulist import parse_cpus
-from pmuscan.roots.layout import SYSCTL
+from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.roots.paths import SYSCTL
 from pmuscan.sysfs.cpus import parse_fields
 from pmuscan.sysfs.hardware import Hardware
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pmuscan.cpulist import format_cpus
+from pmuscan.abi.cpulist import format_cpus
 from pmuscan.errors import SpecError, did_you_mean
 from pmuscan.live.conditions import Conditions, read_conditions
 from pmuscan.live.finding import Finding
-from pmuscan.live.probing import PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
-from pmuscan.resolve.encoding import NO_CORE_PMU, Encoder
+from pmuscan.live.probe import PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
 from pmuscan.resolve.index import EventIndex
+from pmuscan.spec.encoder import NO_CORE_PMU, Encoder
 from pmuscan.sysfs.hardware import Hardware
 
 # What each level of perf_event_paranoid adds (Documentation/admin-guide/perf-security.rst).

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pmuscan.cpuids import arch_family
+from pmuscan.abi.cpuids import arch_family
 from pmuscan.sysfs.hardware import Hardware
 
 _MIDR_RELEASE = 0xF0000F  # variant and revision

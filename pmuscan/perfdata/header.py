@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pmuscan.cpuids import arch_family
+from pmuscan.abi.cpuids import arch_family
 from pmuscan.perfdata import bounds, layout
-from pmuscan.perfdata.counters import recorded_layout
+from pmuscan.perfdata.branches.counters import recorded_layout
 from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata.inputs import Input
 from pmuscan.perfdata.layout import ByteOrder
 from pmuscan.perfdata.recording import Mode, Recording, open_recording
 from pmuscan.perfdata.records import Record
-from pmuscan.perfdata.source import Input
-from pmuscan.perfdata.spe import SpeInfo, parse_spe_record
+from pmuscan.perfdata.spe.info import SpeInfo, parse_spe_record
 from pmuscan.sysfs.pmu import BranchCounters
 
 # perf compresses only what comes from the kernel, so these never hide the SPE record.

@@ -11,18 +11,18 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from pmuscan.atomic import atomic_file
-from pmuscan.cpuids import arch_family
+from pmuscan.abi.cpuids import arch_family
 from pmuscan.errors import InputError
+from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.capture import feature_bytes
 from pmuscan.perfdata.cpuid import header_cpuid, is_same_cpu
 from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata.facts import feature_bytes
+from pmuscan.perfdata.inputs import CHUNK_BYTES, Source
 from pmuscan.perfdata.layout import SECTION_BYTES, Feature, pack
 from pmuscan.perfdata.recording import Recording, open_recording
 from pmuscan.perfdata.sections import FileHeader, Section
-from pmuscan.perfdata.source import CHUNK_BYTES, Source
-from pmuscan.perfdata.write import blank_hostname
+from pmuscan.perfdata.writer import blank_hostname
 from pmuscan.sysfs.hardware import Hardware
 
 _FIRST_DYNAMIC_TYPE = 6

@@ -13,10 +13,10 @@ from pmuscan.perfdata.compressed import MissingZstd, expand
 from pmuscan.perfdata.cursor import Cursor
 from pmuscan.perfdata.errors import PerfDataError
 from pmuscan.perfdata.features import Facts
+from pmuscan.perfdata.inputs import CHUNK_BYTES, Input, Source, open_file, open_source, spooled, thread_files
 from pmuscan.perfdata.layout import ByteOrder, Feature
 from pmuscan.perfdata.records import Record, read_records
 from pmuscan.perfdata.sections import AttrEntry, FileHeader, Section
-from pmuscan.perfdata.source import CHUNK_BYTES, Input, Source, open_file, open_source, spooled, thread_files
 
 Mode = Literal["file", "pipe", "directory"]
 Warn = Callable[[PerfDataError], None]

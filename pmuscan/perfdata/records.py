@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata.inputs import Source
 from pmuscan.perfdata.layout import AUXTRACE, HEADER_TRACING_DATA, RECORD_HEADER_BYTES, ByteOrder, struct_prefix
-from pmuscan.perfdata.source import Source
 
 # These records are followed by a payload that their own size leaves out. Their first field, this wide, counts it.
 _PAYLOAD_FIELD_BYTES = {HEADER_TRACING_DATA: 4, AUXTRACE: 8}

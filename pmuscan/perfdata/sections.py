@@ -9,8 +9,8 @@ from pmuscan.perfdata import bounds, layout
 from pmuscan.perfdata.attrs import ATTR_BYTES_USED, Attr, parse_attr
 from pmuscan.perfdata.cursor import Cursor
 from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata.inputs import Source
 from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder
-from pmuscan.perfdata.source import Source
 
 _PACKED = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2"}
 

@@ -1,1 +1,1 @@
-"""Joins a machine's PMUs to the event tables: event syntax, encoding, decoding, explanations and metrics."""
+"""Which events a machine has, and why: joins its PMUs to the event tables."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from pmuscan.catalog.catalogs import Catalog
 from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
+from pmuscan.catalog.tableset import Catalog
 from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.light import TYPE_CHECKING, NamedTuple, cached_property
 from pmuscan.resolve import generic

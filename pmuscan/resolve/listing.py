@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pmuscan.abi.pmunames import split_instance
+from pmuscan.abi.terms import parameters
 from pmuscan.catalog.entry import Entry, Scope
 from pmuscan.catalog.units import listed_unit
 from pmuscan.light import NamedTuple
-from pmuscan.names import split_instance
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
-from pmuscan.terms import parameters
 
 _NO_ENTRY = Entry("", "", qualified=True)
 

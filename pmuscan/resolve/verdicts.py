@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pmuscan.catalog.catalogs import Catalog, Choice, MappedCatalog
+from pmuscan.abi.cpuids import arch_family
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.table import Table
+from pmuscan.catalog.tableset import Catalog, Choice, MappedCatalog
 from pmuscan.catalog.units import UnitVerdict, judge_unit
-from pmuscan.cpuids import arch_family
 from pmuscan.light import TYPE_CHECKING, NamedTuple
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 
 from pmuscan import limits
-from pmuscan.files import Files, cause_of
-from pmuscan.roots.layout import CPUS, DEVICES, NFIT, SYSCTL, TRACEFS
+from pmuscan.fileio.files import Files, cause_of
+from pmuscan.roots.paths import CPUS, DEVICES, NFIT, SYSCTL, TRACEFS
 
 Contents = dict[str, bytes]  # by path; a path that ends in '/' is a folder
 

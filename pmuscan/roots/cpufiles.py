@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from pmuscan.cpuids import arch_family, arch_of_cpuid, format_midr
-from pmuscan.cpulist import format_cpus, parse_cpus
+from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
+from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.layout import CPUS, DEVICES, MIDR, SYSCTL
+from pmuscan.roots.paths import CPUS, DEVICES, MIDR, SYSCTL
 
 _S390_FILES = ("proc/sysinfo", "proc/service_levels")
 

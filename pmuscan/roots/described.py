@@ -7,14 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 
 from pmuscan import limits
-from pmuscan.cpuids import arch_family
-from pmuscan.cpulist import parse_cpus
+from pmuscan.abi.cpuids import arch_family
+from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.abi.terms import parse_number
+from pmuscan.fileio.schema import Value
 from pmuscan.roots import cpufiles
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.layout import CPUS, DEVICES, FIXED_TYPES, SYSCTL, TRACEFS, path_problem
+from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, SYSCTL, TRACEFS, path_problem
 from pmuscan.roots.pmufiles import apply_pmus
-from pmuscan.schema import Value
-from pmuscan.terms import parse_number
 
 FORMAT = 1
 KEYS = (

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from pmuscan.errors import RootError
-from pmuscan.files import DiskFiles, Files, cause_of
-from pmuscan.roots.layout import DEVICES
+from pmuscan.fileio.files import DiskFiles, Files, cause_of
+from pmuscan.roots.paths import DEVICES
 
 
 def open_folder(path: str) -> Files:

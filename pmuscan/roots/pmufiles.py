@@ -8,14 +8,14 @@ import re
 from fnmatch import fnmatchcase
 
 from pmuscan import limits
-from pmuscan.cpulist import parse_cpus
+from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.abi.formats import parse_format
+from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_scale
 from pmuscan.errors import did_you_mean, near_names
-from pmuscan.files import is_safe_path
-from pmuscan.formats import parse_format
+from pmuscan.fileio.files import is_safe_path
+from pmuscan.fileio.schema import Value
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.layout import DEVICES, FIXED_TYPES
-from pmuscan.schema import Value
-from pmuscan.terms import EVENT_DETAILS, clean_terms, parse_number, parse_scale
+from pmuscan.roots.paths import DEVICES, FIXED_TYPES
 
 _KEYS = ("type", "cpus", "cpumask", "alias", "identifier", "caps", "formats", "events")
 _FOLDERS = {"caps": "caps", "formats": "format", "events": "events"}

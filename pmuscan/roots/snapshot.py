@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from pmuscan import limits
+from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import RootError
-from pmuscan.names import natural_key
-from pmuscan.roots.layout import CPUS, DEVICES, TRACEFS, path_problem
+from pmuscan.roots.paths import CPUS, DEVICES, TRACEFS, path_problem
 
 MAGIC = "pmuscan-snapshot"
 FORMAT = 1

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 
-from pmuscan.atomic import staging_name
 from pmuscan.errors import InputError
-from pmuscan.files import cause_of
-from pmuscan.roots.layout import DEVICES, TOP_FOLDERS, path_problem
+from pmuscan.fileio.atomic import staging_name
+from pmuscan.fileio.files import cause_of
+from pmuscan.roots.paths import DEVICES, TOP_FOLDERS, path_problem
 
 
 def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> None:

@@ -11,7 +11,7 @@ import re
 from typing import NamedTuple
 
 from pmuscan.errors import InputError, PmuscanError
-from pmuscan.files import cause_of, read_head
+from pmuscan.fileio.files import cause_of, read_head
 
 TOKEN_VARIABLE = "PMUSCAN_TOKEN"
 _TOKEN = re.compile(rb"[!-~]{16,1024}")

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 
 from pmuscan import Machine, SpecError, perfdata, views
+from pmuscan.abi.pmunames import is_glob
 from pmuscan.errors import did_you_mean
-from pmuscan.jsontext import json_text
-from pmuscan.names import is_glob
-from pmuscan.resolve.selecting import near_pmus
-from pmuscan.resolve.syntax import EventNode, members_of, parse_spec
+from pmuscan.fileio.jsontext import json_text
+from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
 from pmuscan.server.errors import RequestError, quoted
 from pmuscan.server.worker import Answer, Job
+from pmuscan.spec.syntax import EventNode, members_of, parse_spec
 from pmuscan.testing import diff as changes_between
 from pmuscan.views import Document
 

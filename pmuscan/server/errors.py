@@ -7,7 +7,7 @@ from typing import Literal
 
 from fastapi import Response
 
-from pmuscan.jsontext import json_text
+from pmuscan.fileio.jsontext import json_text
 
 Code = Literal[
     "bad_request", "unauthorized", "foreign_host", "unknown_route", "unknown_machine", "unknown_pmu", "bad_method",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.errors import CatalogError, PmuscanError
-from pmuscan.files import YAML_SUFFIXES, cause_of
+from pmuscan.fileio.files import YAML_SUFFIXES, cause_of
 from pmuscan.machine import open_catalogs
 from pmuscan.server.served import Served, State, Tables
 from pmuscan.server.stamps import is_snapshot, tables_stamp

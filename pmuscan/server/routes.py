@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pmuscan import Machine
 from pmuscan.errors import did_you_mean, near_names
-from pmuscan.jsontext import json_text
+from pmuscan.fileio.jsontext import json_text
 from pmuscan.server import answers, bounds, schemas
 from pmuscan.server.errors import JSON, RequestError, quoted
 from pmuscan.server.fleet import LOCAL, Fleet

@@ -10,11 +10,11 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 
 from pmuscan import Machine, perfdata, scan
-from pmuscan.catalog.catalogs import Catalog
 from pmuscan.catalog.compat import CompatSyntax
+from pmuscan.catalog.tableset import Catalog
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.roots.capture import capture
-from pmuscan.roots.layout import PRESET
+from pmuscan.roots.paths import PRESET
 from pmuscan.server.stamps import digest, file_stamp, hotplug_stamp, is_on_disk, is_snapshot
 from pmuscan.views import Document, pmus_document
 

@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterable
 
 from pmuscan import Machine, limits
-from pmuscan.catalog.catalogs import MAPFILE
 from pmuscan.catalog.table import is_table_file
-from pmuscan.files import DiskFiles, Files, read_head
-from pmuscan.roots.layout import CPUS, DEVICES
+from pmuscan.catalog.tableset import MAPFILE
+from pmuscan.fileio.files import DiskFiles, Files, read_head
+from pmuscan.roots.paths import CPUS, DEVICES
 from pmuscan.roots.snapshot import MAGIC
 from pmuscan.store import store_folder
 from pmuscan.store.registry import MANIFEST

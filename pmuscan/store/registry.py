@@ -6,10 +6,10 @@ import json
 import os
 
 from pmuscan import limits
-from pmuscan.catalog.catalogs import Catalog, LooseCatalog, MappedCatalog, MappedFolder, names_in
 from pmuscan.catalog.table import Table
+from pmuscan.catalog.tableset import Catalog, LooseCatalog, MappedCatalog, MappedFolder, names_in
 from pmuscan.errors import CatalogError
-from pmuscan.files import DiskFiles, cause_of, is_safe_path, read_file
+from pmuscan.fileio.files import DiskFiles, cause_of, is_safe_path, read_file
 from pmuscan.light import NamedTuple
 from pmuscan.store import store_folder
 

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.archive import Metered, Readable, unpack_tables
-from pmuscan.catalog.catalogs import Catalog, LooseCatalog
-from pmuscan.catalog.opening import catalog_in, open_catalog
+from pmuscan.catalog.locations import catalog_in, open_catalog
 from pmuscan.catalog.table import Table
+from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError
-from pmuscan.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, read_head
+from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, read_head
 from pmuscan.version import __version__
 
 PERF = "perf"

@@ -7,13 +7,13 @@ import re
 from collections.abc import Collection
 
 from pmuscan import limits
-from pmuscan.cpuids import arch_family, arch_of_cpuid, format_midr
-from pmuscan.cpulist import parse_cpus
-from pmuscan.files import cause_of
+from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
+from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.abi.terms import parse_number
+from pmuscan.fileio.files import cause_of
 from pmuscan.light import cached_property
-from pmuscan.roots.layout import CPUS, MIDR, SYSCTL
+from pmuscan.roots.paths import CPUS, MIDR, SYSCTL
 from pmuscan.sysfs.reader import Reader
-from pmuscan.terms import parse_number
 
 # Processor version (the top half of the PVR) to POWER generation, from arch/powerpc/include/asm/reg.h.
 _POWER_GENERATIONS = {0x4B: 8, 0x4C: 8, 0x4D: 8, 0x66: 8, 0x4E: 9, 0x80: 10, 0x82: 11}

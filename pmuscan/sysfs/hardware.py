@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pmuscan import limits
-from pmuscan.cpuids import arch_family, is_big_endian
+from pmuscan.abi.cpuids import arch_family, is_big_endian
+from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import RootError
-from pmuscan.files import cause_of
+from pmuscan.fileio.files import cause_of
 from pmuscan.light import Literal, cached_property
-from pmuscan.names import natural_key
-from pmuscan.roots.layout import DEVICES
-from pmuscan.roots.opening import Root
+from pmuscan.roots.paths import DEVICES
+from pmuscan.roots.root import Root
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.reader import Reader

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pmuscan.cpulist import parse_cpus
+from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.abi.pmunames import split_instance
+from pmuscan.abi.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
 from pmuscan.light import TYPE_CHECKING, Literal, NamedTuple, cached_property
-from pmuscan.names import split_instance
-from pmuscan.roots.layout import DEVICES, FIXED_TYPES
+from pmuscan.roots.paths import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
-from pmuscan.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
 
 if TYPE_CHECKING:
-    from pmuscan.formats import Format
+    from pmuscan.abi.formats import Format
 
 Kind = Literal["core", "uncore", "other"]
 
@@ -130,7 +130,7 @@ class Pmu:
     def format(self, name: str) -> Format | None:
         """One field, without reading the others."""
         if name not in self._formats:
-            from pmuscan.formats import parse_format
+            from pmuscan.abi.formats import parse_format
 
             # Most PMUs have these, so asking first whether the file exists would cost more than it saves.
             if name not in ("event", "umask") and name not in self.format_names:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pmuscan import limits
-from pmuscan.files import Files, cause_of
+from pmuscan.fileio.files import Files, cause_of
 from pmuscan.light import TYPE_CHECKING
 
 if TYPE_CHECKING:

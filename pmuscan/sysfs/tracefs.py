@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from pmuscan.files import cause_of
+from pmuscan.abi.terms import parse_number
+from pmuscan.fileio.files import cause_of
 from pmuscan.light import cached_property
-from pmuscan.roots.layout import TRACEFS
+from pmuscan.roots.paths import TRACEFS
 from pmuscan.sysfs.reader import Reader
-from pmuscan.terms import parse_number
 
 
 class Tracefs:

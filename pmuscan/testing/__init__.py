@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from pmuscan.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from pmuscan.testing.checking import CheckReport, CheckResult, check
-    from pmuscan.testing.diffing import Change, diff
-    from pmuscan.testing.linting import lint
+    from pmuscan.testing.checkfile import CheckReport, CheckResult, check
+    from pmuscan.testing.differences import Change, diff
+    from pmuscan.testing.linter import lint
     from pmuscan.testing.problems import Problem
 
 __all__ = ["Change", "CheckReport", "CheckResult", "Problem", "check", "diff", "lint"]
@@ -18,9 +18,9 @@ if not TYPE_CHECKING:
     __getattr__, __dir__ = lazy_names(
         globals(),
         {
-            "checking": "CheckReport CheckResult check",
-            "diffing": "Change diff",
-            "linting": "lint",
+            "checkfile": "CheckReport CheckResult check",
+            "differences": "Change diff",
+            "linter": "lint",
             "problems": "Problem",
         },
     )

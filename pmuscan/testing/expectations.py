@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from pmuscan.abi.pmunames import folded
+from pmuscan.abi.terms import WORDS, parse_number
 from pmuscan.errors import SpecError
+from pmuscan.fileio.schema import Value
 from pmuscan.machine import Machine
-from pmuscan.names import folded
-from pmuscan.resolve.event import Event
-from pmuscan.resolve.syntax import parse_spec
-from pmuscan.schema import Value
-from pmuscan.terms import WORDS, parse_number
+from pmuscan.spec.event import Event
+from pmuscan.spec.syntax import parse_spec
 
 KINDS = ("events", "absent", "encodings", "caps", "metrics")
 _NUMBERS = ("type", *WORDS, "precise_ip", "sample_period")

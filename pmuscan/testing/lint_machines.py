@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pmuscan.catalog.catalogs import Catalog, LooseCatalog
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.table import Table
+from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.catalog.units import unit_stem
 from pmuscan.errors import did_you_mean
 from pmuscan.machine import Machine
-from pmuscan.resolve.event import Refusal
 from pmuscan.resolve.index import Definition
-from pmuscan.resolve.packing import TooWide
-from pmuscan.resolve.selecting import near_pmus
+from pmuscan.resolve.selectors import near_pmus
 from pmuscan.resolve.verdicts import Layer, Origin, Verdict
+from pmuscan.spec.bits import TooWide
+from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.testing.lint_tables import Item
 from pmuscan.testing.problems import Problems

@@ -6,10 +6,10 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 
-from pmuscan.catalog.catalogs import MappedFolder
+from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.mapfile import Row, cpuid_matches
 from pmuscan.catalog.patterns import PatternError, bracket_end, matches
-from pmuscan.cpuids import arch_family, arch_of_cpuid
+from pmuscan.catalog.tableset import MappedFolder
 from pmuscan.testing.problems import Problems
 
 _SAMPLES = 2000

@@ -12,14 +12,14 @@ from pmuscan.catalog.dialects import Record, dialect_of, records_of
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.fields import ENCODING_FIELDS, KNOWN_FIELDS, SPELLINGS, VITAL_FIELDS, FieldError, Fields
 from pmuscan.catalog.patterns import glob_to_regex
-from pmuscan.catalog.reading import Read, Standard, entry_label, meant_field, read_record, standard_entries
 from pmuscan.catalog.table import Table, read_source
+from pmuscan.catalog.tablefile import Read, Standard, entry_label, meant_field, read_record, standard_entries
 from pmuscan.catalog.units import is_any_core, unit_stem
-from pmuscan.documents import Located, line_of, parse_document
 from pmuscan.errors import CatalogError, did_you_mean, near_names
+from pmuscan.fileio.documents import Located, line_of, parse_document
+from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
+from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
-from pmuscan.resolve.expressions import ExpressionError, literals_in, names_in, parse_expression
-from pmuscan.resolve.literals import KNOWN_LITERALS
 from pmuscan.testing.problems import Problems
 
 # Events that x86 drivers name in sysfs, where no table shows them.

@@ -8,7 +8,7 @@ from support import run
 
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata import decode_data_source, read_header, recorded_data_source
-from pmuscan.perfdata.cpu_models import CPU_MODELS, CpuModel
+from pmuscan.perfdata.spe.cpu_models import CPU_MODELS, CpuModel
 
 B = Builder()
 AMPERE, HIP12 = 0xC00FAC40, 0x480FD060

@@ -10,7 +10,7 @@ from support import ARM, COMMAND, DEVICES, HYBRID, PROJECT, SERVER, VM, run, wri
 
 import pmuscan
 from pmuscan import perfdata
-from pmuscan.cpulist import format_cpus
+from pmuscan.abi.cpulist import format_cpus
 from pmuscan.perfdata import Feature, feature_bytes, machine_bytes, machine_document, read_header, spe_record
 
 CPUS = "sys/devices/system/cpu"

@@ -1,0 +1,66 @@
+"""Format fields (Documentation/ABI/testing/sysfs-bus-event_source-devices-format)."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from pmuscan.abi.cpulist import runs
+from pmuscan.abi.terms import WORDS
+from pmuscan.light import NamedTuple
+
+_FORMAT = r"(?a)(config\d*):(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)"
+
+
+class Format(NamedTuple):
+    """Where a term's value goes. The value fills the bits of `mask` from the lowest up."""
+
+    text: str
+    word: int  # 0 for config, 1 for config1, ...
+    mask: int
+    spans: tuple[tuple[int, int], ...]  # lowest bit and width of each stretch
+
+    @property
+    def width(self) -> int:
+        return self.mask.bit_count()
+
+    @property
+    def maximum(self) -> int:
+        return (1 << self.width) - 1
+
+    def pack(self, value: int) -> int:
+        """The bits of the config word for this value. A value that does not fit raises ValueError."""
+        bits, rest = 0, value
+        for low, width in self.spans:
+            bits |= (rest & (1 << width) - 1) << low
+            rest >>= width
+        if rest:
+            raise ValueError(f"{value:#x} does not fit in {self.width} bits")
+        return bits
+
+    def unpack(self, word: int) -> int:
+        value = 0
+        for low, width in reversed(self.spans):
+            value = value << width | word >> low & (1 << width) - 1
+        return value
+
+
+@functools.lru_cache(maxsize=1024)
+def parse_format(text: str) -> Format:
+    found = re.fullmatch(_FORMAT, text.replace(" ", ""))
+    if not found:
+        raise ValueError(f"expected a format such as config:0-7,32-35, not '{text[:40]}'")
+    if found[1] not in WORDS:
+        raise ValueError(f"{found[1]} is not one of the config words {WORDS[0]} to {WORDS[-1]}")
+    bits: set[int] = set()
+    for span in found[2].split(","):
+        low, _, high = span.partition("-")
+        first, last = int(low), int(high or low)
+        if not first <= last < 64:
+            raise ValueError(f"bits {span} are not a range within 0-63")
+        bits.update(range(first, last + 1))
+    spans = tuple((first, last - first + 1) for first, last in runs(bits))
+    return Format(text, WORDS.index(found[1]), sum(1 << bit for bit in bits), spans)
+
+
+WHOLE_WORDS = {word: Format(f"{word}:0-63", index, (1 << 64) - 1, ((0, 64),)) for index, word in enumerate(WORDS)}

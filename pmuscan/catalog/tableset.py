@@ -1,0 +1,209 @@
+"""A catalog: a set of tables, and the rule that picks among them for a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from pmuscan.catalog.mapfile import Row, cpuid_matches, parse_mapfile
+from pmuscan.catalog.patterns import PatternError
+from pmuscan.catalog.table import Source, Table, is_table_file, read_source
+from pmuscan.errors import CatalogError
+from pmuscan.fileio.files import Files, cause_of, decode_text, is_safe_path, join
+from pmuscan.light import NamedTuple, cached_property
+
+MAPFILE = "mapfile.csv"
+FAMILIES = ("x86", "arm64", "powerpc", "s390", "riscv", "nds32")
+ROLE_UNITS = {"core": "cpu_core", "atom": "cpu_atom", "lowpower_atom": "cpu_lowpower"}
+
+Warn = Callable[[str], None]
+
+
+class Choice(NamedTuple):
+    table: Table
+    reason: str
+    cpus: str = ""  # the CPU ids that it is for, where it says
+
+
+class Catalog:
+    label: str
+
+    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
+        """The tables for this CPU. Later ones win."""
+        raise NotImplementedError
+
+    def system_tables(self, family: str | None) -> list[Table]:
+        """Tables whose entries with a Compat apply whatever the CPU."""
+        raise NotImplementedError
+
+    def common_tables(self) -> list[Table]:
+        """Tables whose metrics apply to every CPU."""
+        return []
+
+    def every_table(self) -> Iterator[Choice]:
+        raise NotImplementedError
+
+
+class LooseCatalog(Catalog):
+    """Files with no mapfile. They are for any machine, unless they are bound to CPU ids."""
+
+    def __init__(self, label: str, table: Table, bound: Sequence[str] | None = None) -> None:
+        self.label = label
+        self.table = table
+        self.bound = bound
+
+    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
+        if self.bound is None:
+            return [Choice(self.table, "it has no mapfile, so it applies to this machine")]
+        if cpuid and any(_is_same_cpu(bound, cpuid) for bound in self.bound):
+            return [Choice(self.table, f"it was added for {cpuid}")]
+        return []
+
+    def system_tables(self, family: str | None) -> list[Table]:
+        return [self.table]
+
+    def every_table(self) -> Iterator[Choice]:
+        yield Choice(self.table, "no mapfile", ", ".join(self.bound or ()))
+
+
+def _is_same_cpu(bound: str, cpuid: str) -> bool:
+    try:
+        return int(bound, 16) == int(cpuid, 16)
+    except ValueError:
+        without_stepping = cpuid.rpartition("-")[0] if cpuid.count("-") == 3 else cpuid
+        return bound.lower() in (cpuid.lower(), without_stepping.lower())
+
+
+class MappedFolder:
+    """A folder with a mapfile: one architecture of perf's tables, or intel/perfmon."""
+
+    def __init__(self, files: Files, folder: str) -> None:
+        self.files = files
+        self.folder = folder
+        self.mapfile = join(folder, MAPFILE)
+        name = folder.rpartition("/")[2]
+        self.family = name if name in FAMILIES else None
+        self._tables: dict[tuple[str, str], Table] = {}
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        where = self.files.where(self.mapfile)
+        return parse_mapfile(decode_text(read_source(self.files, self.mapfile), where, CatalogError), where)
+
+    @cached_property
+    def is_perfmon(self) -> bool:
+        """Its rows name files, and all that match count. perf's name folders, and the first match counts."""
+        return any(row.path.lower().endswith(".json") for row in self.rows)
+
+    @cached_property
+    def event_rows(self) -> list[Row]:
+        kinds = ("core", "hybridcore", "uncore", "uncore experimental")
+        return [row for row in self.rows if not self.is_perfmon or row.kind in kinds]
+
+    @cached_property
+    def standard(self) -> list[Source]:
+        return [(self.files, path) for path in table_files(self.files, self.folder)]
+
+    def choose(self, family: str | None, cpuid: str, warn: Warn) -> Iterator[Choice]:
+        for row in self.event_rows:
+            place = f"{self.files.where(self.mapfile)}:{row.line}"
+            try:
+                if not cpuid_matches(row.pattern, cpuid, family):
+                    continue
+            except PatternError as error:
+                warn(f"{place}: the CPU id '{row.pattern}' cannot be used: {error}")
+                continue
+            if table := self.table(row):
+                yield Choice(table, f"{place}: {row.pattern},{row.version},{row.path}", row.pattern)
+            else:
+                warn(f"{place}: {self.problem(row)}")
+            if not self.is_perfmon:
+                return
+
+    def problem(self, row: Row) -> str:
+        """Why a row has no table."""
+        if row.role and row.role.lower() not in ROLE_UNITS:
+            return f"{row.path} is left out: no PMU is known for the core role {row.role}"
+        return f"{row.path} is not in the catalog, or holds no table"
+
+    def table(self, row: Row) -> Table | None:
+        inside = row.path.strip("/").removeprefix("./")
+        role = row.role.lower() if self.is_perfmon else ""
+        if not is_safe_path(inside) or (role and role not in ROLE_UNITS):
+            return None
+        return self._table(join(self.folder, inside), ROLE_UNITS.get(role, ""))
+
+    @cached_property
+    def system_tables(self) -> list[Table]:
+        if self.is_perfmon:
+            return []
+        paths = walk(self.files, self.folder)
+        folders = dict.fromkeys(path.rpartition("/")[0] for path in paths if "/sys/" in f"/{path}")
+        tables = (self._table(folder) for folder in folders if folder.rpartition("/")[2] == "sys")
+        return [table for table in tables if table]
+
+    def _table(self, path: str, unit: str = "") -> Table | None:
+        if (path, unit) not in self._tables:
+            table = self._open(path, unit)
+            if table is None:
+                return None
+            self._tables[path, unit] = table
+        return self._tables[path, unit]
+
+    def _open(self, path: str, unit: str) -> Table | None:
+        if self.is_perfmon:
+            exists = path in table_files(self.files, path.rpartition("/")[0])
+            return Table(self.files, path, [path], unit=unit) if exists else None
+        paths = table_files(self.files, path)
+        return Table(self.files, path, paths, self.standard) if paths else None
+
+
+class MappedCatalog(Catalog):
+    def __init__(self, label: str, folders: Sequence[MappedFolder]) -> None:
+        self.label = label
+        self.folders = folders
+
+    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
+        if not cpuid:
+            return []
+        return [choice for folder in self._folders_of(family) for choice in folder.choose(family, cpuid, warn)]
+
+    def system_tables(self, family: str | None) -> list[Table]:
+        return [table for folder in self._folders_of(family) for table in folder.system_tables]
+
+    def common_tables(self) -> list[Table]:
+        # The events there are the generic ones, which pmuscan defines itself.
+        files, folder = self.folders[0].files, join(self.folders[0].folder.rpartition("/")[0], "common/common")
+        paths = [path for path in table_files(files, folder) if path.endswith("metrics.json")]
+        return [Table(files, folder, paths)] if paths else []
+
+    def every_table(self) -> Iterator[Choice]:
+        for folder in self.folders:
+            patterns: dict[Table, list[str]] = {}
+            for row in folder.event_rows:
+                if table := folder.table(row):
+                    patterns.setdefault(table, []).append(row.pattern)
+            yield from (Choice(table, "mapfile", ", ".join(found)) for table, found in patterns.items())
+            yield from (Choice(table, "system table") for table in folder.system_tables)
+
+    def _folders_of(self, family: str | None) -> list[MappedFolder]:
+        return [folder for folder in self.folders if family is None or folder.family in (None, family)]
+
+
+def names_in(files: Files, folder: str) -> list[str]:
+    try:
+        return sorted(name for name in files.names(folder) if not name.startswith("."))
+    except NotADirectoryError:
+        return []
+    except OSError as error:
+        raise CatalogError(files.where(folder), cause_of(error)) from None
+
+
+def table_files(files: Files, folder: str) -> list[str]:
+    return [join(folder, name) for name in names_in(files, folder) if is_table_file(name)]
+
+
+def walk(files: Files, folder: str) -> list[str]:
+    try:
+        return list(files.walk(folder))
+    except OSError as error:
+        raise CatalogError(error.filename or files.where(folder), cause_of(error)) from None

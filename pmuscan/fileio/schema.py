@@ -1,0 +1,101 @@
+"""Reads a document that a person wrote. Each error names the file, the line and the key."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
+
+from pmuscan import limits
+from pmuscan.errors import InputError, did_you_mean, near_names
+from pmuscan.fileio.documents import line_of, parse_document
+from pmuscan.fileio.files import decode_text
+
+Parsed = TypeVar("Parsed")
+_FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def load_document(data: bytes, path: str, error: type[InputError]) -> Value:
+    """JSON if the name says so, else YAML."""
+    if path.lower().endswith(".json"):
+        return Value(parse_document(data, path, error, located=True), path, error)
+    from pmuscan.fileio.yamltext import parse_yaml
+
+    return Value(parse_yaml(decode_text(data, path, error), path, error), path, error)
+
+
+class Value:
+    """One value, and where it stood."""
+
+    def __init__(self, raw: Any, path: str, error: type[InputError], key: str = "", line: int | None = None) -> None:
+        self.raw = raw
+        self.path = path
+        self.key = key
+        self.line = line or line_of(raw)
+        self._error = error
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise self._error(self.path, f"{self.key}: {cause}" if self.key else cause, self.line)
+
+    def text(self, *, numbers: bool = True) -> str:
+        """YAML's scalars are all text. Python's and JSON's numbers have lost their spelling, which may matter."""
+        if isinstance(self.raw, str | os.PathLike):
+            return str(self.raw)
+        if isinstance(self.raw, bool):
+            return str(int(self.raw))
+        if isinstance(self.raw, int | float):
+            return str(self.raw) if numbers else self.refuse("must be text, so that its digits stay as typed")
+        self.refuse("has no value" if self.raw is None else "expected one value, not a list or a mapping")
+
+    def parsed(self, parse: Callable[[str], Parsed]) -> Parsed:
+        try:
+            return parse(self.text())
+        except ValueError as error:
+            self.refuse(str(error))
+
+    def flag(self) -> bool:
+        text = self.text().lower()
+        return _FLAGS[text] if text in _FLAGS else self.refuse(f"expected true or false, not '{text[:40]}'")
+
+    def items(self) -> list[Value]:
+        """A list's items. One value stands for a list of one."""
+        if not isinstance(self.raw, list | tuple):
+            return [self]
+        return [Value(item, self.path, self._error, self.key, line_of(item) or self.line) for item in self.raw]
+
+    def entries(self) -> Iterator[tuple[str, Value]]:
+        """A mapping whose keys are the writer's own."""
+        if not isinstance(self.raw, Mapping):
+            self.refuse("is empty" if self.raw is None else "expected a mapping of keys to values")
+        if self.key.count(" > ") > limits.NESTING:
+            self.refuse(f"nested deeper than the limit of {limits.NESTING}")
+        for key, raw in self.raw.items():
+            inner = f"{self.key} > {key}" if self.key else str(key)
+            value = Value(raw, self.path, self._error, inner, line_of(self.raw, key) or self.line)
+            if key in getattr(self.raw, "repeated", ()):
+                value.refuse("duplicate key")
+            yield str(key), value
+
+    def fields(self, known: Sequence[str]) -> dict[str, Value]:
+        """A mapping with these keys only, in any letter case and with '-' or '_'."""
+        found: dict[str, Value] = {}
+        for key, value in self.entries():
+            name = key.lower().replace("-", "_")
+            if name not in known:
+                value.refuse(
+                    "unknown key" + (did_you_mean(near_names(key, known, 1, 0.6)) or f"; known: {', '.join(known)}")
+                )
+            if name in found:
+                value.refuse("duplicate key")
+            found[name] = value
+        return found
+
+    def check_version(self, newest: int) -> None:
+        """For a document's top level, before its keys: a newer format may have new ones."""
+        for key, value in self.entries():
+            if key.lower() == "version":
+                text = value.text()
+                if not text.isdecimal() or len(text) > 9 or int(text) < 1:
+                    value.refuse(f"expected a format number such as {newest}, not '{text[:40]}'")
+                if int(text) > newest:
+                    value.refuse(f"format {text} is from a newer pmuscan; this one reads up to {newest}")

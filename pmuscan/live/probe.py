@@ -1,0 +1,93 @@
+"""Opens a spec's events on the running kernel, and says what a refusal means (perf_event_open(2), ERRORS)."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+from collections.abc import Sequence
+
+from pmuscan.abi.pmunames import folded
+from pmuscan.live import syscall
+from pmuscan.live.conditions import Conditions
+from pmuscan.live.finding import Finding
+from pmuscan.spec.event import Event
+
+PRIVILEGE_REMEDY = "run as root or with CAP_PERFMON, or lower the level with sysctl kernel.perf_event_paranoid"
+SECCOMP_REMEDY = "allow perf_event_open in the seccomp profile (Docker: --cap-add PERFMON)"
+
+_MEANINGS = {
+    errno.ENOENT: ("the PMU does not support this event", "choose one that `pmuscan list` shows for the PMU"),
+    errno.ENODEV: ("the CPU lacks a feature that the event needs, or is offline", "drop p or branch_type, if given"),
+    errno.ENXIO: ("the CPU has no register that the event needs; a guest often lacks them", "count on the host"),
+    errno.EOPNOTSUPP: ("the hardware cannot sample or filter as asked", "drop p, period or the mode modifiers"),
+    errno.EINVAL: (
+        "the driver rejects the attr: a bit, a modifier, or a group too large for its counters",
+        "try it without modifiers and outside any group; `pmuscan show` has the PMU's fields",
+    ),
+    errno.EBUSY: ("another user holds the PMU exclusively", "stop the other profiler"),
+    errno.ENOSPC: ("every breakpoint register is in use", "close other debuggers, or ask for fewer"),
+    errno.E2BIG: ("this kernel is older than a field that the attr uses", "drop the config3 or config4 terms"),
+    errno.EMFILE: ("this process may open no more files", "raise the limit with ulimit -n"),
+    errno.ENOSYS: ("the kernel has no perf_event_open, or a sandbox hides it", "use a kernel with CONFIG_PERF_EVENTS"),
+}
+
+
+def probe(spec: str, events: Sequence[Event], conditions: Conditions) -> list[Finding]:
+    """One finding for each distinct outcome."""
+    groups: dict[object, list[Event]] = {}
+    for position, event in enumerate(events):
+        groups.setdefault(("alone", position) if event.group is None else event.group, []).append(event)
+    outcomes: dict[tuple[int, str, str], list[str]] = {}
+    for group in groups.values():
+        number, event = _open_group(group)
+        cause, remedy = _meaning(number, event, conditions) if number else ("", "")
+        outcomes.setdefault((number, cause, remedy), []).append(event.pmu.name if event.pmu else "the kernel")
+    return [
+        Finding("spec", "error", f"{folded(pmus)}: {cause}", remedy, spec, errno.errorcode.get(number, str(number)))
+        if number
+        else Finding("spec", "ok", f"it can be counted: perf_event_open accepted it on {folded(pmus)}", spec=spec)
+        for (number, cause, remedy), pmus in outcomes.items()
+    ]
+
+
+def _is_per_cpu(event: Event) -> bool:
+    return event.pmu is not None and event.pmu.kind == "uncore"
+
+
+def _open_group(group: Sequence[Event]) -> tuple[int, Event]:
+    """The errno and the event that got it, or 0 and the leader."""
+    per_cpu = next(filter(_is_per_cpu, group), None)
+    if offline := next((event for event in group if event.cpus == ()), None):
+        return errno.ENODEV, offline
+    pid, cpu = (-1, (per_cpu.cpus or (0,))[0]) if per_cpu else (0, -1)
+    with contextlib.ExitStack() as opened:
+        leader = -1
+        for event in group:
+            try:
+                descriptor = syscall.perf_event_open(bytes(event.attr), pid, cpu, leader)
+            except OSError as error:
+                return error.errno or errno.EINVAL, event
+            opened.callback(os.close, descriptor)
+            leader = descriptor if leader < 0 else leader
+    return 0, group[0]
+
+
+def _meaning(number: int, event: Event, conditions: Conditions) -> tuple[str, str]:
+    if number in (errno.EPERM, errno.ENOSYS) and conditions.seccomp:
+        return "the call is refused, most likely by this process's seccomp filter", SECCOMP_REMEDY
+    if number not in (errno.EACCES, errno.EPERM):
+        return _MEANINGS.get(number, (os.strerror(number), "see `dmesg` for what the driver says"))
+    level = conditions.paranoid
+    if not conditions.privileged and level is not None:
+        setting = f"perf_event_paranoid is {level}"
+        if level > 0 and _is_per_cpu(event):
+            return f"{setting}, and an uncore event needs 0 or less", PRIVILEGE_REMEDY
+        if level > 1 and not event.attr.exclude_kernel:
+            user_only = event._replace(attr=event.attr._replace(exclude_kernel=True, exclude_hv=True))
+            if _open_group([user_only])[0] == 0:
+                return f"{setting}, which forbids counting in the kernel", f"add :u, which works; or {PRIVILEGE_REMEDY}"
+        if level > 1:
+            return f"{setting}, which forbids this without privilege", PRIVILEGE_REMEDY
+    cause = "permission is denied: the event needs more privilege, or lockdown or a security module forbids it"
+    return cause, "run as root; see `dmesg` and the audit log for SELinux or AppArmor"

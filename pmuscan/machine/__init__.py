@@ -1,0 +1,196 @@
+"""scan() wires a root to catalogs, and Machine answers questions about the two."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+
+from pmuscan.catalog.builtin import builtin_catalog
+from pmuscan.catalog.locations import open_catalog
+from pmuscan.catalog.tableset import Catalog
+from pmuscan.errors import PmuscanError
+from pmuscan.light import TYPE_CHECKING, cached_property
+from pmuscan.resolve.index import EventIndex
+from pmuscan.roots.root import Root, RootSource, open_root
+from pmuscan.store import store_folder
+from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.pmu import Pmu
+
+if TYPE_CHECKING:
+    from pmuscan.abi.attr import Attr
+    from pmuscan.catalog.compat import CompatSyntax
+    from pmuscan.explain import Explanation
+    from pmuscan.live.finding import Finding
+    from pmuscan.metrics.bindings import Metric, Metrics
+    from pmuscan.resolve.listing import EventInfo
+    from pmuscan.spec.builder import Builder
+    from pmuscan.spec.decoder import Decoder, Decoding
+    from pmuscan.spec.encoder import Encoder
+    from pmuscan.spec.event import Event
+    from pmuscan.sysfs.tracefs import Tracefs
+
+Path = str | os.PathLike[str]
+
+
+class Machine(Hardware):
+    """What one machine can count. Made by scan(); scan again for a fresh view."""
+
+    def __init__(
+        self, root: Root, catalogs: Sequence[Catalog], cpuid: str | None = None, compat_syntax: CompatSyntax = "auto"
+    ) -> None:
+        super().__init__(root, cpuid)
+        self.index = EventIndex(self, catalogs, compat_syntax)
+
+    def __repr__(self) -> str:
+        return f"<Machine {self.root.label}: {len(self.pmus)} PMUs>"
+
+    def find_pmus(self, pattern: str) -> list[Pmu]:
+        """By name or alias, with or without `uncore_` and the instance number, or by glob."""
+        from pmuscan.resolve.selectors import pmus_named
+
+        return pmus_named(self, pattern)
+
+    def events(self, *patterns: str, pmu: str | None = None, deprecated: bool = False) -> list[EventInfo]:
+        """The events that match one of the globs and all of the words. A pattern with ':' brings tracepoints."""
+        from pmuscan.resolve.listing import list_events
+
+        pmus = list(self.pmus.values()) if pmu is None else self.find_pmus(pmu)
+        found = list_events(self.index, pmus, deprecated)
+        if not patterns and pmu is None:
+            return found
+        from pmuscan.resolve.filters import TRACEPOINT, Search, list_tracepoints
+
+        may_trace = pmu is None or any(chosen.name == TRACEPOINT for chosen in pmus)
+        if pmu == TRACEPOINT or (may_trace and any(":" in pattern for pattern in patterns)):
+            found += list_tracepoints(self.tracefs, patterns)
+            if self.tracefs.problem:
+                self.reader.warn(f"no tracepoints: {self.tracefs.problem}")
+        return list(filter(Search(patterns).matches_event, found))
+
+    def encode(self, spec: str) -> list[Event]:
+        """One event for each PMU that has it. Raises SpecError."""
+        return self._builder.bare(spec) or self.encoder.encode_parsed(spec)
+
+    def decode(self, what: str | Attr | bytes) -> Decoding:
+        """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""
+        return self._decoder.decode(what)
+
+    def explain(self, name: str) -> Explanation:
+        """Why this machine has or lacks an event or metric."""
+        from pmuscan.explain import explain
+
+        return explain(self.encoder, self.metric_index, name.strip())
+
+    def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
+        """The metrics that can be counted here; with `unavailable`, the others too."""
+        from pmuscan.resolve.filters import Search
+
+        search = Search(patterns)
+        return [
+            metric
+            for metric in self.metric_index.all()
+            if (unavailable or metric.available) and search.matches([metric.name, *metric.groups], metric.description)
+        ]
+
+    def doctor(self, *specs: str) -> list[Finding]:
+        """What stands in the way of counting. Only on the running machine does it open the specs."""
+        from pmuscan.live.doctor import diagnose
+
+        return diagnose(self.encoder, specs)
+
+    def snapshot(self) -> str:
+        """The machine's files as one text, which is a valid root once saved."""
+        from pmuscan.roots.snapshot import snapshot_text
+
+        return snapshot_text(self._capture())
+
+    def write_snapshot(self, path: Path, *, overwrite: bool = False) -> None:
+        from pmuscan.fileio.atomic import atomic_file
+
+        with atomic_file(os.fspath(path), overwrite=overwrite) as output:
+            output.write(self.snapshot().encode())
+
+    def write_tree(self, path: Path, *, overwrite: bool = False) -> None:
+        """The machine as a real folder tree, which perf reads with SYSFS_PATH=PATH/sys."""
+        from pmuscan.roots.tree import write_tree
+
+        write_tree(self._capture(), os.fspath(path), overwrite=overwrite)
+
+    def _capture(self) -> dict[str, bytes]:
+        from pmuscan.roots.capture import capture
+        from pmuscan.roots.cpufiles import set_cpuid
+
+        contents = capture(self.root.files, self.reader.warn, live=self.root.live)
+        try:
+            if self.cpus.override:
+                set_cpuid(contents, self.cpus.override)
+        except ValueError as error:
+            raise PmuscanError(str(error)) from None
+        return contents
+
+    @property
+    def path(self) -> str | None:
+        """The root as it was named; None for the running machine."""
+        return None if self.root.live else self.root.label
+
+    @cached_property
+    def tracefs(self) -> Tracefs:
+        from pmuscan.sysfs.tracefs import Tracefs
+
+        return Tracefs(self.reader)
+
+    @cached_property
+    def metric_index(self) -> Metrics:
+        from pmuscan.metrics.bindings import Metrics
+        from pmuscan.spec.encoder import Encoder
+
+        return Metrics(Encoder(self._builder, self.tracefs, suggest=False))
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        from pmuscan.spec.decoder import Decoder
+
+        return Decoder(self.encoder, self.tracefs)
+
+    @cached_property
+    def _builder(self) -> Builder:
+        from pmuscan.spec.builder import Builder
+
+        return Builder(self.index)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        from pmuscan.spec.encoder import Encoder
+
+        return Encoder(self._builder, self.tracefs)
+
+
+def scan(
+    root: RootSource | None = None,
+    *,
+    cpuid: str | None = None,
+    catalogs: Path | Iterable[Path] = (),
+    builtin: bool = True,
+    user_catalogs: bool = True,
+    compat_syntax: CompatSyntax = "auto",
+) -> Machine:
+    """This machine, or the one in a folder, snapshot, YAML file or `preset:NAME`. docs/library.md has the rest."""
+    if compat_syntax not in ("auto", "glob", "regex"):
+        raise PmuscanError(f"compat_syntax is auto, glob or regex, not '{compat_syntax}'")
+    if root is None:
+        cpuid = cpuid or os.environ.get("PERF_CPUID")
+    tables = open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs)
+    return Machine(open_root(root), tables, (cpuid or "").strip() or None, compat_syntax)
+
+
+def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs: bool) -> list[Catalog]:
+    """Lowest precedence first."""
+    named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if user_catalogs:
+        named[:0] = filter(None, os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep))
+    catalogs: list[Catalog] = [builtin_catalog()] if builtin else []
+    if builtin and user_catalogs and os.path.exists(store_folder()):
+        from pmuscan.store.registry import added_catalogs, open_added
+
+        catalogs += map(open_added, added_catalogs())
+    return catalogs + [open_catalog(path) for path in named]

@@ -1,0 +1,1 @@
+"""Metric formulas: parsed, bound to a machine's events, and evaluated."""

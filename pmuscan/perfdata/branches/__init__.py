@@ -1,0 +1,1 @@
+"""Branch stacks in a recording, with their counters."""

@@ -1,0 +1,99 @@
+"""Works out which events own the counter fields in an event's samples, and how wide the fields are."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from collections import Counter
+from collections.abc import Callable
+
+from pmuscan.perfdata.branches.counters import CAPS, BranchCount, layout_fault, recorded_layout, split_counters
+from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata.layout import Feature
+from pmuscan.perfdata.recording import Recording
+from pmuscan.sysfs.pmu import BranchCounters
+
+Split = Callable[[int], tuple[BranchCount, ...]]
+
+_RAW = 4
+
+
+def group_of(recording: Recording, number: int) -> range:
+    groups = recording.facts.groups
+    place = bisect.bisect_right(groups, number, key=lambda group: group.start)
+    if not place or number not in groups[place - 1]:
+        return range(number, number + 1)
+    group = groups[place - 1]
+    if group.stop > len(recording.attrs):
+        cause = f"GROUP_DESC has a group that ends at event {group.stop}, of {len(recording.attrs)} events"
+        raise PerfDataError(recording.path, cause)
+    return group
+
+
+def counter_owners(recording: Recording, group: range) -> list[int]:
+    """The members that asked for counters. If there is one, every member's samples have the words."""
+    lost = recording.lost.get(Feature.GROUP_DESC.name) or recording.lost.get("features")
+    if lost and any(attr.asks_for_counters for attr in recording.attrs):
+        cause = f"branch counters cannot be read without the event groups: {lost.cause}"
+        raise PerfDataError(lost.path, cause, lost.section, lost.offset)
+    return [number for number in group if recording.attrs[number].asks_for_counters]
+
+
+def splitter(recording: Recording, owners: list[int]) -> Split:
+    # Unlike perf, which takes one width for the whole recording, each group has that of its own PMU.
+    layouts = {_layout(recording, number) for number in owners}
+    nr, width = layout = layouts.pop()
+    cause = "the members are on PMUs with different counters" if layouts else layout_fault(nr, width, len(owners))
+    if cause:
+        raise PerfDataError(recording.path, f"in the group of {recording.event_name(owners[0])}, {cause}")
+    names = _distinct([recording.event_name(number) for number in owners])
+    return functools.partial(_split, layout, names)
+
+
+@functools.lru_cache(maxsize=4096)  # real words have few values
+def _split(layout: BranchCounters, names: tuple[str, ...], word: int) -> tuple[BranchCount, ...]:
+    return split_counters(word, layout, names)
+
+
+def _layout(recording: Recording, number: int) -> BranchCounters:
+    event, caps = recording.event_name(number), recording.facts.pmu_caps or {}
+    layouts = set()
+    for pmu in _possible_pmus(recording, number):
+        if (layout := recorded_layout(caps.get(pmu, {}))) is None:
+            raise PerfDataError(
+                recording.path,
+                f"{event} has branch counters, but the header has no usable {' and '.join(CAPS)} for the PMU {pmu}; "
+                "on the machine that recorded it, `pmuscan meta inject` adds missing caps",
+            )
+        layouts.add(layout)
+    if len(layouts) != 1:
+        raise PerfDataError(recording.path, f"{event} has branch counters, but the header does not tell its PMU")
+    return layouts.pop()
+
+
+def _possible_pmus(recording: Recording, number: int) -> list[str]:
+    facts, pmu_type = recording.facts, recording.attrs[number].pmu_type
+    if pmu_type in facts.pmu_names:
+        return [facts.pmu_names[pmu_type]]
+    known = {*(facts.pmu_mappings or ()), *(facts.pmu_caps or ())}
+    prefix, slash, _ = recording.event_name(number).partition("/")
+    if slash and prefix in known:
+        return [prefix]
+    # On a hybrid machine `cpu` is a copy of one core PMU's caps, which need not be this event's.
+    hybrid = list(facts.hybrid_topology or sorted(name for name in known if name.startswith("cpu_")))
+    if pmu_type in (None, _RAW):
+        return hybrid or ["cpu"]
+    return hybrid
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    """A group may hold one event twice. Each field needs its own name, so the second is `name#2`."""
+    seen: Counter[str] = Counter()
+    distinct: list[str] = []
+    for name in names:
+        unique = name
+        while unique in distinct:
+            seen[name] += 1
+            unique = f"{name}#{seen[name] + 1}"
+        distinct.append(unique)
+    return tuple(distinct)

@@ -1,0 +1,25 @@
+"""Where the kernel puts things."""
+
+from __future__ import annotations
+
+from pmuscan import limits
+from pmuscan.fileio.files import is_safe_path
+
+PRESET = "preset:"
+DEVICES = "sys/bus/event_source/devices"
+CPUS = "sys/devices/system/cpu"
+MIDR = CPUS + "/cpu{}/regs/identification/midr_el1"
+SYSCTL = "proc/sys/kernel"
+NFIT = "sys/firmware/acpi/tables/NFIT"
+TRACEFS = ("sys/kernel/tracing", "sys/kernel/debug/tracing")
+TOP_FOLDERS = ("sys", "proc")
+FIXED_TYPES = {"software": 1, "tracepoint": 2, "breakpoint": 5}
+
+
+def path_problem(path: str) -> str | None:
+    """Why a path cannot be one of a machine's files."""
+    if not is_safe_path(path) or path.partition("/")[0] not in TOP_FOLDERS:
+        return f"the path '{path[:200]}' does not stay inside sys/ or proc/"
+    if path.count("/") > limits.NESTING:
+        return f"a path is nested deeper than the limit of {limits.NESTING}"
+    return None

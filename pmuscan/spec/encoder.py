@@ -1,0 +1,232 @@
+"""An event spec into perf_event_attrs: finds what each name refers to, on which PMUs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from pmuscan import limits
+from pmuscan.abi import attr as abi
+from pmuscan.abi.attr import Attr
+from pmuscan.abi.terms import WORDS
+from pmuscan.errors import SpecError, near_names
+from pmuscan.light import cached_property
+from pmuscan.resolve import generic
+from pmuscan.resolve.index import Definition
+from pmuscan.resolve.selectors import near_pmus, pmus_named
+from pmuscan.spec.builder import RAW_CODE, Builder, raw_code
+from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
+from pmuscan.spec.groups import Run, arrange, split_group
+from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting, kernel_objections
+from pmuscan.spec.syntax import EventNode, GroupNode, Term, check_modifiers, members_of, parse_spec
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.sysfs.tracefs import Tracefs
+
+NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
+_ACCESS_BITS = {"r": 1, "w": 2, "x": 4}
+
+
+class Encoder:
+    """`suggest=False` spares the search for near names, where only yes or no matters."""
+
+    def __init__(self, builder: Builder, tracefs: Tracefs, *, suggest: bool = True) -> None:
+        self.index = builder.index
+        self.builder = builder
+        self._hardware = builder.index.hardware
+        self._tracefs = tracefs
+        self._suggest = suggest
+
+    def encode(self, spec: str) -> list[Event]:
+        return self.builder.bare(spec) or self.encode_parsed(spec)
+
+    def encode_parsed(self, spec: str) -> list[Event]:
+        """For a spec that Builder.bare() has passed over."""
+        column = 1
+        try:
+            runs: list[Run] = []
+            count = 0
+            for item in parse_spec(spec):
+                members = []
+                for node in members_of(item):
+                    column = node.column
+                    members.append(self._event(spec, node))
+                    count += len(members[-1])
+                    if count > limits.SPEC_EVENTS:
+                        raise Refusal(f"the spec gives more events than the limit of {limits.SPEC_EVENTS}")
+                runs += _group(item, members) if isinstance(item, GroupNode) else [Run(members[0], False)]
+        except Refusal as refusal:
+            suggestions = refusal.suggestions if self._suggest else ()
+            raise SpecError(spec, refusal.column or column, refusal.cause, suggestions) from None
+        return [warned(event, *kernel_objections(event)) for event in arrange(runs)]
+
+    def owner(self, number: int) -> Pmu | None:
+        """The one PMU that serves a type."""
+        cores = self._hardware.core_pmus
+        if number in (abi.HARDWARE, abi.HW_CACHE) or (number == abi.RAW and number not in self._by_type):
+            return cores[0] if len(cores) == 1 else self._by_type.get(number)
+        return self._by_type.get(number)
+
+    @cached_property
+    def _by_type(self) -> dict[int | None, Pmu]:
+        return {pmu.type: pmu for pmu in reversed(list(self._hardware.pmus.values()))}
+
+    def _event(self, spec: str, node: EventNode) -> list[Event]:
+        _refuse_repeats(node.terms or ())
+        terms = [term for term in node.terms or () if not is_setting(term)]
+        if node.kind == "name":
+            events = self._named(node, terms)
+        elif node.kind == "tracepoint":
+            events = self._tracepoints(spec, node, terms)
+        elif node.kind == "breakpoint":
+            events = [self._breakpoint(node, terms)]
+        else:
+            events = [self._numeric(node, terms)]
+        if settings := [term for term in node.terms or () if is_setting(term)]:
+            events = self._with_settings(events, settings)
+        if "W" in node.modifiers:
+            raise Refusal("the modifier W is for groups", node.modifiers_column + node.modifiers.index("W"))
+        return [apply_modifiers(e, node.modifiers, node.modifiers_column) for e in events] if node.modifiers else events
+
+    def _with_settings(self, events: list[Event], settings: list[Term]) -> list[Event]:
+        """`cpu=` may rule out some of a name's PMUs, but not all."""
+        kept, refusals = [], []
+        for event in events:
+            try:
+                kept.append(apply_settings(event, settings, self._hardware))
+            except Refusal as refusal:
+                refusals.append(refusal)
+        if not kept:
+            raise refusals[0]
+        return kept
+
+    def _named(self, node: EventNode, terms: list[Term]) -> list[Event]:
+        name = node.head.lower()
+        pmus = [] if node.terms is None else pmus_named(self._hardware, node.head)
+        try:
+            if pmus:
+                return self.builder.on_each(node.text, [(pmu, None) for pmu in pmus], terms)
+        except Refusal:
+            if not self.index.find(name):  # else it is an event that has a PMU's name
+                raise
+        if found := self.index.find(name):
+            return self.builder.on_each(node.text, found, terms)
+        if entry := generic.SOFTWARE_EVENTS.get(name):  # a partial tree may lack the software PMU
+            scale, unit = Definition(entry, None).scale_and_unit
+            event = self._plain(node.text, abi.SOFTWARE, int(entry.terms.partition("=")[2]), terms)
+            return [event._replace(scale=scale, unit=unit)]
+        if (code := raw_code(node.head, node.column)) is not None:
+            return [self._raw(node, code, terms)]
+        raise self._unknown(node)
+
+    def _plain(self, name: str, number: int, config: int, terms: Sequence[Term]) -> Event:
+        """An event given by its type. It has no PMU's formats, so only whole words can be set."""
+        words = dict.fromkeys(WORDS, 0) | {"config": config}
+        for term in terms:
+            if term.name.lower() not in WORDS[1:] or not isinstance(term.value, int):
+                cause = f"this event takes only config1..4=NUMBER and terms such as name and period, not '{term.name}'"
+                raise Refusal(cause, term.column)
+            words[term.name.lower()] = term.value
+        pmu = self.owner(number)
+        attr = Attr(number, byte_order=self._hardware.byte_order)._replace(**words)  # type: ignore[arg-type]
+        return Event(name, pmu, self.builder.cpus(pmu) if pmu else None, attr)
+
+    def _raw(self, node: EventNode, code: int, terms: Sequence[Term]) -> Event:
+        cores = self._hardware.core_pmus
+        if not cores:
+            raise Refusal(NO_CORE_PMU)
+        event = self._plain(node.text, abi.RAW, code, terms)
+        if node.head.isalpha():
+            event = warned(event, f"no event has the name {node.head}, so it is read as the raw code {code:#x}")
+        if len(cores) > 1 or event.pmu is not cores[0]:
+            counts = f"counts only on {event.pmu.name}" if event.pmu else "does not say which core PMU is meant"
+            event = warned(event, f"a raw code {counts}; write {cores[0].name}/r{code:x}/ to choose the PMU")
+        return event
+
+    def _numeric(self, node: EventNode, terms: Sequence[Term]) -> Event:
+        number, config = node.numbers
+        if number >> 32:
+            raise Refusal("a type takes 0..0xffffffff")
+        cores = self._hardware.core_pmus
+        if number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW) and not cores:
+            raise Refusal(NO_CORE_PMU)
+        event = self._plain(node.text, number, config, terms)
+        if number in (abi.HARDWARE, abi.HW_CACHE) and config >> 32:
+            pmu = next((pmu for pmu in cores if pmu.type == config >> 32), None)
+            if pmu is None:
+                raise Refusal(f"no core PMU has the type {config >> 32}, which the high half of the config names")
+            return event._replace(pmu=pmu, cpus=self.builder.cpus(pmu))
+        if event.pmu is None and number > abi.BREAKPOINT:
+            raise Refusal(f"no PMU has the type {number}")
+        if event.pmu is None and number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW):
+            return warned(event, "it does not say which core PMU is meant, so the kernel takes only one")
+        return event
+
+    def _breakpoint(self, node: EventNode, terms: Sequence[Term]) -> Event:
+        if terms:
+            raise Refusal(f"a breakpoint takes terms such as name and period, not '{terms[0].name}'", terms[0].column)
+        access = node.tail or "rw"
+        # x86 wants the size of a long for an instruction breakpoint; arm64's instructions have four bytes.
+        arch = self._hardware.arch or "x86_64"
+        is_long = access == "x" and self.index.arch_family != "arm64" and ("64" in arch or arch == "s390x")
+        address, length = (*node.numbers, 0)[:2]
+        event = self._plain(node.text, abi.BREAKPOINT, 0, ())
+        bp_type = sum(_ACCESS_BITS[letter] for letter in access)
+        attr = event.attr._replace(config1=address, config2=length or (8 if is_long else 4), bp_type=bp_type)
+        mixed = ["the kernel will refuse x together with r or w"] if "x" in access and len(access) > 1 else []
+        return warned(event._replace(attr=attr), *mixed)
+
+    def _tracepoints(self, spec: str, node: EventNode, terms: Sequence[Term]) -> list[Event]:
+        tracefs = self._tracefs
+        found = tracefs.find(node.head, node.tail)
+        if found:
+            suffix = f":{node.modifiers}" if node.modifiers else ""
+            return [self._plain(name + suffix, abi.TRACEPOINT, number, terms) for name, number in found.items()]
+        name = node.head.lower()
+        if node.head not in tracefs.systems and (
+            self.index.find(name) or generic.core_event(name) or re.fullmatch(RAW_CODE, name)
+        ):
+            check_modifiers(spec, node.tail, node.column + len(node.head) + 1)
+        if tracefs.problem:
+            raise Refusal(f"no tracepoint {node.head}:{node.tail} can be looked up: {tracefs.problem}")
+        systems = [node.head] if node.head in tracefs.systems else near_names(node.head, tracefs.systems)
+        known = [f"{system}:{event}" for system in systems for event in tracefs.events(system)]
+        raise Refusal(f"no tracepoint {node.head}:{node.tail}", 0, near_names(f"{node.head}:{node.tail}", known))
+
+    def _unknown(self, node: EventNode) -> Refusal:
+        name, pmus = node.head.lower(), self._hardware.pmus
+        if name in generic.TOOL_EVENTS:
+            return Refusal(f"{name} is a quantity that perf computes, not an event that the kernel counts")
+        if not self._hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
+            return Refusal(NO_CORE_PMU, 0, [f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
+        if node.terms is None:
+            near = [f"{node.head}//"] if node.head in pmus else near_if_asked(name, self.index.names)
+            return Refusal(f"no event '{node.head}' on this machine", 0, near)
+        near = near_pmus(self._hardware, name) or near_if_asked(name, self.index.names)
+        return Refusal(f"no PMU or event '{node.head}' on this machine", 0, near)
+
+    def _is_core_event(self, name: str) -> bool:
+        tables = [choice.table for _, choice in self.index.choices(self._hardware.cpuid)]
+        return generic.core_event(name) is not None or any(
+            name in named and (not scope.unit or scope.unit.startswith("cpu"))
+            for table in tables
+            for scope, named in table.contents.events.items()
+        )
+
+
+def _group(node: GroupNode, members: list[list[Event]]) -> list[Run]:
+    runs = split_group(members)
+    for run in runs if node.modifiers else ():
+        for position, event in enumerate(run.events):
+            # Only a leader can be pinned or exclusive.
+            letters = node.modifiers.replace("D", "").replace("e", "") if position else node.modifiers
+            run.events[position] = apply_modifiers(event, letters, node.modifiers_column)
+    return runs
+
+
+def _refuse_repeats(terms: Sequence[Term]) -> None:
+    """perf would OR the two values, which gives a third that nobody asked for."""
+    seen: dict[str, int | str | None] = {}
+    for term in terms:
+        value = 1 if term.value is None else term.value
+        if seen.setdefault(term.name.lower(), value) != value:
+            raise Refusal(f"{term.name} is given twice, with different values", term.column)

@@ -1,0 +1,65 @@
+"""The result of encoding."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from pmuscan.abi.attr import RAW, Attr
+from pmuscan.errors import near_names
+from pmuscan.light import NamedTuple
+from pmuscan.sysfs.pmu import Pmu
+
+SLOTS = 0x0400  # event=0,umask=4
+_FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)
+
+
+class Event(NamedTuple):
+    """One perf_event_attr, and where to open it. Use the fields by name; their order may change."""
+
+    name: str
+    pmu: Pmu | None  # None where no one PMU owns the type
+    cpus: tuple[int, ...] | None  # None for any CPU
+    attr: Attr
+    scale: float = 1.0
+    unit: str = ""
+    per_pkg: bool = False
+    snapshot: bool = False
+    default_period: int | None = None  # what the table suggests; it is not in the attr
+    warnings: tuple[str, ...] = ()
+    group: int | None = None
+    implied: bool = False
+
+
+def warned(event: Event, *warnings: str) -> Event:
+    return event._replace(warnings=event.warnings + warnings) if warnings else event
+
+
+def is_topdown_metric(event: Event) -> bool:
+    """Whether it is read from the PERF_METRICS register, which works only in a group that `slots` leads."""
+    config = event.attr.config
+    return (
+        _FIRST_METRIC <= config <= _LAST_METRIC and not config & 0xFF and not event.attr.config1 and _has_slots(event)
+    )
+
+
+def is_slots(event: Event) -> bool:
+    return event.attr.config == SLOTS and _has_slots(event)
+
+
+def _has_slots(event: Event) -> bool:
+    return event.attr.type == RAW and event.pmu is not None and "slots" in event.pmu.event_names
+
+
+class Refusal(Exception):
+    """Why an event cannot be encoded. The encoder adds the spec, and the event's column if there is no better."""
+
+    def __init__(self, cause: str, column: int = 0, suggestions: Iterable[str] = ()) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.column = column
+        self.suggestions = suggestions
+
+
+def near_if_asked(name: str, known: Callable[[], Iterable[str]]) -> Iterator[str]:
+    """Suggestions that are searched for only if they are shown; of a hundred siblings' refusals, one is."""
+    yield from near_names(name, known())

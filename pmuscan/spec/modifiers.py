@@ -1,0 +1,165 @@
+"""Modifiers, and the terms that every PMU takes (name, period, branch_type, ...): all but the config words."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from pmuscan.abi import attr as abi
+from pmuscan.abi.cpulist import format_cpus, parse_cpus
+from pmuscan.errors import near_names
+from pmuscan.light import Any
+from pmuscan.spec.event import Event, Refusal, warned
+from pmuscan.spec.syntax import Term
+from pmuscan.sysfs.hardware import Hardware
+
+# In the order of enum perf_branch_sample_type.
+_BRANCH_TYPES = (
+    "u", "k", "hv", "any", "any_call", "any_ret", "ind_call", "abort_tx", "in_tx", "no_tx", "cond", "stack",
+    "ind_jmp", "call", "no_flags", "no_cycles", "save_type", "hw_index", "priv", "counter",
+)  # fmt: skip
+_BRANCH_ANY, _BRANCH_LEVELS = 1 << 3, 0b111
+_FLAG_TERMS = {
+    "inherit": ("inherit", True), "no-inherit": ("inherit", False), "overwrite": ("write_backward", True),
+    "no-overwrite": ("write_backward", False), "aux-output": ("aux_output", True),
+}  # fmt: skip
+_NUMBER_TERMS = {
+    "period": ("sample_period", 63), "freq": ("sample_freq", 63), "max-stack": ("sample_max_stack", 16),
+    "aux-sample-size": ("aux_sample_size", 32),
+}  # fmt: skip
+_AUX_ACTIONS = {"start-paused": "aux_start_paused", "pause": "aux_pause", "resume": "aux_resume"}
+_TOOL_TERMS = ("percore", "nr", "stack-size", "ratio-to-prev")
+_SETTINGS = frozenset((
+    *_FLAG_TERMS, *_NUMBER_TERMS, *_TOOL_TERMS, "name", "metric-id", "cpu", "time", "branch_type", "call-graph",
+    "aux-action",
+))  # fmt: skip
+_LEVELS = {"u": "exclude_user", "k": "exclude_kernel", "h": "exclude_hv"}
+_SIDES = {"G": "exclude_guest", "H": "exclude_host"}
+
+
+def is_setting(term: Term) -> bool:
+    return term.name.lower() in _SETTINGS or term.name.startswith("@")
+
+
+def apply_settings(event: Event, terms: Sequence[Term], hardware: Hardware) -> Event:
+    for term in terms:
+        name = term.name.lower()
+        if name == "name":
+            event = event._replace(name=_text(term))
+        elif name == "cpu":
+            event = _restrict_cpus(event, term, hardware)
+        elif name in _TOOL_TERMS or name.startswith("@"):
+            event = warned(event, f"{term.name} tells perf what to do, and is no part of the attr")
+        elif name != "metric-id":
+            event = event._replace(attr=event.attr._replace(**_attr_changes(event.attr, name, term)))
+        if name == "call-graph" and _text(term) in ("dwarf", "lbr"):
+            event = warned(event, f"call-graph={_text(term)} needs more set-up than this attr holds")
+        if event.attr.sample_period and event.attr.sample_freq:
+            raise Refusal("period and freq exclude each other", term.column)
+    return event
+
+
+def _attr_changes(attr: abi.Attr, name: str, term: Term) -> dict[str, Any]:
+    def sampling(bit: int, wanted: object) -> dict[str, int]:
+        return {"sample_type": attr.sample_type | bit if wanted else attr.sample_type & ~bit}
+
+    if name in _FLAG_TERMS:
+        field, meaning = _FLAG_TERMS[name]
+        return {field: bool(_number(term, 1, default=1)) == meaning}
+    if name in _NUMBER_TERMS:
+        field, bits = _NUMBER_TERMS[name]
+        value = _number(term, (1 << bits) - 1)
+        return {field: value} | (sampling(abi.SAMPLE_AUX, value) if name == "aux-sample-size" else {})
+    if name == "time":
+        return sampling(abi.SAMPLE_TIME, _number(term, 1, default=1))
+    if name == "call-graph":
+        return sampling(abi.SAMPLE_CALLCHAIN, _choice(term, _text(term), ("fp", "dwarf", "lbr", "no")) != "no")
+    if name == "aux-action":
+        return {_AUX_ACTIONS[_choice(term, _text(term), tuple(_AUX_ACTIONS))]: True}
+    kinds = [] if _text(term) == "no" else _text(term).replace("|", ",").split(",")
+    mask = sum({1 << _BRANCH_TYPES.index(_choice(term, kind, _BRANCH_TYPES)) for kind in kinds})
+    mask |= _BRANCH_ANY if kinds and not mask & ~_BRANCH_LEVELS else 0
+    return {"branch_sample_type": mask} | sampling(abi.SAMPLE_BRANCH_STACK, mask)
+
+
+def _number(term: Term, maximum: int, default: int | None = None) -> int:
+    value = default if term.value is None else term.value
+    if not isinstance(value, int) or value > maximum:
+        raise Refusal(f"{term.name} takes a number in 0..{maximum}", term.value_column)
+    return value
+
+
+def _text(term: Term) -> str:
+    if not term.written:
+        raise Refusal(f"{term.name} needs a value", term.value_column)
+    return term.written
+
+
+def _choice(term: Term, given: str, known: Sequence[str]) -> str:
+    if given.lower() not in known:
+        raise Refusal(f"{term.name} takes {', '.join(known)}", term.value_column, near_names(given, known))
+    return given.lower()
+
+
+def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
+    pmu = hardware.pmus.get(_text(term))
+    text = format_cpus(pmu.cpus or ()) if pmu else _text(term)
+    try:
+        wanted = parse_cpus(text)
+    except ValueError as error:
+        raise Refusal(f"cpu takes a PMU's name or a CPU list: {error}", term.value_column) from None
+    # The kernel moves an uncore event to the CPU that reads its counter, so any CPU will do for one.
+    allowed = event.cpus if event.pmu and event.pmu.kind != "uncore" else None
+    allowed = hardware.online_cpus if allowed is None else allowed
+    cpus = wanted if allowed is None else _common(text, allowed)
+    if not cpus:
+        raise Refusal(f"the event can count only on the CPUs {format_cpus(allowed or ())}", term.value_column)
+    return event._replace(cpus=cpus)
+
+
+@functools.lru_cache(maxsize=16)  # siblings ask the same
+def _common(wanted: str, allowed: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(set(parse_cpus(wanted)).intersection(allowed)))
+
+
+def apply_modifiers(event: Event, letters: str, column: int) -> Event:
+    """A group's modifiers come after its members', and add to what those count."""
+    attr = event.attr
+    changes: dict[str, Any] = {}
+    for flags in (_LEVELS, _SIDES):
+        if any(letter in letters for letter in flags):
+            fresh = not any(getattr(attr, flag) for flag in flags.values())
+            changes |= {flag: key not in letters and (fresh or getattr(attr, flag)) for key, flag in flags.items()}
+    changes |= {
+        flag: True for key, flag in (("I", "exclude_idle"), ("D", "pinned"), ("e", "exclusive")) if key in letters
+    }
+    changes["precise_ip"] = attr.precise_ip + letters.count("p")
+    if changes["precise_ip"] > 3:
+        raise Refusal("with the group's, the modifiers ask for more than ppp", column)
+    if "S" in letters:
+        changes["sample_type"] = attr.sample_type | abi.SAMPLE_READ
+    if "P" in letters:
+        most = event.pmu.number_cap("max_precise") if event.pmu else None
+        changes["precise_ip"] = max(changes["precise_ip"], min(most or 0, 3))
+        if most is None:
+            event = warned(event, "P changes nothing, as the PMU does not tell its max_precise")
+    for letter in letters:
+        if letter in "WbRX":
+            event = warned(event, f"the modifier {letter} tells perf what to do, and is no part of the attr")
+    return event._replace(attr=attr._replace(**changes))
+
+
+def kernel_objections(event: Event) -> list[str]:
+    """What the PMU's driver is likely to refuse."""
+    pmu, attr = event.pmu, event.attr
+    if pmu is None:
+        return []
+    objections = []
+    if pmu.kind == "uncore" or pmu.name == "msr":
+        flags = (*_LEVELS.values(), *_SIDES.values(), "exclude_idle", "precise_ip", "sample_period", "sample_freq")
+        if used := [flag for flag in flags if getattr(attr, flag)]:
+            what = "an uncore PMU" if pmu.kind == "uncore" else "the msr PMU"
+            objections.append(f"{what} can neither filter by mode nor sample, so it will refuse {', '.join(used)}")
+    elif attr.precise_ip and (most := pmu.number_cap("max_precise")) is not None and attr.precise_ip > most:
+        objections.append(f"precise_ip={attr.precise_ip} is above the PMU's max_precise={most}")
+    return objections

@@ -1,0 +1,120 @@
+"""What differs between two machines. Type numbers are left out, as the kernel deals them anew at each boot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from pmuscan.abi.cpulist import format_cpus
+from pmuscan.abi.terms import WORDS
+from pmuscan.machine import Machine
+from pmuscan.resolve.index import Definition
+from pmuscan.spec.event import Refusal
+from pmuscan.sysfs.pmu import Pmu
+
+Facts = Mapping[str, str | None]
+Difference = tuple[str, str, str | None, str | None]  # kind, name, before, after
+
+
+class Change(NamedTuple):
+    """Use the fields by name; their order may change."""
+
+    kind: str  # "machine", "pmu", "format", "cap" or "event"
+    change: Literal["added", "removed", "changed"]
+    pmus: tuple[str, ...]  # the siblings that differ in the same way
+    name: str  # empty for a whole PMU
+    before: str | None
+    after: str | None
+
+
+def diff(before: Machine, after: Machine) -> list[Change]:
+    """Empty when the two can count the same things in the same way."""
+    sides = _Side(before), _Side(after)
+    found: dict[tuple[str, Difference], list[str]] = {}
+    for difference in _compare("machine", *(side.facts() for side in sides)):
+        found["", difference] = []
+    shared_stems = {pmu.stem for name, pmu in before.pmus.items() if name in after.pmus}
+    compared: dict[tuple[int, int], list[Difference]] = {}
+    for name, pmu in {**before.pmus, **after.pmus}.items():
+        old, new = before.pmus.get(name), after.pmus.get(name)
+        differences = list(_compare_pmus(sides, old, new))
+        # One more instance of a known unit brings no new event.
+        if (old and new) or pmu.stem not in shared_stems:
+            events = sides[0].events(old), sides[1].events(new)
+            key = id(events[0]), id(events[1])
+            if key not in compared:
+                compared[key] = list(_compare("event", *events))
+            differences += compared[key]
+        stem = pmu.stem
+        for difference in differences:
+            found.setdefault((stem, difference), []).append(name)
+    return [
+        Change(kind, "added" if old is None else "removed" if new is None else "changed", tuple(pmus), name, old, new)
+        for (_, (kind, name, old, new)), pmus in found.items()
+    ]
+
+
+def _compare(kind: str, old: Facts, new: Facts) -> Iterator[Difference]:
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) != new.get(name):
+            yield kind, name, old.get(name), new.get(name)
+
+
+def _compare_pmus(sides: tuple[_Side, _Side], old: Pmu | None, new: Pmu | None) -> Iterator[Difference]:
+    if old is None or new is None:
+        yield "pmu", "", old.kind if old else None, new.kind if new else None
+        return
+    yield from _compare("pmu", sides[0].pmu_facts(old), sides[1].pmu_facts(new))
+    yield from _compare("format", _formats(old), _formats(new))
+    yield from _compare("cap", old.caps, new.caps)
+
+
+def _formats(pmu: Pmu) -> Facts:
+    """By their bits, however the files spell them."""
+    return {
+        name: f"{WORDS[field.word]}:{format_cpus(bit for bit in range(64) if field.mask >> bit & 1)}"
+        for name, field in pmu.formats.items()
+    }
+
+
+class _Side:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._events: dict[object, Facts] = {None: {}}
+
+    def facts(self) -> Facts:
+        machine = self._machine
+        return {
+            "arch": machine.arch,
+            "cpuid": machine.cpuid,
+            "online CPUs": format_cpus(machine.online_cpus or ()) or None,
+        }
+
+    def pmu_facts(self, pmu: Pmu) -> Facts:
+        cpus = None if pmu.cpus is None else format_cpus(pmu.cpus) or "none online"
+        cpuid = self._machine.cpuid_of(pmu) if pmu.kind == "core" else None
+        own_cpuid = None if cpuid == self._machine.cpuid else cpuid
+        return {"kind": pmu.kind, "CPUs": cpus, "alias": pmu.alias, "identifier": pmu.identifier, "cpuid": own_cpuid}
+
+    def events(self, pmu: Pmu | None) -> Facts:
+        """Siblings share one mapping."""
+        index = self._machine.index
+        key = pmu and (index.sibling_key(pmu), tuple(pmu.formats.items()))
+        if pmu and key not in self._events:
+            self._events[key] = {found.name.lower(): self._encoding(pmu, found) for found in index.definitions(pmu)}
+        return self._events[key]
+
+    def _encoding(self, pmu: Pmu, definition: Definition) -> str:
+        """The bits, so that the order and spelling of terms do not count."""
+        try:
+            number, packed = self._machine.encoder.builder.selection(pmu, definition)
+        except Refusal:
+            return f"cannot be encoded ({definition.terms})"
+        if number != pmu.type:
+            return definition.terms
+        parts = [
+            f"{word}={bits:#x}" for word, bits in zip(WORDS, packed.words, strict=True) if bits or word == "config"
+        ]
+        scale, unit = definition.scale_and_unit
+        scaled = [f"scale={scale:.6g}{unit}"] if (scale, unit) != (1, "") else []
+        return ",".join([*parts, *(f"{name}=?" for name in sorted(packed.parameters)), *scaled])
