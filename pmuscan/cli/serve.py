@@ -86,7 +86,7 @@ def _announce(args: argparse.Namespace, url: str | None, names: list[str]) -> No
     if args.json:
         emit_json({"url": url, "socket": args.socket, "machines": names})
     else:
-        emit(f"Serving {len(names)} machine{'s' * (len(names) != 1)} at {url or args.socket}")
+        emit(f"Serving {len(names)} {'machine' if len(names) == 1 else 'machines'} at {url or args.socket}")
     sys.stdout.flush()
 
 
@@ -109,7 +109,8 @@ def _named_machines(args: argparse.Namespace) -> dict[str, Served]:
     named = {} if args.no_local else {LOCAL: Served(args.root, args.cpuid)}
     for name, root in args.machine:
         if name in named:
-            raise PmuscanError(f"two machines are named {name}" + "; --root gives that one" * (name == LOCAL))
+            hint = "; --root gives that one" if name == LOCAL else ""
+            raise PmuscanError(f"two machines are named {name}{hint}")
         named[name] = Served(root)
     return named
 

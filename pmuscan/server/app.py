@@ -12,14 +12,13 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from pmuscan.errors import PmuscanError
-from pmuscan.server import schemas
 from pmuscan.server.access import Access
-from pmuscan.server.errors import RequestError, quoted
+from pmuscan.server.errors import Error, RequestError, quoted
 from pmuscan.server.fleet import Fleet
 from pmuscan.server.gate import Gate
 from pmuscan.server.page import page_routes
 from pmuscan.server.routes import router
-from pmuscan.server.worker import Worker
+from pmuscan.server.schemas import schema_of
 from pmuscan.version import __version__
 
 _BATCH_HINT = 'send {"specs": [...]} with Content-Type: application/json'
@@ -35,7 +34,7 @@ def create_app(fleet: Fleet, access: Access) -> ASGIApp:
         redirect_slashes=False,
     )
     app.router.routes += [*router.routes, *page_routes()]  # include_router() would match each request twice
-    app.state.fleet, app.state.worker = fleet, Worker()
+    app.state.fleet = fleet
     document = _complete(app.openapi(), access)
     app.openapi = lambda: document  # type: ignore[method-assign]
     _answer_errors(app, RequestError, lambda request, error: error)
@@ -48,7 +47,7 @@ def create_app(fleet: Fleet, access: Access) -> ASGIApp:
 
 def _complete(document: dict[str, Any], access: Access) -> dict[str, Any]:
     """Adds what the gate does, which FastAPI cannot see."""
-    document["components"]["schemas"]["Error"] = TypeAdapter(schemas.Error).json_schema()
+    document["components"]["schemas"]["Error"] = TypeAdapter(schema_of(Error)).json_schema()
     if access.token:
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal, TypedDict
 
 from fastapi import Response
 
 from pmuscan.fileio.jsontext import json_text
+from pmuscan.views.forms import Note
 
 Code = Literal[
     "bad_request", "unauthorized", "foreign_host", "unknown_route", "unknown_machine", "unknown_pmu", "bad_method",
@@ -21,6 +22,11 @@ STATUSES: Mapping[Code, int] = {
 JSON = "application/json"
 
 
+class Error(TypedDict):
+    error: Annotated[str, Note("The cause, for people.")]
+    code: Code
+
+
 class RequestError(Exception):
     def __init__(self, code: Code, cause: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(cause)
@@ -28,9 +34,9 @@ class RequestError(Exception):
         self.headers = headers
 
     def response(self) -> Response:
-        return Response(json_text({"error": str(self), "code": self.code}), STATUSES[self.code], self.headers, JSON)
+        return Response(json_text(Error(error=str(self), code=self.code)), STATUSES[self.code], self.headers, JSON)
 
 
 def quoted(text: str) -> str:
     """A client's text, cut to a length that a message can hold."""
-    return f"'{text[:80]}{'...' * (len(text) > 80)}'"
+    return f"'{text[:80]}...'" if len(text) > 80 else f"'{text}'"

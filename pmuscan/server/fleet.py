@@ -86,7 +86,7 @@ class Fleet:
     def _open_tables(self, stamp: str) -> Tables:
         catalogs = open_catalogs(self._settings.catalogs, builtin=self._settings.builtin, user_catalogs=True)
         for catalog in catalogs:
-            # Now, so that two threads never open one table. A broken mapfile is told by the machines that need it.
+            # Now, while its files are there. A broken mapfile is told by the machines that need it.
             with contextlib.suppress(CatalogError):
                 list(catalog.every_table())
         return Tables(catalogs, self._settings.compat_syntax, stamp)

@@ -1,4 +1,7 @@
-"""uvicorn's HTTP/1.1, with errors in JSON and the bounds on a connection that it lacks."""
+"""uvicorn's HTTP/1.1, with errors in JSON and the bounds on a connection that none of its settings holds.
+
+This stands on uvicorn's internals, so pyproject.toml caps its version.
+"""
 
 from __future__ import annotations
 

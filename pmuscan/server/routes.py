@@ -1,22 +1,32 @@
 """The routes under /v1. A function's name is its operationId, and its docstring its description."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from pmuscan import Machine
+from pmuscan import Machine, perfdata, testing
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.server import answers, bounds, schemas
+from pmuscan.resolve.selectors import near_pmus
+from pmuscan.server import bounds, summaries
+from pmuscan.server.budget import Budget, few_words
 from pmuscan.server.errors import JSON, RequestError, quoted
 from pmuscan.server.fleet import LOCAL, Fleet
+from pmuscan.server.schemas import schema_of
 from pmuscan.server.served import Scan, State
 from pmuscan.server.strict import StrictRoute
-from pmuscan.server.worker import Job, Worker
+from pmuscan.server.worker import run_job
 from pmuscan.version import __version__
-from pmuscan.views import Document
+from pmuscan.views.changes import ChangeDocument, diff_document
+from pmuscan.views.decodings import Decoded, Undecoded, decode_document
+from pmuscan.views.encodings import Encoded, Refused, encode_document
+from pmuscan.views.events import EventRow, each_list_row
+from pmuscan.views.explanations import ExplanationDocument, explain_document
+from pmuscan.views.metadata import Metadata
+from pmuscan.views.metrics import MetricDocument, metric_document
+from pmuscan.views.pmus import PmuInFullDocument, PmusDocument, pmus_document, show_document
 
 _MACHINE = "/machines/{machine}"
 _BYTES = "application/octet-stream"
@@ -30,8 +40,9 @@ Patterns = Annotated[
     list[Annotated[str, Field(max_length=bounds.PATTERN_CHARS)]],
     Query(default_factory=list, max_length=bounds.PATTERNS, description="Globs for names, or words in any text."),
 ]
+Spec = Annotated[str, Field(max_length=bounds.SPEC_CHARS)]
 Specs = Annotated[
-    list[schemas.Spec],
+    list[Spec],
     Query(min_length=1, max_length=bounds.SPECS, description="In perf's syntax; repeatable.", examples=[["cycles:u"]]),
 ]
 Subject = Annotated[
@@ -52,6 +63,8 @@ _FILE: dict[int | str, dict[str, Any]] = {
 }
 _ERROR = {"description": "No answer, and why.", "content": {JSON: {"schema": {"$ref": "#/components/schemas/Error"}}}}
 
+_ENCODED, _DECODED = schema_of(list[Encoded | Refused]), schema_of(list[Decoded | Undecoded])
+
 router = APIRouter(
     prefix="/v1",
     route_class=StrictRoute,
@@ -60,72 +73,91 @@ router = APIRouter(
 )
 
 
+class Batch(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"specs": ["cycles:u", "r20d1"]}]})
+
+    specs: Annotated[list[Spec], Field(max_length=bounds.SPECS)]
+
+
 # Routes are tried in order, so the busiest come first.
-@router.get(_MACHINE + "/encode", response_model=list[schemas.Encoded | schemas.Refused], responses=_SCANNED)
+@router.get(_MACHINE + "/encode", response_model=_ENCODED, responses=_SCANNED)
 async def encode(request: Request, machine: Name, spec: Specs) -> Response:
     """As `pmuscan encode --json`. A refused spec is an item with `error`, and the status is still 200."""
-    return await _ask(request, machine, lambda found: answers.encode(found, spec), short=answers.looks_short(spec))
+    return await _ask(request, machine, lambda found: _json(Budget(found).documents(spec, encode_document)))
 
 
-@router.post(_MACHINE + "/encode", response_model=list[schemas.Encoded | schemas.Refused], responses=_SCANNED)
-async def encode_batch(request: Request, machine: Name, batch: schemas.Batch) -> Response:
+@router.post(_MACHINE + "/encode", response_model=_ENCODED, responses=_SCANNED)
+async def encode_batch(request: Request, machine: Name, batch: Batch) -> Response:
     """The same, for more specs than a URL holds."""
-    return await _ask(request, machine, lambda found: answers.encode(found, batch.specs))
+    return await encode(request, machine, batch.specs)
 
 
-@router.get(_MACHINE + "/decode", response_model=list[schemas.Decoded], responses=_SCANNED)
+@router.get(_MACHINE + "/decode", response_model=_DECODED, responses=_SCANNED)
 async def decode(request: Request, machine: Name, spec: Specs) -> Response:
     """As `pmuscan decode --json`."""
-    return await _ask(request, machine, lambda found: answers.decode(found, spec), short=answers.looks_short(spec))
+    return await _ask(request, machine, lambda found: _json(Budget(found).documents(spec, decode_document)))
 
 
-@router.post(_MACHINE + "/decode", response_model=list[schemas.Decoded], responses=_SCANNED)
-async def decode_batch(request: Request, machine: Name, batch: schemas.Batch) -> Response:
+@router.post(_MACHINE + "/decode", response_model=_DECODED, responses=_SCANNED)
+async def decode_batch(request: Request, machine: Name, batch: Batch) -> Response:
     """The same, for more specs than a URL holds."""
-    return await _ask(request, machine, lambda found: answers.decode(found, batch.specs))
+    return await decode(request, machine, batch.specs)
 
 
-@router.get("/health", response_model=schemas.Health)
+@router.get("/health", response_model=schema_of(summaries.Health))
 async def health(request: Request) -> Response:
     """Always 200 while the service runs. It is degraded while a root, a folder or a table cannot be read."""
     fleet = _fleet(request)
-    problems = [{"machine": name, "error": error} for name, error in fleet.problems()]
-    status = "degraded" if problems else "ok"
-    return _json({"status": status, "version": __version__, "machines": len(fleet.machines), "problems": problems})
+    problems = [summaries.Problem(machine=name, error=error) for name, error in fleet.problems()]
+    return _json(
+        summaries.Health(
+            status="degraded" if problems else "ok",
+            version=__version__,
+            machines=len(fleet.machines),
+            problems=problems,
+        )
+    )
 
 
-@router.get("/machines", response_model=list[schemas.MachineSummary])
+@router.get("/machines", response_model=schema_of(list[summaries.MachineSummary]))
 async def machines(request: Request) -> Response:
     """Every served machine."""
     return _json([_summary(name, served.state) for name, served in _fleet(request).machines.items()])
 
 
-@router.get(_MACHINE, response_model=schemas.MachineSummary)
+@router.get(_MACHINE, response_model=schema_of(summaries.MachineSummary))
 async def machine(request: Request, machine: Name) -> Response:
     """One row of /v1/machines."""
     return _json(_summary(machine, _state(request, machine)))
 
 
-@router.get(_MACHINE + "/cpus", response_model=list[schemas.Cpu], responses=_SCANNED)
+@router.get(_MACHINE + "/cpus", response_model=schema_of(list[summaries.Cpu]), responses=_SCANNED)
 async def cpus(request: Request, machine: Name) -> Response:
     """The CPUs that are present, with their packages and threads."""
-    state = _state(request, machine)
-    return await _run(request, answers.document(_scan(machine, state).cpus), _scan_headers(machine, state))
+    return await _ask(request, machine, lambda found: _json(summaries.cpus_document(found)))
 
 
-@router.get(_MACHINE + "/pmus", response_model=schemas.Pmus, responses=_SCANNED)
+@router.get(_MACHINE + "/pmus", response_model=schema_of(PmusDocument), responses=_SCANNED)
 async def pmus(request: Request, machine: Name, pmu: PmuGlob = "") -> Response:
     """As `pmuscan pmus --json`."""
-    return await _ask(request, machine, lambda found: answers.pmus(found, pmu))
+    return await _ask(request, machine, lambda found: _json(pmus_document(found, found.find_pmus(pmu or "*"))))
 
 
-@router.get(_MACHINE + "/pmus/{pmu}", response_model=schemas.PmuInFull, responses=_SCANNED)
+@router.get(_MACHINE + "/pmus/{pmu}", response_model=schema_of(PmuInFullDocument), responses=_SCANNED)
 async def pmu(request: Request, machine: Name, pmu: PmuName) -> Response:
     """As `pmuscan show --json`."""
-    return await _ask(request, machine, lambda found: answers.pmu(found, pmu))
+
+    def answer(found: Machine) -> Response:
+        if not (named := found.find_pmus(pmu)):
+            raise RequestError(
+                "unknown_pmu", f"no PMU matches {quoted(pmu)}{did_you_mean(near_pmus(found.hardware, pmu))}"
+            )
+        return _json(show_document(found, named[0]))
+
+    return await _ask(request, machine, answer)
 
 
-@router.get(_MACHINE + "/events", response_model=list[schemas.EventRow], responses=_PAGED)
+@router.get(_MACHINE + "/events", response_model=schema_of(list[EventRow]), responses=_PAGED)
 async def events(
     request: Request,
     machine: Name,
@@ -136,41 +168,55 @@ async def events(
     limit: Limit = _LAST_ROW,
 ) -> Response:
     """As `pmuscan list --json`."""
-    page = slice(offset, offset + limit)
-    return await _ask(request, machine, lambda found: answers.events(found, q, pmu or None, deprecated, page))
+
+    def answer(found: Machine) -> Response:
+        infos = found.events(*few_words(q), pmu=pmu or None, deprecated=deprecated)
+        return _page(list(each_list_row(infos)), offset, limit)
+
+    return await _ask(request, machine, answer)
 
 
-@router.get(_MACHINE + "/explain", response_model=schemas.Explanation, responses=_SCANNED)
+@router.get(_MACHINE + "/explain", response_model=schema_of(ExplanationDocument), responses=_SCANNED)
 async def explain(request: Request, machine: Name, name: Subject) -> Response:
     """As `pmuscan explain --json`. Where the machine lacks the name, `found` is false and the status still 200."""
-    return await _ask(request, machine, lambda found: answers.explain(found, name))
+
+    def answer(found: Machine) -> Response:
+        Budget(found).weigh(name.strip())
+        return _json(explain_document(found.explain(name)))
+
+    return await _ask(request, machine, answer)
 
 
-@router.get(_MACHINE + "/metrics", response_model=list[schemas.Metric], responses=_PAGED)
+@router.get(_MACHINE + "/metrics", response_model=schema_of(list[MetricDocument]), responses=_PAGED)
 async def metrics(
     request: Request, machine: Name, q: Patterns, all: bool = False, offset: Offset = 0, limit: Limit = _LAST_ROW
 ) -> Response:
     """As `pmuscan metrics --json`."""
-    return await _ask(request, machine, lambda found: answers.metrics(found, q, all, slice(offset, offset + limit)))
+
+    def answer(found: Machine) -> Response:
+        rows = [metric_document(metric) for metric in found.metrics(*few_words(q), unavailable=all)]
+        return _page(rows, offset, limit)
+
+    return await _ask(request, machine, answer)
 
 
-@router.get(_MACHINE + "/metadata", response_model=schemas.Metadata, responses=_SCANNED)
+@router.get(_MACHINE + "/metadata", response_model=schema_of(Metadata), responses=_SCANNED)
 async def metadata(request: Request, machine: Name) -> Response:
     """As `pmuscan meta show --json` for the machine's perf.data."""
-    return await _ask(request, machine, answers.metadata)
+    return await _ask(request, machine, lambda found: _json(perfdata.machine_document(found)))
 
 
 @router.get(_MACHINE + "/metadata/perf.data", response_class=Response, responses=_FILE)
 async def perf_data(request: Request, machine: Name) -> Response:
     """The bytes that `pmuscan meta write` writes."""
-    return await _ask(request, machine, answers.perf_data, media_type=_BYTES)
+    return await _ask(request, machine, lambda found: Response(perfdata.machine_bytes(found), media_type=_BYTES))
 
 
-@router.get("/diff", response_model=list[schemas.Change])
+@router.get("/diff", response_model=schema_of(list[ChangeDocument]))
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
-    before, after = (_scan(name, _state(request, name)).machine for name in (a, b))
-    return await _run(request, answers.diff(before, after), {})
+    before, after = (_scan(name, _state(request, name)) for name in (a, b))
+    return await run_job(lambda: _json(diff_document(testing.diff(before.machine, after.machine))))
 
 
 def _fleet(request: Request) -> Fleet:
@@ -191,29 +237,21 @@ def _scan(name: str, state: State) -> Scan:
     return state.scan
 
 
-def _summary(name: str, state: State) -> Document:
-    scan = state.scan
-    facts = {"revision": scan.revision, **scan.facts, "warnings": scan.warnings} if scan else {"warnings": []}
-    return {"name": name, "status": state.status, "error": state.error, **facts}
+def _summary(name: str, state: State) -> summaries.MachineSummary:
+    facts, warnings = (state.scan.facts, state.scan.warnings) if state.scan else (summaries.ScanFacts(), [])
+    return {"name": name, "status": state.status, "error": state.error, **facts, "warnings": warnings}
 
 
-def _scan_headers(name: str, state: State) -> dict[str, str]:
-    return {"Pmuscan-Revision": _scan(name, state).revision, "Pmuscan-Status": state.status}
-
-
-async def _ask(
-    request: Request, name: str, job: Callable[[Machine], Job], *, short: bool = False, media_type: str = JSON
-) -> Response:
+async def _ask(request: Request, name: str, answer: Callable[[Machine], Response]) -> Response:
     state = _state(request, name)
-    return await _run(request, job(_scan(name, state).machine), _scan_headers(name, state), short, media_type)
+    scan = _scan(name, state)
+    response = await run_job(lambda: answer(scan.machine))
+    response.headers.update({"Pmuscan-Revision": scan.revision, "Pmuscan-Status": state.status})
+    return response
 
 
-async def _run(
-    request: Request, job: Job, headers: dict[str, str], short: bool = False, media_type: str = JSON
-) -> Response:
-    worker: Worker = request.app.state.worker
-    body, total = await worker.run(job, short=short)
-    return Response(body, 200, headers if total is None else headers | {"X-Total-Count": str(total)}, media_type)
+def _page(rows: Sequence[object], offset: int, limit: int) -> Response:
+    return Response(json_text(rows[offset : offset + limit]), 200, {"X-Total-Count": str(len(rows))}, JSON)
 
 
 def _json(document: object) -> Response:

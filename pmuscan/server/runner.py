@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import signal
 import socket
-import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -16,9 +15,6 @@ from pmuscan.server.app import create_app
 from pmuscan.server.fleet import Fleet
 from pmuscan.server.listener import BACKLOG
 from pmuscan.server.protocol import Protocol
-
-# The event loop gives up the GIL at each system call, and while a job runs it waits this long to get it back.
-_SWITCH_SECONDS = 0.0002
 
 
 def run_service(fleet: Fleet, access: Access, listener: socket.socket, announce: Callable[[], None]) -> int:
@@ -50,7 +46,6 @@ def run_service(fleet: Fleet, access: Access, listener: socket.socket, announce:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
     logging.basicConfig(format="pmuscan: error: %(message)s", level=logging.ERROR)
-    sys.setswitchinterval(_SWITCH_SECONDS)
     announce()
     server.run([listener])
     return received[0] if received else 0

@@ -16,7 +16,9 @@ from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.roots.capture import capture
 from pmuscan.roots.paths import PRESET
 from pmuscan.server.stamps import digest, file_stamp, hotplug_stamp, is_on_disk, is_snapshot
-from pmuscan.views import Document, pmus_document
+from pmuscan.server.summaries import ScanFacts, Status, cpus_document
+from pmuscan.server.worker import LOCK
+from pmuscan.views.pmus import pmus_document, processor_document
 
 # A root that takes longer to read in full is read so only every few rounds.
 _READING_SECONDS_A_ROUND = 0.01
@@ -34,8 +36,7 @@ class Scan(NamedTuple):
     machine: Machine  # only a job of the worker may use it
     tables: Tables
     revision: str
-    facts: Document
-    cpus: list[Document]
+    facts: ScanFacts
     warnings: list[str]
 
 
@@ -46,7 +47,7 @@ class State(NamedTuple):
     error: str | None = None
 
     @property
-    def status(self) -> str:
+    def status(self) -> Status:
         return "unusable" if self.scan is None else "stale" if self.error else "ok"
 
 
@@ -90,19 +91,21 @@ class Served:
         revision = digest((contents, tables.stamp))
         if self.state.scan and self.state.scan.revision == revision:
             return self.state.scan
-        machine = Machine(bare.root, tables.catalogs, bare.cpus.override, tables.compat_syntax)
-        _read_everything(machine)
-        facts = {key: value for key, value in pmus_document(machine, ()).items() if key != "pmus"}
-        facts |= {
-            "live": machine.root.live,
+        machine = Machine(bare.hardware.root, tables.catalogs, bare.hardware.cpus.override, tables.compat_syntax)
+        with LOCK:
+            _read_everything(machine)
+        facts: ScanFacts = {
+            "revision": revision,
+            **processor_document(machine),
+            "live": machine.hardware.root.live,
             "pmu_count": len(machine.pmus),
             "scanned": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         }
-        return Scan(machine, tables, revision, facts, _cpus(machine), machine.warnings)
+        return Scan(machine, tables, revision, facts, machine.warnings)
 
     def _root_stamp(self) -> object:
         if self.state.scan and is_on_disk(self.state.scan.machine):
-            return hotplug_stamp(self.state.scan.machine.root.files)
+            return hotplug_stamp(self.state.scan.machine.hardware.root.files)
         return self.root and file_stamp(self.root)
 
     def _stamp_tells_all(self) -> bool:
@@ -111,35 +114,20 @@ class Served:
 
 
 def _contents_digest(bare: Machine) -> str:
-    contents = capture(bare.root.files, bare.reader.warn, live=bare.root.live)
+    contents = capture(bare.hardware.root.files, bare.hardware.reader.warn, live=bare.hardware.root.live)
     # A capture leaves out the tracepoints that users add.
-    return digest((sorted(contents.items()), bare.tracefs.find("*", "*"), bare.cpus.override, bare.warnings))
+    return digest(
+        (sorted(contents.items()), bare.hardware.tracefs.find("*", "*"), bare.hardware.cpus.override, bare.warnings)
+    )
 
 
 def _read_everything(machine: Machine) -> None:
     """A machine reads on first use, and by a later request its files may be gone or broken."""
     pmus_document(machine, machine.pmus.values())
+    cpus_document(machine)
     machine.events(deprecated=True)
     machine.index.names()
     machine.metrics(unavailable=True)
-    machine.tracefs.find("*", "*")
+    machine.hardware.tracefs.find("*", "*")
     with contextlib.suppress(perfdata.PerfDataError):  # that costs only the metadata routes, which tell it
         perfdata.machine_bytes(machine)
-
-
-def _cpus(machine: Machine) -> list[Document]:
-    def number(cpu: int, name: str) -> int | None:
-        text = machine.cpus.topology(cpu, name) or ""
-        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
-
-    named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
-    online = named if machine.online_cpus is None else set(machine.online_cpus)
-    return [
-        {
-            "cpu": cpu,
-            "online": cpu in online,
-            "package": number(cpu, "physical_package_id"),
-            "thread_siblings": machine.cpus.topology(cpu, "thread_siblings_list"),
-        }
-        for cpu in sorted({*(machine.cpus.present or ()), *online})
-    ]

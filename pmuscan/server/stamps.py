@@ -79,7 +79,7 @@ def is_snapshot(path: str) -> bool:
 
 
 def is_on_disk(machine: Machine) -> bool:
-    return isinstance(machine.root.files, DiskFiles)
+    return isinstance(machine.hardware.root.files, DiskFiles)
 
 
 def digest(parts: Iterable[object]) -> str:

@@ -9,6 +9,7 @@ from support import ARM, DEVICES, HYBRID, VM, run, write_files, write_pmus
 import pmuscan
 from pmuscan.server.fleet import Fleet, TableSettings
 from pmuscan.server.served import Served
+from pmuscan.server.summaries import cpus_document
 
 ONLINE = "sys/devices/system/cpu/online"
 
@@ -105,7 +106,7 @@ def test_hotplug_shows_in_the_next_round(tree):
     write_pmus(tree, {"power/type": "99"})
     assert watch.rounds().machine.pmus["power"].type == 99
     write_files(tree, {ONLINE: "0-5"})
-    assert [cpu["online"] for cpu in watch.rounds().state.scan.cpus] == [True] * 6 + [False] * 2
+    assert [cpu["online"] for cpu in cpus_document(watch.rounds().machine)] == [True] * 6 + [False] * 2
 
 
 def test_any_other_file_of_a_folder_shows_in_some_round(tree):
@@ -113,7 +114,7 @@ def test_any_other_file_of_a_folder_shows_in_some_round(tree):
     write_pmus(tree, {"cpu_core/caps/max_precise": "1"})
     watch.rounds_until(lambda: watch.machine.pmus["cpu_core"].caps["max_precise"] == "1")
     write_files(tree, {"sys/kernel/tracing/events/kprobes/mine/id": "1234"})
-    watch.rounds_until(lambda: watch.machine.tracefs.find("kprobes", "mine"))
+    watch.rounds_until(lambda: watch.machine.hardware.tracefs.find("kprobes", "mine"))
 
 
 def test_a_folder_that_is_gone_still_answers_in_full(tree):

@@ -1,19 +1,15 @@
-"""Many clients at once, long jobs beside short ones, and clients that stall."""
+"""Many clients at once, the bound on work, and clients that stall."""
 
 import asyncio
 import contextlib
 import fnmatch
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from server_support import PATIENCE, eventually, reply_of, serving
 from support import SERVER
 
-from pmuscan.server import bounds
-from pmuscan.server.errors import RequestError
-from pmuscan.server.worker import Answer, Worker
+from pmuscan.server.worker import run_job
 
 ENCODE = "/v1/machines/local/encode"
 
@@ -24,17 +20,6 @@ def with_bounds(**values):
     return [sys.executable, "-c", script + "; runpy.run_module('pmuscan', run_name='__main__')"]
 
 
-def job_until(event):
-    while not event.is_set():
-        yield
-    return Answer(b"long")
-
-
-def short_job():
-    yield
-    return Answer(b"short")
-
-
 def test_concurrent_clients_get_their_own_answers(service):
     paths = [f"{ENCODE}?spec=cpu_core/event={code}/" for code in range(40)]
     paths += [f"/v1/machines/server/{rest}" for rest in ("events", "decode?spec=r3c", "encode?spec=cyclez", "pmus")]
@@ -43,32 +28,17 @@ def test_concurrent_clients_get_their_own_answers(service):
     assert together == [service.get(path).body for path in paths] * 3
 
 
-def test_a_short_job_passes_any_number_of_long_ones():
-    async def scenario():
-        worker, release = Worker(), threading.Event()
-        long_ones = [asyncio.create_task(worker.run(job_until(release), short=at % 2 == 0)) for at in range(20)]
-        await asyncio.sleep(0)
-        assert (await worker.run(short_job(), short=True)).body == b"short"
-        assert not any(task.done() for task in long_ones)
-        release.set()
-        assert [answer.body for answer in await asyncio.gather(*long_ones)] == [b"long"] * 20
-
-    asyncio.run(scenario())
-
-
-def test_an_endless_job_is_stopped(monkeypatch):
-    monkeypatch.setattr(bounds, "WORK_SECONDS", 0.02)
-    with pytest.raises(RequestError, match=r"more than the limit of 0\.02 s of work"):
-        asyncio.run(Worker().run(job_until(threading.Event())))
+def test_long_work_is_stopped():
+    with serving("--root", SERVER, command=with_bounds(WORK_SECONDS=0.001)) as service:
+        reply = service.post(ENCODE, {"specs": [f"cpu/event={code % 256}/" for code in range(1000)]})
+        assert (reply.status, "more than the limit of 0.001 s of work" in reply.json["error"]) == (413, True)
 
 
 def test_clients_globs_are_not_kept():
-    def job():
-        yield
-        return Answer(bytes(fnmatch.fnmatchcase("1", f"{number}*") for number in range(600)))
-
-    assert sum(asyncio.run(Worker().run(job())).body) == 1
-    assert fnmatch._compile_pattern.cache_info().currsize <= 512
+    for _ in range(3):
+        before = asyncio.run(run_job(lambda: fnmatch._compile_pattern.cache_info().currsize))
+        asyncio.run(run_job(lambda: [fnmatch.fnmatchcase("1", f"{number}*") for number in range(600)]))
+    assert before <= 512
 
 
 def unfinished_batch(service, stack):

@@ -1,0 +1,29 @@
+"""The forms of values that several documents share."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, NamedTuple
+
+from pmuscan.abi.cpulist import format_cpus
+
+
+class Note(NamedTuple):
+    """JSON Schema keywords for a type."""
+
+    description: str = ""
+    pattern: str = ""
+    format: str = ""
+
+
+Document = dict[str, Any]
+Hex = Annotated[str, Note("A 64-bit word.", pattern="^0x[0-9a-f]+$")]
+CpuList = Annotated[str, Note("As the kernel writes it: 0-3,8.")]
+Wide = Annotated[int, Note(format="int64")]
+
+
+def cpu_list(cpus: tuple[int, ...] | None) -> CpuList | None:
+    return None if cpus is None else format_cpus(cpus)
+
+
+def format_scale(scale: float) -> str:
+    return repr(scale).removesuffix(".0")

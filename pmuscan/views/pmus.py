@@ -1,0 +1,80 @@
+"""The documents of `pmus` and `show`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, TypedDict, cast
+
+from pmuscan.machine import Machine
+from pmuscan.sysfs import pmu as sysfs
+from pmuscan.views.forms import CpuList, Document, Wide, cpu_list
+
+
+class PmuDocument(TypedDict):
+    name: str
+    type: Wide | None
+    kind: Literal["core", "uncore", "other"]
+    cpus: CpuList | None
+    cpuid: str | None
+    alias: str | None
+    identifier: str | None
+    caps: dict[str, str]
+    branch_counters: Annotated[Document, sysfs.BranchCounters] | None
+    formats: dict[str, str]
+
+
+class ProcessorDocument(TypedDict):
+    arch: str | None
+    cpuid: str | None
+    online_cpus: CpuList | None
+    present_cpus: CpuList | None
+
+
+class PmusDocument(ProcessorDocument):
+    pmus: list[PmuDocument]
+
+
+class SysfsEventDocument(TypedDict):
+    name: str
+    terms: str
+    scale: float
+    unit: str
+    per_pkg: bool
+    snapshot: bool
+    parameters: list[str]
+
+
+class PmuInFullDocument(PmuDocument):
+    events: list[SysfsEventDocument]
+
+
+def processor_document(machine: Machine) -> ProcessorDocument:
+    online, present = cpu_list(machine.online_cpus), cpu_list(machine.hardware.cpus.present)
+    return {"arch": machine.arch, "cpuid": machine.cpuid, "online_cpus": online, "present_cpus": present}
+
+
+def pmus_document(machine: Machine, pmus: Iterable[sysfs.Pmu]) -> PmusDocument:
+    return {**processor_document(machine), "pmus": [_pmu_document(machine, pmu) for pmu in pmus]}
+
+
+def show_document(machine: Machine, pmu: sysfs.Pmu) -> PmuInFullDocument:
+    return {**_pmu_document(machine, pmu), "events": [_event_document(event) for event in pmu.events.values()]}
+
+
+def _pmu_document(machine: Machine, pmu: sysfs.Pmu) -> PmuDocument:
+    return {
+        "name": pmu.name,
+        "type": pmu.type,
+        "kind": pmu.kind,
+        "cpus": cpu_list(pmu.cpus),
+        "cpuid": machine.cpuid_of(pmu) if pmu.kind == "core" else None,
+        "alias": pmu.alias,
+        "identifier": pmu.identifier,
+        "caps": dict(pmu.caps),
+        "branch_counters": pmu.branch_counters._asdict() if pmu.branch_counters else None,
+        "formats": {name: field.text for name, field in pmu.formats.items()},
+    }
+
+
+def _event_document(event: sysfs.SysfsEvent) -> SysfsEventDocument:
+    return cast(SysfsEventDocument, event._asdict() | {"parameters": list(event.parameters)})
