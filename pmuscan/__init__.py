@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from pmuscan.lazy import lazy_names
-from pmuscan.light import TYPE_CHECKING
 from pmuscan.version import __version__
 
 if TYPE_CHECKING:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal
+
+RefusalKind = Literal["invalid", "unknown-event", "no-core-pmu", "missing-parameters", "no-tracefs"]
 
 
 class PmuscanError(Exception):
@@ -33,12 +36,15 @@ class CatalogError(InputError):
 class SpecError(PmuscanError):
     """An event spec that is refused. `column` counts from 1."""
 
-    def __init__(self, spec: str, column: int, cause: str, suggestions: Iterable[str] = ()) -> None:
+    def __init__(
+        self, spec: str, column: int, cause: str, suggestions: Iterable[str] = (), kind: RefusalKind = "invalid"
+    ) -> None:
+        self.kind = kind
         self.spec = spec
         self.column = column
         self.cause = cause
         self.suggestions = tuple(suggestions)
-        super().__init__(spec, column, cause, self.suggestions)
+        super().__init__(spec, column, cause, self.suggestions, kind)
 
     def __str__(self) -> str:
         shown = self.spec if len(self.spec) <= 200 else self.spec[:200] + "..."

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
+from pmuscan.abi.formats import covering_fields
 from pmuscan.abi.pmunames import folded
-from pmuscan.abi.terms import WORDS, term_names
+from pmuscan.abi.terms import term_names
 from pmuscan.catalog.compat import TokenVerdict
 from pmuscan.errors import CatalogError, SpecError, near_names
 from pmuscan.metrics.bindings import Metric, Metrics
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import EventIndex, generic_entry
 from pmuscan.resolve.verdicts import Origin, Verdict
-from pmuscan.spec.builder import MISSING_PARAMETERS
-from pmuscan.spec.encoder import NO_CORE_PMU, Encoder
+from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event
 from pmuscan.spec.syntax import EventNode, parse_spec
 from pmuscan.sysfs.pmu import Pmu
@@ -82,7 +82,7 @@ def explain(encoder: Encoder, metrics: Metrics, asked: str) -> Explanation:
     except SpecError as error:
         outcomes, refusal = [], error
     # An event that only waits for its parameters is there.
-    lacks_values = refusal is not None and refusal.cause.startswith(MISSING_PARAMETERS)
+    lacks_values = refusal is not None and refusal.kind == "missing-parameters"
     found = bool(outcomes) or lacks_values or any(metric.available for metric in found_metrics)
     absent = not found and not found_metrics and not any(candidate.matched for candidate in candidates)
     elsewhere = list(_elsewhere(index, name)) if absent else []
@@ -93,7 +93,7 @@ def explain(encoder: Encoder, metrics: Metrics, asked: str) -> Explanation:
     elif found_metrics:
         reason = "; ".join(_metric_reason(metrics, metric) for metric in found_metrics)
     else:
-        reason = _absence_reason(index, refusal.cause if refusal else "", candidates, elsewhere)
+        reason = _absence_reason(index, refusal, candidates, elsewhere)
     return Explanation(asked, found, reason, _cpus(index), candidates, outcomes, found_metrics, elsewhere, near)
 
 
@@ -122,8 +122,8 @@ def _cpus(index: EventIndex) -> list[CpuTables]:
     rows = []
     for cpuid, pmus in _by_cpuid(index).items():
         tables: list[str] = []
-        for catalog in index.catalogs:
-            reasons = [choice.reason for owner, choice in index.choices(cpuid) if owner is catalog]
+        for catalog in index.judge.catalogs:
+            reasons = [choice.reason for owner, choice in index.judge.choices(cpuid) if owner is catalog]
             tables += [f"{catalog.label}: {reason}" for reason in reasons or ["no table for this CPU id"]]
         rows.append(CpuTables(cpuid, tuple(pmu.name for pmu in pmus if pmu.kind == "core"), tuple(tables)))
     return rows
@@ -136,7 +136,7 @@ def _candidates(index: EventIndex, metrics: Metrics, name: str) -> list[Candidat
         tabled = list(_table_entries(index, metrics, cpuid, name))
         for pmu in pmus:
             own: list[tuple[Candidate, object]] = [(found, None) for found in _kernel_candidates(pmu, name)]
-            own += [(_judged(base, index.judge(origin, pmu), pmu), origin) for base, origin in tabled]
+            own += [(_judged(base, index.judge.verdict(origin, pmu), pmu), origin) for base, origin in tabled]
             winners = {candidate.kind: (candidate, origin) for candidate, origin in own if candidate.matched}
             for candidate, origin in own:
                 if candidate.matched and winners[candidate.kind] != (candidate, origin):
@@ -151,14 +151,14 @@ def _kernel_candidates(pmu: Pmu, name: str) -> Iterator[Candidate]:
         yield Candidate("event", generic.SOURCE, entry.terms, (), True, "the kernel's ABI defines it")
     if event := pmu.event(name):
         is_generic_name = name in generic.CORE_EVENTS and pmu.kind != "core"
-        reason = "the driver names it" + f"; write PMU/{name}/, as the bare name is for core PMUs" * is_generic_name
-        yield Candidate("event", SYSFS, event.terms, (), True, reason)
+        hint = f"; write PMU/{name}/, as the bare name is for core PMUs" if is_generic_name else ""
+        yield Candidate("event", SYSFS, event.terms, (), True, "the driver names it" + hint)
 
 
 def _table_entries(
     index: EventIndex, metrics: Metrics, cpuid: str | None, name: str
 ) -> Iterator[tuple[Candidate, Origin]]:
-    for layer in dict.fromkeys([*metrics.common_layers, *index.layers(cpuid, True)]):
+    for layer in dict.fromkeys([*metrics.common_layers, *index.judge.layers(cpuid, True)]):
         contents, where = layer.table.contents, layer.table.files.where
         found = [("event", scope, n[name].file, n[name].terms) for scope, n in contents.events.items() if name in n]
         found += [("metric", scope, n[name].file, n[name].expr) for scope, n in contents.metrics.items() if name in n]
@@ -185,13 +185,9 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
         own = term_names(terms)
         fields = []
         if pmu and event.attr.type == pmu.type:
-            # The event's own terms, then any other field that holds bits which those do not.
-            left = list(words)
-            for term, field in sorted(pmu.formats.items(), key=lambda item: (item[0] not in own, -item[1].width)):
-                if term in own or left[field.word] & field.mask:
-                    fields.append(Field(term, field.unpack(words[field.word]), field.text))
-                    left[field.word] &= ~field.mask
-            fields += [Field(word, words[at], f"{word}:0-63") for at, word in enumerate(WORDS) if left[at]]
+            shown = {term: field for term, field in pmu.formats.items() if term in own}
+            shown |= covering_fields(pmu.formats, words, own)
+            fields = [Field(term, field.unpack(words[field.word]), field.text) for term, field in shown.items()]
         key = terms, words, tuple(fields), pmu and pmu.stem
         earlier = outcomes.get(key, Outcome((), event, terms, tuple(fields)))
         outcomes[key] = earlier._replace(pmus=earlier.pmus + ((pmu.name,) if pmu else ()))
@@ -199,9 +195,11 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
 
 
 def _elsewhere(index: EventIndex, name: str) -> Iterator[tuple[str, str]]:
-    own = {layer.table for cpuid in _by_cpuid(index) for layer in index.layers(cpuid, True) if not layer.compat_only}
+    own = {
+        layer.table for cpuid in _by_cpuid(index) for layer in index.judge.layers(cpuid, True) if not layer.compat_only
+    }
     seen = set()
-    for catalog in index.catalogs:
+    for catalog in index.judge.catalogs:
         for table, _, cpus in catalog.every_table():
             label = table.name.removesuffix(".json").rpartition("/")[2] or catalog.label
             try:
@@ -224,10 +222,10 @@ def _metric_reason(metrics: Metrics, metric: Metric) -> str:
 
 
 def _absence_reason(
-    index: EventIndex, refusal: str, candidates: Sequence[Candidate], elsewhere: Sequence[tuple[str, str]]
+    index: EventIndex, refusal: SpecError | None, candidates: Sequence[Candidate], elsewhere: Sequence[tuple[str, str]]
 ) -> str:
-    if any(candidate.matched for candidate in candidates) or refusal == NO_CORE_PMU:
-        return refusal
+    if refusal and (refusal.kind == "no-core-pmu" or any(candidate.matched for candidate in candidates)):
+        return refusal.cause
     if candidates and candidates[0].unit_matched:
         first = candidates[0]
         tokens = "; ".join(f"the {token.dialect} '{token.token}' {token.reason}" for token in first.tokens)
@@ -238,6 +236,6 @@ def _absence_reason(
         units = ", ".join(dict.fromkeys(candidate.unit or "(a core PMU)" for candidate in candidates))
         return f"a table has it for the Unit {units}, and this machine has no such PMU"
     if elsewhere:
-        tables = ", ".join(label for label, _ in elsewhere[:6]) + ", ..." * (len(elsewhere) > 6)
+        tables = ", ".join(label for label, _ in elsewhere[:6]) + (", ..." if len(elsewhere) > 6 else "")
         return f"no table for the CPU {index.hardware.cpuid or '(id unknown)'} has it; these do: {tables}"
-    return refusal
+    return refusal.cause if refusal else ""

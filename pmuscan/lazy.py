@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-
-from pmuscan.light import Any
+from typing import Any
 
 
 def lazy_names(

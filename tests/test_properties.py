@@ -13,9 +13,6 @@ from pmuscan.abi.pmunames import fold_names
 from pmuscan.catalog.compat import judge_compat
 from pmuscan.catalog.mapfile import cpuid_matches
 from pmuscan.catalog.patterns import PatternError, glob_to_regex, matches
-from pmuscan.cli import encode, listing
-from pmuscan.cli.parsers import Parser
-from pmuscan.cli.shortcut import Shortcut
 from pmuscan.metrics.expressions import ExpressionError, parse_expression
 from pmuscan.roots.pmufiles import expand_ranges
 from pmuscan.roots.snapshot import parse_snapshot, snapshot_text
@@ -118,18 +115,6 @@ def test_any_file_survives_a_snapshot(name, data):
     path = f"sys/bus/event_source/devices/{name}/caps/{name}"
     text = snapshot_text({path: data})
     assert text.isascii() and parse_snapshot(text, "s")[path] == data
-
-
-WORDS = ["a", "b c", "-", "--", "-x", "-v", "--json", "--root", "--catalog", "--compat-syntax", "glob", "--root=a", ""]
-
-
-@settings(max_examples=400)
-@given(st.sampled_from([encode, listing]), st.lists(st.sampled_from(WORDS), max_size=5))
-def test_the_shortcut_reads_a_command_line_as_argparse_does_or_gives_up(command, words):
-    command.configure(shortcut := Shortcut())
-    command.configure(parser := Parser())
-    assert shortcut.parse(["a", "--catalog", "b"])["catalog"] == ["b"]
-    assert (values := shortcut.parse(words)) is None or values == parser.parse(words)
 
 
 @settings(max_examples=600)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
 
 from pmuscan.abi.cpulist import runs
 from pmuscan.abi.terms import WORDS
-from pmuscan.light import NamedTuple
 
 _FORMAT = r"(?a)(config\d*):(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)"
 
@@ -64,3 +65,17 @@ def parse_format(text: str) -> Format:
 
 
 WHOLE_WORDS = {word: Format(f"{word}:0-63", index, (1 << 64) - 1, ((0, 64),)) for index, word in enumerate(WORDS)}
+
+
+def covering_fields(fields: Mapping[str, Format], bits: Sequence[int], own: Container[str]) -> dict[str, Format]:
+    """Fields that hold all the bits of the five words. Where fields overlap, an event's `own` come first."""
+    left, chosen = list(bits), {}
+
+    def merit(name: str) -> tuple[bool, int, int]:
+        return name in own, (bits[fields[name].word] & fields[name].mask).bit_count(), fields[name].width
+
+    for name in sorted(fields, key=merit, reverse=True):
+        if left[(field := fields[name]).word] & field.mask:
+            chosen[name] = field
+            left[field.word] &= ~field.mask
+    return chosen | {word: WHOLE_WORDS[word] for word, rest in zip(WORDS, left, strict=True) if rest}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
+from functools import cached_property
 
 from pmuscan.catalog.entry import Contents, Entry, LazyEntries, Scope
 from pmuscan.catalog.table import Table, read_source
 from pmuscan.catalog.tableset import FAMILIES, MappedCatalog, MappedFolder
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import DiskFiles, join
-from pmuscan.light import cached_property
 
 LABEL = "built-in"
 FORMAT_LINE = "# pmuscan event table, format 1"

@@ -6,16 +6,18 @@ so an edit is a miss and no clock is trusted. It holds only text. Any failure to
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import json
 import os
 import zlib
 from collections.abc import Iterable
+from functools import cached_property
 
+from pmuscan import abi, catalog, fileio
 from pmuscan.catalog.entry import Contents, Entry, LazyEntries, MetricEntry, Scope
 from pmuscan.fileio.files import read_file
-from pmuscan.light import cached_property
 from pmuscan.version import __version__
 
 MOST_FILES = 64
@@ -24,10 +26,6 @@ MOST_BYTES = 256 << 20
 _MAGIC = b"pmuscan-cache 1"
 _SUFFIX = ".table"
 _FIELD = "\x1f"
-_COMPILER = (
-    "catalog/cache.py", "catalog/dialects.py", "catalog/entry.py", "catalog/fields.py", "catalog/reading.py",
-    "documents.py", "files.py", "terms.py", "yamltext.py",
-)  # fmt: skip
 
 
 def cache_folder() -> str:
@@ -40,11 +38,11 @@ def cache_key(layout: object, texts: Iterable[bytes]) -> bytes:
 
 
 @functools.cache
-def _compiler_stamp() -> list[tuple[int, int]]:
-    """Tells apart two checkouts with one version number."""
-    package = os.path.dirname(os.path.dirname(__file__))
-    paths = (os.path.join(package, name) for name in _COMPILER)
-    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, filter(os.path.exists, paths))]
+def _compiler_stamp() -> int:
+    """Tells apart two checkouts with one version number, by every source file of the packages that compile a table."""
+    folders = (folder for package in (abi, fileio, catalog) for folder in package.__path__)
+    sources = sorted(entry.path for folder in folders for entry in os.scandir(folder) if entry.name.endswith(".py"))
+    return zlib.crc32(repr([(status.st_size, status.st_mtime_ns) for status in map(os.stat, sources)]).encode())
 
 
 def _path(key: bytes) -> str:
@@ -66,8 +64,6 @@ def load(key: bytes) -> Contents | None:
 
 
 def save(key: bytes, contents: Contents) -> None:
-    import contextlib
-
     from pmuscan.errors import InputError
     from pmuscan.fileio.atomic import atomic_file
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
+from typing import Literal, NamedTuple
 
 from pmuscan.catalog.patterns import PatternError, bracket_end, glob_to_regex, matches
-from pmuscan.light import Literal, NamedTuple
 
 CompatSyntax = Literal["auto", "glob", "regex"]
 Dialect = Literal["regex", "glob", "either"]

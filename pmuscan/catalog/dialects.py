@@ -10,7 +10,7 @@ from pmuscan.abi.cpuids import format_midr
 from pmuscan.abi.terms import clean_terms
 from pmuscan.catalog.fields import FieldError, Fields, canonical, number, text
 from pmuscan.errors import CatalogError
-from pmuscan.fileio.documents import line_of
+from pmuscan.fileio.located import line_of
 
 EXPECTED = (
     "not an event table: expected perf's list of entries with EventName or MetricName, "

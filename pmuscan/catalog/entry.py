@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, KeysView, Mapping
-
-from pmuscan.light import Any, NamedTuple
+from typing import Any, NamedTuple
 
 
 class Scope(NamedTuple):
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
     @property
     def flags(self) -> str:
-        return "d" * self.deprecated + "p" * self.per_pkg + "q" * self.qualified
+        return "".join(itertools.compress("dpq", (self.deprecated, self.per_pkg, self.qualified)))
 
 
 class MetricEntry(NamedTuple):

@@ -1,4 +1,8 @@
-"""The fields of one entry in perf's event tables, and the terms that they stand for."""
+"""The fields of one entry in perf's event tables, and the terms that they stand for.
+
+The facts in the tables below (field names, their terms, MSR numbers and fixed-counter codes) are those of
+tools/perf/pmu-events/jevents.py in Linux 7.3, and of the README of intel/perfmon.
+"""
 
 from __future__ import annotations
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from pmuscan.catalog.patterns import matches
 from pmuscan.errors import CatalogError
-from pmuscan.light import NamedTuple
 
 _VARIANT_AND_REVISION = 0x00F0000F
 

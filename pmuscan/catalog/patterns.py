@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
+from typing import Any, Literal
 
 from pmuscan import limits
-from pmuscan.light import Any, Literal
 
 _CLASSES = {
     "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f", "digit": "0-9",

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
 
 from pmuscan import limits
 from pmuscan.catalog import cache
 from pmuscan.catalog.entry import Contents
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of
-from pmuscan.light import Any, cached_property
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
 

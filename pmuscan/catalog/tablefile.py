@@ -22,7 +22,8 @@ from pmuscan.catalog.fields import (
     text,
 )
 from pmuscan.errors import CatalogError, near_names
-from pmuscan.fileio.documents import line_of, parse_document
+from pmuscan.fileio.documents import parse_document
+from pmuscan.fileio.located import line_of
 
 Standard = Callable[[], Mapping[str, Fields]]  # the architecture's standard entries, read only if needed
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from pmuscan.catalog.mapfile import Row, cpuid_matches, parse_mapfile
 from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import Files, cause_of, decode_text, is_safe_path, join
-from pmuscan.light import NamedTuple, cached_property
 
 MAPFILE = "mapfile.csv"
 FAMILIES = ("x86", "arm64", "powerpc", "s390", "riscv", "nds32")

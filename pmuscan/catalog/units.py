@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
+from typing import NamedTuple
 
 from pmuscan.abi.pmunames import is_instance
-from pmuscan.light import NamedTuple
 
 ANY_CORE = "default_core"
 

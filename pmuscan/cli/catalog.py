@@ -13,7 +13,7 @@ from pmuscan.cli.options import add_machine_options
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.store.sources import UPSTREAM, Progress, is_git, without_credentials
-from pmuscan.views import Document
+from pmuscan.views.forms import Document
 
 _PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics")
 

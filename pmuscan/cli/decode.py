@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping
+from typing import Any
 
 from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
 from pmuscan.cli.parsers import Parser
-from pmuscan.views import Document, decode_document
+from pmuscan.views.decodings import decode_document
 
 
 def configure(parser: Parser) -> None:
@@ -34,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     return int(not all(result["matches"] for result in results))
 
 
-def _print_result(result: Document) -> None:
+def _print_result(result: Mapping[str, Any]) -> None:
     emit((BOLD, result["spec"]))
     texts: dict[str, list[str]] = {}
     for reading in result["readings"]:

@@ -11,7 +11,7 @@ from pmuscan.cli.output import BOLD, GREEN, RED, YELLOW, emit, emit_json, emit_w
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
 from pmuscan.testing import Change, diff
-from pmuscan.views import diff_document
+from pmuscan.views.changes import diff_document
 
 _MARKS = {"added": (GREEN, "  +"), "removed": (RED, "  -"), "changed": (YELLOW, "  ~")}
 
@@ -60,7 +60,7 @@ def _print_changes(changes: list[Change]) -> None:
             else:
                 emit_wrapped(_describe(change), 4, _MARKS[change.change])
         for how, names in events.items():
-            counted = f"{len(names)} event{'s' * (len(names) > 1)} {'gained' if how == 'added' else 'lost'}"
+            counted = f"{len(names)} event{'s' if len(names) > 1 else ''} {'gained' if how == 'added' else 'lost'}"
             emit_wrapped(f"{counted}: {' '.join(names)}", 4, _MARKS[how])
 
 

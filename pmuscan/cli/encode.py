@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from pmuscan import Machine
 from pmuscan.abi.pmunames import fold_names
 from pmuscan.abi.terms import WORDS
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
-from pmuscan.light import TYPE_CHECKING
-from pmuscan.views import FLAGS, Document, encode_document, format_scale
-
-if TYPE_CHECKING:
-    import argparse
-
-    from pmuscan.cli.parsers import Parser
+from pmuscan.cli.parsers import Parser
+from pmuscan.views.encodings import FLAGS, encode_document
+from pmuscan.views.forms import format_scale
 
 
 def configure(parser: Parser) -> None:
@@ -26,18 +27,18 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
-    results = [encode_document(machine, spec) for spec in read_specs(args.specs)]
+    results: list[Mapping[str, Any]] = [encode_document(machine, spec) for spec in read_specs(args.specs)]
     if args.json:
         emit_json(results)
     for result in results:
         if not args.json:
-            _print_result(result)
+            _print_result(machine, result)
         for message in dict.fromkeys(message for event in result.get("events", ()) for message in event["warnings"]):
             warn(f"{result['spec']}: {message}")
     return int(any("error" in result for result in results))
 
 
-def _print_result(result: Document) -> None:
+def _print_result(machine: Machine, result: Mapping[str, Any]) -> None:
     if "error" in result:
         emit_refusal(result)
         return
@@ -45,10 +46,9 @@ def _print_result(result: Document) -> None:
     events = result["events"]
     several = len({event["name"] for event in events}) > 1
     # Siblings differ only in type, and in the number of their copy of a group.
-    same: dict[tuple[str, str], list[Document]] = {}
+    same: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
     for position, event in enumerate(events):
-        is_uncore_sibling = event["group"] is None and (event["pmu"] or "")[-1:] in "0123456789"
-        stem = (event["pmu"] or "").rstrip("0123456789") if is_uncore_sibling else str(position)
+        stem = machine.pmus[event["pmu"]].stem if event["pmu"] and event["group"] is None else str(position)
         same.setdefault((stem, _facts(event, several)), []).append(event)
     rows = []
     for (_, facts), siblings in same.items():
@@ -59,7 +59,7 @@ def _print_result(result: Document) -> None:
     emit_table((), rows, indent=2)
 
 
-def _facts(event: Document, with_name: bool) -> str:
+def _facts(event: Mapping[str, Any], with_name: bool) -> str:
     facts = [f"{word}={event[word]}" for word in WORDS if word == "config" or event[word] != "0x0"]
     facts += [flag for flag in FLAGS if event[flag]]
     numbers = ("bp_type", "precise_ip", "sample_period", "sample_freq", "cpus", "unit")
@@ -71,5 +71,5 @@ def _facts(event: Document, with_name: bool) -> str:
     if event["group"] is not None:
         facts.append(f"group={event['group']}")
     if with_name:
-        facts.append(f"({event['name']}{', added as leader' * event['implied']})")
+        facts.append(f"({event['name']}{', added as leader' if event['implied'] else ''})")
     return " ".join(facts)

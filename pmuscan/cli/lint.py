@@ -31,13 +31,10 @@ def run(args: argparse.Namespace) -> int:
         return int(bool(problems))
     # One line each and unwrapped, as editors and CI logs expect of a compiler.
     for file, line, severity, check, message, also in problems:
-        more = ", ".join(map(str, also[:_LINES_SHOWN])) + f" and {len(also) - _LINES_SHOWN} more" * (
-            len(also) > _LINES_SHOWN
-        )
+        rest = f" and {len(also) - _LINES_SHOWN} more" if len(also) > _LINES_SHOWN else ""
+        more = f" (also on line {', '.join(map(str, also[:_LINES_SHOWN]))}{rest})" if also else ""
         style = RED if severity == "error" else YELLOW
-        emit(
-            f"{file}:{line}: ", (style, severity), f": {message}", f" (also on line {more})" * bool(also), f" [{check}]"
-        )
+        emit(f"{file}:{line}: ", (style, severity), f": {message}", more, f" [{check}]")
     errors = sum(problem.severity == "error" for problem in problems)
     emit(f"{errors} errors, {len(problems) - errors} warnings" if problems else "no problems")
     return int(bool(problems))

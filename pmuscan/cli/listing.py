@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 
 from pmuscan import Machine
 from pmuscan.abi.pmunames import fold_names, folded, natural_key
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_wrapped, note, terminal_width
+from pmuscan.cli.parsers import Parser
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.jsontext import json_pieces
-from pmuscan.light import TYPE_CHECKING
 from pmuscan.resolve.listing import EventInfo
-from pmuscan.views import each_list_row, format_scale
-
-if TYPE_CHECKING:
-    import argparse
-
-    from pmuscan.cli.parsers import Parser
+from pmuscan.views.events import each_list_row
+from pmuscan.views.forms import format_scale
 
 CATALOG_HINT = "`pmuscan catalog fetch` (or `catalog add perf`) brings"
 
@@ -94,7 +91,7 @@ def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
     from pmuscan.resolve.selectors import near_pmus
 
     if args.pmu and not machine.find_pmus(args.pmu):
-        return f"no PMU matches '{args.pmu}'{did_you_mean(near_pmus(machine, args.pmu))}"
+        return f"no PMU matches '{args.pmu}'{did_you_mean(near_pmus(machine.hardware, args.pmu))}"
     wanted = " ".join(args.patterns)
     if not wanted:
         return "no events"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 
 from pmuscan.cli.output import emit, error, warn
-from pmuscan.cli.shortcut import Shortcut
+from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError, SpecError, did_you_mean, near_names
 from pmuscan.fileio.files import cause_of
 from pmuscan.version import __version__
@@ -85,18 +85,11 @@ def _dispatch(words: list[str]) -> int:
         raise PmuscanError(f"no command '{name}'{hint}")
     module, summary = COMMANDS[name]
     command = __import__(f"pmuscan.cli.{module}", fromlist=["run"])
-    values = None
-    if name in ("list", "encode"):
-        command.configure(shortcut := Shortcut())
-        values = shortcut.parse(words[1:])
-    if values is None:
-        from pmuscan.cli.parsers import Parser
-
-        command.configure(parser := Parser(prog=f"pmuscan {name}", description=f"{summary[0].upper()}{summary[1:]}."))
-        try:
-            values = parser.parse(words[1:])
-        except SystemExit as leaving:
-            return int(leaving.code or 0)
+    command.configure(parser := Parser(prog=f"pmuscan {name}", description=f"{summary[0].upper()}{summary[1:]}."))
+    try:
+        values = parser.parse(words[1:])
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
     args = SimpleNamespace(scanned=[], **values)
     try:
         return int(command.run(args))

@@ -9,7 +9,7 @@ from pmuscan.cli.listing import CATALOG_HINT
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import CYAN, DIM, RED, emit, emit_json, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
-from pmuscan.views import metric_document
+from pmuscan.views.metrics import metric_document
 
 
 def configure(parser: Parser) -> None:

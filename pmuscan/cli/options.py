@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
+from typing import Any
 
 from pmuscan import Machine, scan
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import decode_text
-from pmuscan.light import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    import argparse
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-
-from pmuscan.light import Any, TextIO
+from typing import Any, TextIO
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
@@ -78,13 +78,7 @@ def terminal_width() -> int:
 
 def wrap(text: str, width: int) -> list[str]:
     """Breaks at spaces. A word longer than the line stays whole, so that it can be copied."""
-    lines: list[str] = []
-    for word in text.split():
-        if lines and len(lines[-1]) + 1 + len(word) <= width:
-            lines[-1] += " " + word
-        else:
-            lines.append(word)
-    return lines
+    return textwrap.wrap(" ".join(text.split()), max(width, 1), break_long_words=False, break_on_hyphens=False)
 
 
 def emit_heading(text: str) -> None:

@@ -12,7 +12,7 @@ from pmuscan.cli.output import emit, emit_json, emit_table, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import did_you_mean
 from pmuscan.resolve.selectors import near_pmus
-from pmuscan.views import pmus_document
+from pmuscan.views.pmus import pmus_document
 
 _NAME_WIDTH = 34
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def no_such_pmu(machine: Machine, pattern: str) -> str:
-    return f"no PMU matches '{pattern}'{did_you_mean(near_pmus(machine, pattern))}"
+    return f"no PMU matches '{pattern}'{did_you_mean(near_pmus(machine.hardware, pattern))}"
 
 
 def cpus_text(cpus: tuple[int, ...] | None) -> str:

@@ -12,7 +12,8 @@ from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, DIM, emit, emit_heading, emit_json, emit_table, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.cli.pmus import cpus_text, no_such_pmu
-from pmuscan.views import format_scale, show_document
+from pmuscan.views.forms import format_scale
+from pmuscan.views.pmus import show_document
 
 
 def configure(parser: Parser) -> None:
@@ -61,9 +62,8 @@ def _print_pmu(machine: Machine, pmu: Pmu) -> None:
         rows = []
         for event in pmu.events.values():
             scale = f"({format_scale(event.scale)} {event.unit}".strip() + ")" if event.scale != 1 or event.unit else ""
-            rows.append(
-                (event.name, f"{event.terms} {scale} {'per-pkg' * event.per_pkg} {'snapshot' * event.snapshot}")
-            )
+            flags = f"{'per-pkg' if event.per_pkg else ''} {'snapshot' if event.snapshot else ''}"
+            rows.append((event.name, f"{event.terms} {scale} {flags}"))
         emit_table((), rows, indent=2)
 
 

@@ -5,25 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import YAML_SUFFIXES, decode_text
-from pmuscan.light import Any
-
-
-class Located(dict[str, Any]):
-    """A mapping that knows where it stood in its file."""
-
-    def __init__(self, line: int) -> None:
-        self.line = line
-        self.lines: dict[str, int] = {}
-        self.repeated: list[str] = []
-
-
-def line_of(mapping: object, key: str | None = None) -> int | None:
-    if not isinstance(mapping, Located):
-        return None
-    return mapping.lines.get(key or "", mapping.line)
+from pmuscan.fileio.located import Located
 
 
 def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool = False) -> Any:

@@ -8,8 +8,9 @@ from typing import Any, NoReturn, TypeVar
 
 from pmuscan import limits
 from pmuscan.errors import InputError, did_you_mean, near_names
-from pmuscan.fileio.documents import line_of, parse_document
+from pmuscan.fileio.documents import parse_document
 from pmuscan.fileio.files import decode_text
+from pmuscan.fileio.located import line_of
 
 Parsed = TypeVar("Parsed")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}

@@ -10,7 +10,7 @@ from pmuscan.live.conditions import Conditions, read_conditions
 from pmuscan.live.finding import Finding
 from pmuscan.live.probe import PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
 from pmuscan.resolve.index import EventIndex
-from pmuscan.spec.encoder import NO_CORE_PMU, Encoder
+from pmuscan.spec.encoder import Encoder
 from pmuscan.sysfs.hardware import Hardware
 
 # What each level of perf_event_paranoid adds (Documentation/admin-guide/perf-security.rst).
@@ -18,7 +18,7 @@ _FORBIDDEN = ("raw tracepoint data", "counting a whole CPU, and so uncore events
 
 
 def diagnose(encoder: Encoder, specs: Sequence[str]) -> list[Finding]:
-    hardware = encoder.index.hardware
+    hardware = encoder.hardware
     conditions = read_conditions(hardware)
     findings = [
         _core_pmu(hardware, conditions),
@@ -62,7 +62,8 @@ def _rights(conditions: Conditions, live: bool) -> Iterator[Finding]:
         yield Finding("paranoid", "warning" if live else "error", cause, PRIVILEGE_REMEDY)
     elif level > 0:
         cause = f"{setting}: without CAP_PERFMON, that forbids {'; '.join(reversed(_FORBIDDEN[: level + 1]))}"
-        yield Finding("paranoid", "warning", cause, "add :u to events; or " * (level == 2) + PRIVILEGE_REMEDY)
+        remedy = f"add :u to events; or {PRIVILEGE_REMEDY}" if level == 2 else PRIVILEGE_REMEDY
+        yield Finding("paranoid", "warning", cause, remedy)
     else:
         yield Finding("paranoid", "ok", f"{setting}, which lets any user count")
     if conditions.seccomp:
@@ -92,7 +93,7 @@ def _cpus(index: EventIndex, conditions: Conditions) -> Iterator[Finding]:
                 f"so this process never runs on {pmu.name} ({format_cpus(cpus)}) and its events count nothing"
             )
             yield Finding("cpuset", "warning", cause, "widen it with taskset, or in the cgroup's cpuset.cpus")
-    for cpuid in index.unknown_cpuids():
+    for cpuid in index.judge.unknown_cpuids():
         cause = f"no event table is for the CPU {cpuid}" if cpuid else "the CPU id cannot be told"
         remedy = "`pmuscan catalog fetch` brings newer tables; --catalog loads a vendor's; --cpuid gives the id"
         yield Finding("unknown-cpu", "warning", f"{cause}, so only sysfs and generic events have names", remedy)
@@ -102,17 +103,17 @@ def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding
     try:
         events = encoder.encode(spec)
     except SpecError as error:
-        if error.cause == NO_CORE_PMU:
+        if error.kind == "no-core-pmu":
             return [Finding("spec", "error", f"it needs a core PMU, but {core_pmu.cause}", core_pmu.remedy, spec)]
         remedy = f"`pmuscan explain` and `pmuscan list` tell more{did_you_mean(error.suggestions)}"
-        if "tracefs" in error.cause or "cannot be read" in error.cause:
+        if error.kind == "no-tracefs":
             remedy = "mount -t tracefs nodev /sys/kernel/tracing, and run as a user who may read it"
         return [Finding("spec", "error", f"column {error.column}: {error.cause}", remedy, spec)]
     warnings = dict.fromkeys(warning for event in events for warning in event.warnings)
     findings = [
         Finding("spec", "warning", warning, "change the spec if that is not meant", spec) for warning in warnings
     ]
-    if encoder.index.hardware.root.live:
+    if encoder.hardware.root.live:
         return findings + probe(spec, events, conditions)
     cause = "it encodes; it was not opened, as the root is not the running machine"
     return [*findings, Finding("spec", "note", cause, "run `pmuscan doctor` on that machine to open it", spec)]

@@ -12,6 +12,7 @@ from pmuscan.live import syscall
 from pmuscan.live.conditions import Conditions
 from pmuscan.live.finding import Finding
 from pmuscan.spec.event import Event
+from pmuscan.spec.groups import groups_of
 
 PRIVILEGE_REMEDY = "run as root or with CAP_PERFMON, or lower the level with sysctl kernel.perf_event_paranoid"
 SECCOMP_REMEDY = "allow perf_event_open in the seccomp profile (Docker: --cap-add PERFMON)"
@@ -35,12 +36,9 @@ _MEANINGS = {
 
 def probe(spec: str, events: Sequence[Event], conditions: Conditions) -> list[Finding]:
     """One finding for each distinct outcome."""
-    groups: dict[object, list[Event]] = {}
-    for position, event in enumerate(events):
-        groups.setdefault(("alone", position) if event.group is None else event.group, []).append(event)
     outcomes: dict[tuple[int, str, str], list[str]] = {}
-    for group in groups.values():
-        number, event = _open_group(group)
+    for group in groups_of(events):
+        number, event = _open_group(group.events)
         cause, remedy = _meaning(number, event, conditions) if number else ("", "")
         outcomes.setdefault((number, cause, remedy), []).append(event.pmu.name if event.pmu else "the kernel")
     return [

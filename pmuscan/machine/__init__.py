@@ -4,51 +4,73 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.locations import open_catalog
 from pmuscan.catalog.tableset import Catalog
 from pmuscan.errors import PmuscanError
-from pmuscan.light import TYPE_CHECKING, cached_property
 from pmuscan.resolve.index import EventIndex
+from pmuscan.resolve.verdicts import Judge
 from pmuscan.roots.root import Root, RootSource, open_root
 from pmuscan.store import store_folder
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
 if TYPE_CHECKING:
-    from pmuscan.abi.attr import Attr
+    from pmuscan.abi.attr import Attr, ByteOrder
     from pmuscan.catalog.compat import CompatSyntax
     from pmuscan.explain import Explanation
     from pmuscan.live.finding import Finding
     from pmuscan.metrics.bindings import Metric, Metrics
     from pmuscan.resolve.listing import EventInfo
-    from pmuscan.spec.builder import Builder
     from pmuscan.spec.decoder import Decoder, Decoding
     from pmuscan.spec.encoder import Encoder
     from pmuscan.spec.event import Event
-    from pmuscan.sysfs.tracefs import Tracefs
 
 Path = str | os.PathLike[str]
 
 
-class Machine(Hardware):
+class Machine:
     """What one machine can count. Made by scan(); scan again for a fresh view."""
 
     def __init__(
         self, root: Root, catalogs: Sequence[Catalog], cpuid: str | None = None, compat_syntax: CompatSyntax = "auto"
     ) -> None:
-        super().__init__(root, cpuid)
-        self.index = EventIndex(self, catalogs, compat_syntax)
+        self.hardware = hardware = Hardware(root, cpuid)
+        self.index = EventIndex(Judge(hardware, catalogs, compat_syntax))
+        self.pmus, self.core_pmus, self.cpuid_of = hardware.pmus, hardware.core_pmus, hardware.cpuid_of
+
+    @property
+    def arch(self) -> str | None:
+        return self.hardware.arch
+
+    @property
+    def cpuid(self) -> str | None:
+        return self.hardware.cpuid
+
+    @property
+    def byte_order(self) -> ByteOrder:
+        return self.hardware.byte_order
+
+    @property
+    def online_cpus(self) -> tuple[int, ...] | None:
+        return self.hardware.online_cpus
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was wrong in the files and tables read so far."""
+        return list(self.hardware.reader.warnings)
 
     def __repr__(self) -> str:
-        return f"<Machine {self.root.label}: {len(self.pmus)} PMUs>"
+        return f"<Machine {self.hardware.root.label}: {len(self.pmus)} PMUs>"
 
     def find_pmus(self, pattern: str) -> list[Pmu]:
         """By name or alias, with or without `uncore_` and the instance number, or by glob."""
         from pmuscan.resolve.selectors import pmus_named
 
-        return pmus_named(self, pattern)
+        return pmus_named(self.hardware, pattern)
 
     def events(self, *patterns: str, pmu: str | None = None, deprecated: bool = False) -> list[EventInfo]:
         """The events that match one of the globs and all of the words. A pattern with ':' brings tracepoints."""
@@ -62,14 +84,14 @@ class Machine(Hardware):
 
         may_trace = pmu is None or any(chosen.name == TRACEPOINT for chosen in pmus)
         if pmu == TRACEPOINT or (may_trace and any(":" in pattern for pattern in patterns)):
-            found += list_tracepoints(self.tracefs, patterns)
-            if self.tracefs.problem:
-                self.reader.warn(f"no tracepoints: {self.tracefs.problem}")
+            found += list_tracepoints(self.hardware.tracefs, patterns)
+            if self.hardware.tracefs.problem:
+                self.hardware.warn(f"no tracepoints: {self.hardware.tracefs.problem}")
         return list(filter(Search(patterns).matches_event, found))
 
     def encode(self, spec: str) -> list[Event]:
         """One event for each PMU that has it. Raises SpecError."""
-        return self._builder.bare(spec) or self.encoder.encode_parsed(spec)
+        return self.encoder.encode(spec)
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""
@@ -120,10 +142,10 @@ class Machine(Hardware):
         from pmuscan.roots.capture import capture
         from pmuscan.roots.cpufiles import set_cpuid
 
-        contents = capture(self.root.files, self.reader.warn, live=self.root.live)
+        contents = capture(self.hardware.root.files, self.hardware.warn, live=self.hardware.root.live)
         try:
-            if self.cpus.override:
-                set_cpuid(contents, self.cpus.override)
+            if self.hardware.cpus.override:
+                set_cpuid(contents, self.hardware.cpus.override)
         except ValueError as error:
             raise PmuscanError(str(error)) from None
         return contents
@@ -131,38 +153,27 @@ class Machine(Hardware):
     @property
     def path(self) -> str | None:
         """The root as it was named; None for the running machine."""
-        return None if self.root.live else self.root.label
-
-    @cached_property
-    def tracefs(self) -> Tracefs:
-        from pmuscan.sysfs.tracefs import Tracefs
-
-        return Tracefs(self.reader)
+        return None if self.hardware.root.live else self.hardware.root.label
 
     @cached_property
     def metric_index(self) -> Metrics:
         from pmuscan.metrics.bindings import Metrics
         from pmuscan.spec.encoder import Encoder
 
-        return Metrics(Encoder(self._builder, self.tracefs, suggest=False))
+        return Metrics(Encoder(self.encoder.builder, suggest=False))
 
     @cached_property
     def _decoder(self) -> Decoder:
         from pmuscan.spec.decoder import Decoder
 
-        return Decoder(self.encoder, self.tracefs)
-
-    @cached_property
-    def _builder(self) -> Builder:
-        from pmuscan.spec.builder import Builder
-
-        return Builder(self.index)
+        return Decoder(self.encoder)
 
     @cached_property
     def encoder(self) -> Encoder:
+        from pmuscan.spec.builder import Builder
         from pmuscan.spec.encoder import Encoder
 
-        return Encoder(self._builder, self.tracefs)
+        return Encoder(Builder(self.index))
 
 
 def scan(

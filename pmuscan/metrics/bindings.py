@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-import math
-import operator
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from pmuscan import limits
@@ -15,17 +12,12 @@ from pmuscan.catalog.mapfile import cpuid_matches, midr_matches
 from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.units import ANY_CORE, is_any_core, listed_unit, unit_stem
 from pmuscan.errors import SpecError
+from pmuscan.metrics.evaluation import Value, evaluate
 from pmuscan.metrics.expressions import ExpressionError, Node, parse_expression
 from pmuscan.metrics.literals import literal_value, runtime_parameter_count
 from pmuscan.resolve import generic
 from pmuscan.resolve.verdicts import Layer, Origin
 from pmuscan.spec.encoder import Encoder
-
-_OPERATIONS: dict[str, Callable[[float, float], float]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": math.fmod,
-    "<": operator.lt, ">": operator.gt, "min": min, "max": max, "d_ratio": lambda a, b: a / b if b else 0,
-    "&": lambda a, b: bool(a and b), "|": lambda a, b: bool(a or b), "^": lambda a, b: bool(a) != bool(b),
-}  # fmt: skip
 
 
 class Metric(NamedTuple):
@@ -44,20 +36,15 @@ class Metric(NamedTuple):
     error: str | None = None  # why the expression cannot be used
 
 
-class _Value(NamedTuple):
-    number: float | None  # None where it depends on counts, or on an unknown literal
-    events: tuple[str, ...] = ()
-
-
 class Metrics:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
         self._index = encoder.index
-        self._hardware = encoder.index.hardware
-        self._values: dict[tuple[str, str], _Value] = {}
+        self._hardware = encoder.hardware
+        self._values: dict[tuple[str, str], Value] = {}
         self._pending: list[tuple[str, str]] = []
-        self._literal = functools.cache(functools.partial(literal_value, self._hardware))
-        self.why_missing = functools.cache(self._why_missing)
+        self._literal = cache(partial(literal_value, self._hardware))
+        self.why_missing = cache(self._why_missing)
 
     def all(self) -> list[Metric]:
         return [self._metric(key) for key in sorted(self._entries)]
@@ -69,7 +56,7 @@ class Metrics:
         return [entry.name for entry in self._entries.values()]
 
     def _layers(self, cpuid: str | None) -> list[Layer]:
-        return [*self.common_layers, *self._index.layers(cpuid, self._has_identifiers)]
+        return [*self.common_layers, *self._index.judge.layers(cpuid, self._has_identifiers)]
 
     @cached_property
     def _has_identifiers(self) -> bool:
@@ -77,7 +64,7 @@ class Metrics:
 
     @cached_property
     def common_layers(self) -> list[Layer]:
-        tables = ((catalog, table) for catalog in self._index.catalogs for table in catalog.common_tables())
+        tables = ((catalog, table) for catalog in self._index.judge.catalogs for table in catalog.common_tables())
         return [Layer(catalog, table, "it is for every CPU", False) for catalog, table in tables]
 
     @cached_property
@@ -95,7 +82,7 @@ class Metrics:
     def _owners(self, origin: Origin, cpuid: str | None) -> Iterator[str]:
         """The `pmu` of each row that a scope's metrics get."""
         hardware, scope = self._hardware, origin.scope
-        pmus = [pmu for pmu in hardware.pmus.values() if self._index.applies(origin, pmu)]
+        pmus = [pmu for pmu in hardware.pmus.values() if self._index.judge.applies(origin, pmu)]
         for pmu in pmus:
             if hardware.cpuid_of(pmu) == cpuid:
                 yield pmu.name if pmu.kind == "core" else listed_unit(scope.unit, pmu.name)
@@ -113,7 +100,7 @@ class Metrics:
         except RecursionError:
             events, error = (), f"nested deeper than the limit of {limits.NESTING}"
         if error:
-            self._index.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
+            self._hardware.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
         missing = tuple(spec for spec in events if self.why_missing(spec))
         groups = tuple(group.strip() for group in entry.groups.split(";") if group.strip())
         scale, unit = split_scale_unit(entry.scale_unit)
@@ -129,48 +116,35 @@ class Metrics:
             return error.cause
         return "all of its PMU's CPUs are offline" if all(event.cpus == () for event in events) else None
 
-    def _value_of(self, key: tuple[str, str]) -> _Value:
+    def _value_of(self, key: tuple[str, str]) -> Value:
         if key not in self._values:
             if key in self._pending:
                 raise ExpressionError("it depends on itself: " + " > ".join(name for name, _ in (*self._pending, key)))
             self._pending.append(key)
             try:
-                self._values[key] = self._evaluate(parse_expression(self._entries[key].expr), key)
+                self._values[key] = evaluate(parse_expression(self._entries[key].expr), partial(self._leaf, key))
             finally:
                 self._pending.pop()
         return self._values[key]
 
-    def _evaluate(self, node: Node, key: tuple[str, str]) -> _Value:
-        if node.kind == "number":
-            return _Value(float(node.text))
+    def _leaf(self, key: tuple[str, str], node: Node) -> Value:
         if node.kind == "literal":
-            return _Value(self._literal(node.text, self._hardware.pmus.get(key[1])))
+            return Value(self._literal(node.text, self._hardware.pmus.get(key[1])))
         if node.kind == "name":
             return self._name(node.text, key)
         if node.text == "has_event":
-            return _Value(not any(map(self.why_missing, self._specs(node.children[0].text, key))))
+            return Value(not any(map(self.why_missing, self._specs(node.children[0].text, key))))
         if node.text == "strcmp_cpuid_str":
-            return _Value(self._is_cpu(node.children[0].text, key[1]))
-        first = self._evaluate(node.children[0], key)
-        if node.kind == "if":
-            if first.number is not None:  # a dead branch needs no events
-                return self._evaluate(node.children[1 if first.number else 2], key)
-            return _unknown(first, *(self._evaluate(child, key) for child in node.children[1:]))
-        if node.kind == "negate":
-            return _Value(first.number and -first.number, first.events)
-        if len(node.children) == 1:  # source_count and aggr_nr
-            return _unknown(first)
-        for sign, child in zip(node.text if node.kind == "chain" else [node.text], node.children[1:], strict=True):
-            first = _apply(sign, first, self._evaluate(child, key))
-        return first
+            return Value(self._is_cpu(node.children[0].text, key[1]))
+        return Value(None, evaluate(node.children[0], partial(self._leaf, key)).events)  # source_count and aggr_nr
 
-    def _name(self, name: str, key: tuple[str, str]) -> _Value:
+    def _name(self, name: str, key: tuple[str, str]) -> Value:
         for owner in (key[1], ANY_CORE, *(pmu.name for pmu in self._hardware.core_pmus[:1] if self._is_uncore(key[1]))):
             other = name.lower(), owner
             # A metric may have the name of the event that it scales.
             if other in self._entries and (other != key or self.why_missing(name)):
                 return self._value_of(other)
-        return _Value(None, self._specs(name, key))
+        return Value(None, self._specs(name, key))
 
     def _is_uncore(self, owner: str) -> bool:
         pmu = self._hardware.pmus.get(owner)
@@ -194,30 +168,12 @@ class Metrics:
             name, terms, modifiers = spec.partition(":")[0], "", spec.partition(":")[2]
         if not any(pmu.kind == "core" for pmu, _ in self._index.find(name.lower())):
             return spec
-        return f"{owner}/{name}{',' * bool(terms)}{terms}/{modifiers}"
+        return f"{owner}/{name}{',' if terms else ''}{terms}/{modifiers}"
 
     def _is_cpu(self, pattern: str, owner: str) -> bool | None:
         pmu = self._hardware.pmus.get(owner)
         cpuid = self._hardware.cpuid_of(pmu) if pmu else self._hardware.cpuid
         try:
-            return cpuid_matches(pattern, cpuid, self._index.arch_family) if cpuid else None
+            return cpuid_matches(pattern, cpuid, self._hardware.arch_family) if cpuid else None
         except PatternError as error:
             raise ExpressionError(f"strcmp_cpuid_str({pattern}): {error}") from None
-
-
-def _unknown(*values: _Value) -> _Value:
-    return _Value(None, tuple(dict.fromkeys(spec for value in values for spec in value.events)))
-
-
-def _apply(sign: str, left: _Value, right: _Value) -> _Value:
-    numbers = left.number, right.number
-    if sign == "&" and 0 in numbers:
-        return _Value(0)
-    if sign == "|" and any(numbers):
-        return _Value(1)
-    if left.number is None or right.number is None:
-        return _unknown(left, right)
-    try:
-        return _Value(float(_OPERATIONS[sign](left.number, right.number)))
-    except (ArithmeticError, ValueError):
-        return _Value(None)

@@ -11,18 +11,18 @@ _MIDR_RELEASE = 0xF0000F  # variant and revision
 _MODEL_FIELDS = 3  # an x86 id may lack its stepping, and an s390 id its counter facility
 
 
-def header_cpuid(machine: Hardware) -> str | None:
-    family = arch_family(machine.arch)
-    if family == "powerpc" and not machine.cpus.override:
+def header_cpuid(hardware: Hardware) -> str | None:
+    family = arch_family(hardware.arch)
+    if family == "powerpc" and not hardware.cpus.override:
         # The real PVR, even in a partition whose mapfile id is that of compat mode.
-        pvr = re.search(r"pvr ([0-9a-f]{4}) ([0-9a-f]{4})", machine.cpus.info.get("revision", ""))
+        pvr = re.search(r"pvr ([0-9a-f]{4}) ([0-9a-f]{4})", hardware.cpus.info.get("revision", ""))
         if pvr:
             return _respell(f"0x{pvr[1]}{pvr[2]}", family)
-    return machine.cpuid and _respell(machine.cpuid, family)
+    return hardware.cpuid and _respell(hardware.cpuid, family)
 
 
-def is_same_cpu(recorded: str, machine: Hardware) -> bool:
-    family, own = arch_family(machine.arch), header_cpuid(machine)
+def is_same_cpu(recorded: str, hardware: Hardware) -> bool:
+    family, own = arch_family(hardware.arch), header_cpuid(hardware)
     if own is None:
         return False
     if family == "arm64" and (midr := parse_midr(recorded)) is not None and (own_midr := parse_midr(own)) is not None:

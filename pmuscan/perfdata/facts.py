@@ -8,7 +8,7 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.perfdata.cpuid import header_cpuid, parse_midr
 from pmuscan.perfdata.layout import ByteOrder, Feature, pack, pack_string
 from pmuscan.perfdata.spe.info import MOST_CPUS, SpeCpu, pack_spe_record
-from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.hardware import Hardware, Scanned
 from pmuscan.sysfs.pmu import Pmu
 
 # perf 7.3 refuses a file that has more.
@@ -16,99 +16,100 @@ _PERF_PMUS = 4096
 _PERF_CAPS = 512
 
 
-def feature_bytes(machine: Hardware, byte_order: ByteOrder | None = None) -> dict[Feature, bytes]:
+def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict[Feature, bytes]:
     """The section of each feature that this machine has, in the order of their bits."""
-    order = byte_order or machine.byte_order
-    caps = {pmu.name: own for pmu in machine.pmus.values() if (own := _caps(machine, pmu))}
+    hardware = machine.hardware
+    order = byte_order or hardware.byte_order
+    caps = {pmu.name: own for pmu in hardware.pmus.values() if (own := _caps(hardware, pmu))}
     # Unlike perf 7.3, which also files one core PMU's caps under `cpu` on a machine that has no such PMU.
     cpu_caps = caps.pop("cpu", None)
     sections = {
-        Feature.ARCH: _text(machine, order, Feature.ARCH, machine.arch),
-        Feature.NRCPUS: _cpu_counts(machine, order),
-        Feature.CPUID: _text(machine, order, Feature.CPUID, header_cpuid(machine)),
-        Feature.PMU_MAPPINGS: _mappings(machine, order),
+        Feature.ARCH: _text(hardware, order, Feature.ARCH, hardware.arch),
+        Feature.NRCPUS: _cpu_counts(hardware, order),
+        Feature.CPUID: _text(hardware, order, Feature.CPUID, header_cpuid(hardware)),
+        Feature.PMU_MAPPINGS: _mappings(hardware, order),
         Feature.CPU_PMU_CAPS: _string_pairs(order, cpu_caps) if cpu_caps else None,
-        Feature.HYBRID_TOPOLOGY: _topology(machine, order),
+        Feature.HYBRID_TOPOLOGY: _topology(hardware, order),
         Feature.PMU_CAPS: _list(order, [_string_pairs(order, caps[name]) + pack_string(order, name) for name in caps]),
     }
     return {feature: section for feature, section in sections.items() if section}
 
 
-def spe_record(machine: Hardware, byte_order: ByteOrder | None = None) -> bytes | None:
+def spe_record(machine: Scanned, byte_order: ByteOrder | None = None) -> bytes | None:
     """The whole AUXTRACE_INFO record, version 2. None without SPE, or with a warning if it cannot be made."""
-    types = {pmu: pmu.type for pmu in machine.pmus.values() if pmu.is_spe and pmu.type is not None}
+    hardware = machine.hardware
+    types = {pmu: pmu.type for pmu in hardware.pmus.values() if pmu.is_spe and pmu.type is not None}
     if not types:
         return None
-    warn = machine.reader.warn
-    cpus = machine.online_cpus
+    cpus = hardware.online_cpus
     if not cpus:
-        cpus = tuple(sorted({cpu for pmu in (*machine.core_pmus, *types) for cpu in pmu.cpus or ()}))
-        warn("the online CPUs are not known, so the SPE record has only the CPUs that the PMUs name")
+        cpus = tuple(sorted({cpu for pmu in (*hardware.core_pmus, *types) for cpu in pmu.cpus or ()}))
+        hardware.warn("the online CPUs are not known, so the SPE record has only the CPUs that the PMUs name")
     if not 0 < len(cpus) <= MOST_CPUS:
-        warn(f"the SPE record is left out: it holds 1 to {MOST_CPUS} CPUs, and the machine has {len(cpus)}")
+        hardware.warn(f"the SPE record is left out: it holds 1 to {MOST_CPUS} CPUs, and the machine has {len(cpus)}")
         return None
     # Unlike perf, which binds the CPUs of one SPE PMU and marks all others as having none.
     bindings: dict[int, tuple[int | None, int, int]] = {}
     for pmu, pmu_type in types.items():
-        binding = pmu_type, _word_cap(machine, pmu, "min_interval"), _word_cap(machine, pmu, "event_filter")
+        binding = pmu_type, _word_cap(hardware, pmu, "min_interval"), _word_cap(hardware, pmu, "event_filter")
         if pmu.cpus is None:
-            warn(f"{pmu.name} names no CPUs, so the SPE record binds none to it")
+            hardware.warn(f"{pmu.name} names no CPUs, so the SPE record binds none to it")
         if shared := [cpu for cpu in pmu.cpus or () if bindings.setdefault(cpu, binding) != binding]:
-            warn(f"{pmu.name} shares CPUs {format_cpus(shared)} with an earlier SPE PMU, which keeps them")
-    override = parse_midr(machine.cpus.override or "")
-    entries = [SpeCpu(cpu, override or machine.cpus.midr(cpu) or 0, *bindings.get(cpu, (None, 0, 0))) for cpu in cpus]
+            hardware.warn(f"{pmu.name} shares CPUs {format_cpus(shared)} with an earlier SPE PMU, which keeps them")
+    override = parse_midr(hardware.cpus.override or "")
+    entries = [SpeCpu(cpu, override or hardware.cpus.midr(cpu) or 0, *bindings.get(cpu, (None, 0, 0))) for cpu in cpus]
     if unknown := [entry.cpu for entry in entries if not entry.midr]:
-        warn(f"CPUs {format_cpus(unknown)} show no MIDR, so the SPE record has 0 for them")
+        hardware.warn(f"CPUs {format_cpus(unknown)} show no MIDR, so the SPE record has 0 for them")
     bound = [entry.pmu_type for entry in entries if entry.pmu_type is not None]
     first_type = next((number for number in types.values() if number in bound), next(iter(types.values())))
-    return pack_spe_record(byte_order or machine.byte_order, first_type, entries)
+    return pack_spe_record(byte_order or hardware.byte_order, first_type, entries)
 
 
-def _word_cap(machine: Hardware, pmu: Pmu, name: str) -> int:
+def _word_cap(hardware: Hardware, pmu: Pmu, name: str) -> int:
     """0, as perf has it, where the kernel is older than the cap."""
     value = pmu.number_cap(name) or 0
     if value >> 64:
-        machine.reader.warn(f"the cap {name} of {pmu.name} does not fit in 64 bits, so the SPE record has 0 for it")
+        hardware.warn(f"the cap {name} of {pmu.name} does not fit in 64 bits, so the SPE record has 0 for it")
         return 0
     return value
 
 
-def _text(machine: Hardware, order: ByteOrder, feature: Feature, text: str | None) -> bytes | None:
+def _text(hardware: Hardware, order: ByteOrder, feature: Feature, text: str | None) -> bytes | None:
     if not text or "\0" in text:
-        machine.reader.warn(f"{feature.name} is left out: the machine's files do not tell it")
+        hardware.warn(f"{feature.name} is left out: the machine's files do not tell it")
         return None
     return pack_string(order, text)
 
 
-def _cpu_counts(machine: Hardware, order: ByteOrder) -> bytes | None:
-    online = machine.online_cpus
+def _cpu_counts(hardware: Hardware, order: ByteOrder) -> bytes | None:
+    online = hardware.online_cpus
     if not online:
-        machine.reader.warn("NRCPUS is left out: the machine's files do not tell its online CPUs")
+        hardware.warn("NRCPUS is left out: the machine's files do not tell its online CPUs")
         return None
     # perf sizes its per-CPU arrays by "available", so that is the highest number plus one, not a count.
-    return pack(order, "II", max(*online, *(machine.cpus.present or online)) + 1, len(online))
+    return pack(order, "II", max(*online, *(hardware.cpus.present or online)) + 1, len(online))
 
 
-def _mappings(machine: Hardware, order: ByteOrder) -> bytes | None:
-    types = {pmu.name: pmu.type for pmu in machine.pmus.values() if pmu.type is not None}
+def _mappings(hardware: Hardware, order: ByteOrder) -> bytes | None:
+    types = {pmu.name: pmu.type for pmu in hardware.pmus.values() if pmu.type is not None}
     if len(types) > _PERF_PMUS:
-        machine.reader.warn(f"the machine has {len(types)} PMUs, and perf 7.3 reads no file with over {_PERF_PMUS}")
+        hardware.warn(f"the machine has {len(types)} PMUs, and perf 7.3 reads no file with over {_PERF_PMUS}")
     return _list(order, [pack(order, "I", number) + pack_string(order, name) for name, number in types.items()])
 
 
-def _topology(machine: Hardware, order: ByteOrder) -> bytes | None:
-    if len(machine.core_pmus) < 2:
+def _topology(hardware: Hardware, order: ByteOrder) -> bytes | None:
+    if len(hardware.core_pmus) < 2:
         return None
     # Unreadable CPUs, already warned of, are not the same as none.
-    return _string_pairs(order, {pmu.name: format_cpus(pmu.cpus) for pmu in machine.core_pmus if pmu.cpus is not None})
+    return _string_pairs(order, {pmu.name: format_cpus(pmu.cpus) for pmu in hardware.core_pmus if pmu.cpus is not None})
 
 
-def _caps(machine: Hardware, pmu: Pmu) -> dict[str, str]:
+def _caps(hardware: Hardware, pmu: Pmu) -> dict[str, str]:
     caps = {name: text for name, text in pmu.caps.items() if "\0" not in text}
     for name in sorted(pmu.caps.keys() - caps.keys()):
-        machine.reader.warn(f"the cap {name} of {pmu.name} is left out: a perf.data string cannot hold its NUL")
+        hardware.warn(f"the cap {name} of {pmu.name} is left out: a perf.data string cannot hold its NUL")
     if len(caps) > _PERF_CAPS:
-        machine.reader.warn(f"{pmu.name} has {len(caps)} caps, and perf 7.3 reads no file with over {_PERF_CAPS}")
+        hardware.warn(f"{pmu.name} has {len(caps)} caps, and perf 7.3 reads no file with over {_PERF_CAPS}")
     return caps
 
 

@@ -23,13 +23,13 @@ from pmuscan.perfdata.layout import SECTION_BYTES, Feature, pack
 from pmuscan.perfdata.recording import Recording, open_recording
 from pmuscan.perfdata.sections import FileHeader, Section
 from pmuscan.perfdata.writer import blank_hostname
-from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.hardware import Hardware, Scanned
 
 _FIRST_DYNAMIC_TYPE = 6
 
 
 def inject(
-    machine: Hardware,
+    machine: Scanned,
     source: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
@@ -49,13 +49,13 @@ def inject(
             if record.kind != layout.HEADER_FEATURE:
                 break
         _check_intact(recording, header, problems)
-        _check_machine(machine, recording, force_cpuid)
+        _check_machine(machine.hardware, recording, force_cpuid)
         offered = feature_bytes(machine, header.order)
         added = {feature: section for feature, section in offered.items() if feature not in recording.feature_bits}
         if added and header.order == "big" and Feature.HOSTNAME not in header.feature_bits:
             added = blank_hostname("big") | added
         if Feature.PMU_MAPPINGS in added:
-            _check_types(machine, recording)
+            _check_types(machine.hardware, recording)
         # A recording is private to its owner unless someone has opened it up.
         mode = stat.S_IMODE(os.stat(source).st_mode) & 0o666 | 0o600
         with atomic_file(output, overwrite=overwrite, mode=mode) as copy:
@@ -91,27 +91,27 @@ def _parts(recording: Recording, header: FileHeader) -> Iterator[tuple[str, Sect
     yield from ((layout.feature_name(bit), section) for bit, section in recording.feature_sections.items())
 
 
-def _check_machine(machine: Hardware, recording: Recording, force_cpuid: bool) -> None:
+def _check_machine(hardware: Hardware, recording: Recording, force_cpuid: bool) -> None:
     arch, cpuid = recording.facts.arch, recording.facts.cpuid
-    if arch and machine.arch and arch_family(arch) != arch_family(machine.arch):
-        difference = f"was recorded on {arch}, but this machine is {machine.arch}"
+    if arch and hardware.arch and arch_family(arch) != arch_family(hardware.arch):
+        difference = f"was recorded on {arch}, but this machine is {hardware.arch}"
     elif not cpuid:
-        machine.reader.warn(f"{recording.path}: has no CPU id, so nothing confirms that this machine recorded it")
+        hardware.warn(f"{recording.path}: has no CPU id, so nothing confirms that this machine recorded it")
         return
-    elif is_same_cpu(cpuid, machine):
+    elif is_same_cpu(cpuid, hardware):
         return
     else:
-        difference = f"was recorded on the CPU {cpuid}, but this machine's is {header_cpuid(machine) or 'not known'}"
+        difference = f"was recorded on the CPU {cpuid}, but this machine's is {header_cpuid(hardware) or 'not known'}"
     if not force_cpuid:
         raise PerfDataError(recording.path, f"{difference}; --force-cpuid adds this machine's facts even so")
-    machine.reader.warn(f"{recording.path}: {difference}, so the added facts may be wrong for it")
+    hardware.warn(f"{recording.path}: {difference}, so the added facts may be wrong for it")
 
 
-def _check_types(machine: Hardware, recording: Recording) -> None:
-    used = {attr.pmu_type or 0 for attr in recording.attrs} - {pmu.type for pmu in machine.pmus.values()}
+def _check_types(hardware: Hardware, recording: Recording) -> None:
+    used = {attr.pmu_type or 0 for attr in recording.attrs} - {pmu.type for pmu in hardware.pmus.values()}
     if unknown := sorted(number for number in used if number >= _FIRST_DYNAMIC_TYPE):
         cause = f"uses PMU type {unknown[0]}, which this machine lacks, so the added PMU_MAPPINGS may be wrong for it"
-        machine.reader.warn(f"{recording.path}: {cause}")
+        hardware.warn(f"{recording.path}: {cause}")
 
 
 def _write_copy(recording: Recording, header: FileHeader, added: dict[Feature, bytes], copy: BinaryIO) -> None:

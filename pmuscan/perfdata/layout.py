@@ -5,9 +5,8 @@ from __future__ import annotations
 import enum
 import struct
 from collections.abc import Iterable
-from typing import Literal
 
-ByteOrder = Literal["little", "big"]
+from pmuscan.abi.attr import ByteOrder as ByteOrder
 
 MAGIC = b"PERFILE2"  # a 64-bit number, so a big-endian file has it backwards
 OLD_MAGIC = b"PERFFILE"  # text, the same in both byte orders

@@ -7,8 +7,8 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Literal
 
+from pmuscan.abi.attr import Attr, stated_size, unpack_attr
 from pmuscan.perfdata import bounds, layout, sections
-from pmuscan.perfdata.attrs import Attr, parse_attr
 from pmuscan.perfdata.compressed import MissingZstd, expand
 from pmuscan.perfdata.cursor import Cursor
 from pmuscan.perfdata.errors import PerfDataError
@@ -195,10 +195,13 @@ class Recording:
     def _take_attr(self, body: bytes, cursor: Cursor) -> None:
         if len(self.attrs) == bounds.EVENTS:
             raise cursor.error(f"the events are past the limit of {bounds.EVENTS}")
-        attr = parse_attr(body.ljust(layout.SMALLEST_ATTR, b"\0"), self.order)
-        if not layout.SMALLEST_ATTR <= attr.size <= len(body):
-            raise cursor.error(f"an attr has the size {attr.size}, in a record that holds {len(body)} bytes")
-        cursor.skip(attr.size)
+        attr, size = (
+            unpack_attr(body, self.order),
+            stated_size(body, self.order),
+        )
+        if not layout.SMALLEST_ATTR <= size <= len(body):
+            raise cursor.error(f"an attr has the size {size}, in a record that holds {len(body)} bytes")
+        cursor.skip(size)
         self.attrs.append(attr)
         if self._with_ids:
             self._add_ids(len(self.attrs) - 1, cursor)

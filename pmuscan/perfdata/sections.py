@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pmuscan.abi.attr import SIZES, Attr, unpack_attr
 from pmuscan.perfdata import bounds, layout
-from pmuscan.perfdata.attrs import ATTR_BYTES_USED, Attr, parse_attr
 from pmuscan.perfdata.cursor import Cursor
 from pmuscan.perfdata.errors import PerfDataError
 from pmuscan.perfdata.inputs import Source
@@ -94,9 +94,9 @@ def read_attr_entries(source: Source, header: FileHeader) -> Iterator[AttrEntry]
         raise cursor.error(f"{cursor.left} bytes do not hold whole attrs of {header.attr_entry_bytes} bytes each")
     if (count := cursor.left // header.attr_entry_bytes) > bounds.EVENTS:
         raise cursor.error(f"{count} events are past the limit of {bounds.EVENTS}")
-    used = min(attr_bytes, ATTR_BYTES_USED)
+    used = min(attr_bytes, SIZES[-1])
     for _ in range(count):
-        attr = parse_attr(cursor.take(used), header.order)
+        attr = unpack_attr(cursor.take(used), header.order)
         cursor.skip(attr_bytes - used)
         yield AttrEntry(attr, _section(cursor), cursor.offset - SECTION_BYTES)
 

@@ -6,23 +6,22 @@ import io
 import os
 from typing import Any
 
+from pmuscan.abi.attr import SAMPLE_TID, SOFTWARE, Attr
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.document import header_document
 from pmuscan.perfdata.facts import feature_bytes, spe_record
 from pmuscan.perfdata.header import read_header
 from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack
-from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.hardware import Scanned
 
-_SOFTWARE, _DUMMY = 1, 9
-_SAMPLE_TID = 1 << 1
-_EXCLUDE_KERNEL, _SAMPLE_ID_ALL = 5, 18
+_DUMMY = 9  # PERF_COUNT_SW_DUMMY
 _BIG_ENDIAN_32 = ("ppc", "s390", "sparc")
 
 
-def machine_bytes(machine: Hardware) -> bytes:
+def machine_bytes(machine: Scanned) -> bytes:
     """What `meta write` writes: file mode, in the machine's byte order. The same machine gives the same bytes."""
-    order = machine.byte_order
+    order = machine.hardware.byte_order
     sections = dict(sorted((blank_hostname(order) | feature_bytes(machine)).items()))
     attrs = _dummy_attr(order) + pack(order, "QQ", layout.FILE_HEADER_BYTES, 0)
     # perf ignores the features of a file that has no record.
@@ -33,7 +32,7 @@ def machine_bytes(machine: Hardware) -> bytes:
         pack(order, "QQ", layout.FILE_HEADER_BYTES, len(attrs)),
         pack(order, "QQ", layout.FILE_HEADER_BYTES, len(attrs)),
         pack(order, "QQ16x", data_offset, len(data)),
-        layout.pack_bitmap(order, 4 if machine.arch in _BIG_ENDIAN_32 else 8, sections),
+        layout.pack_bitmap(order, 4 if machine.hardware.arch in _BIG_ENDIAN_32 else 8, sections),
         attrs,
         data,
     ]
@@ -44,12 +43,12 @@ def machine_bytes(machine: Hardware) -> bytes:
     return b"".join([*parts, *sections.values()])
 
 
-def machine_document(machine: Hardware) -> dict[str, Any]:
+def machine_document(machine: Scanned) -> dict[str, Any]:
     """What `meta show --json` prints for the file that `meta write` writes."""
     return header_document(read_header(io.BytesIO(machine_bytes(machine))))
 
 
-def write_machine(machine: Hardware, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+def write_machine(machine: Scanned, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """The file appears whole or not at all."""
     data = machine_bytes(machine)
     with atomic_file(os.fspath(path), overwrite=overwrite) as output:
@@ -66,5 +65,6 @@ def _dummy_attr(order: ByteOrder) -> bytes:
 
     Without these flags, perf report warns of missing kernel maps, and perf script fails on the SPE record.
     """
-    flags = sum(1 << (bit if order == "little" else 63 - bit) for bit in (_EXCLUDE_KERNEL, _SAMPLE_ID_ALL))
-    return pack(order, "IIQ8xQ8xQ16x", _SOFTWARE, layout.SMALLEST_ATTR, _DUMMY, _SAMPLE_TID, flags)
+    return bytes(
+        Attr(SOFTWARE, _DUMMY, sample_type=SAMPLE_TID, exclude_kernel=True, sample_id_all=True, byte_order=order)
+    )

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
-from pmuscan.catalog.tableset import Catalog
 from pmuscan.catalog.units import is_any_core, unit_stem
-from pmuscan.light import TYPE_CHECKING, NamedTuple, cached_property
 from pmuscan.resolve import generic
 from pmuscan.resolve.verdicts import Judge, Layer, Origin
-from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
-
-if TYPE_CHECKING:
-    from pmuscan.catalog.compat import CompatSyntax
 
 
 class Definition(NamedTuple):
@@ -54,9 +50,10 @@ def generic_entry(pmu: Pmu, name: str) -> Entry | None:
     return generic.SOFTWARE_EVENTS.get(name) if pmu.name == "software" else None
 
 
-class EventIndex(Judge):
-    def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
-        super().__init__(hardware, catalogs, compat_syntax)
+class EventIndex:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.hardware = judge.hardware
         self._members_of: dict[int, dict[Pmu, None]] = {}
 
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
@@ -144,10 +141,10 @@ class EventIndex(Judge):
         for pmu in self.hardware.pmus.values():
             groups.setdefault((self.hardware.cpuid_of(pmu), pmu.identifier is not None), []).append(pmu)
         for (cpuid, has_identifier), pmus in groups.items():
-            for layer in self.layers(cpuid, has_identifier):
+            for layer in self.judge.layers(cpuid, has_identifier):
                 audiences.setdefault(layer, []).extend(pmus)
-        self._warn_of_unfit_tables()
-        order = sorted(audiences, key=lambda layer: (self.catalogs.index(layer.catalog), layer.compat_only))
+        self.judge.warn_of_unfit_tables()
+        order = sorted(audiences, key=lambda layer: (self.judge.catalogs.index(layer.catalog), layer.compat_only))
         return {layer: audiences[layer] for layer in order}
 
     @cached_property
@@ -189,5 +186,5 @@ class EventIndex(Judge):
             else:  # a cheap test that every match passes, to spare most verdicts
                 start, spellings = unit_stem(unit).partition(",")[0], self._spellings
                 pmus = [pmu for pmu in pmus if start in spellings[pmu]]
-            members = self._members_of[position] = dict.fromkeys(pmu for pmu in pmus if self.applies(origin, pmu))
+            members = self._members_of[position] = dict.fromkeys(pmu for pmu in pmus if self.judge.applies(origin, pmu))
         return members

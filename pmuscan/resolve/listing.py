@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from pmuscan.abi.pmunames import split_instance
 from pmuscan.abi.terms import parameters
 from pmuscan.catalog.entry import Entry, Scope
 from pmuscan.catalog.units import listed_unit
-from pmuscan.light import NamedTuple
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
@@ -50,7 +49,7 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool) -> lis
     found: dict[object, EventInfo] = {}
     for group in index.sibling_groups(pmus):
         pmu, names = group[0], tuple(pmu.name for pmu in group)
-        stem = split_instance(pmu.name)[0]
+        stem = pmu.stem
         for entry, sysfs, scope in index.definitions(pmu):
             if entry and entry.deprecated and not sysfs and not deprecated:
                 continue

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from pmuscan.abi.cpuids import arch_family
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, Choice, MappedCatalog
 from pmuscan.catalog.units import UnitVerdict, judge_unit
-from pmuscan.light import TYPE_CHECKING, NamedTuple
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
@@ -44,8 +43,7 @@ class Judge:
         self.hardware = hardware
         self.catalogs = catalogs
         self.compat_syntax: CompatSyntax = compat_syntax
-        self.warn = hardware.reader.warn
-        self.arch_family = arch_family(hardware.arch)
+        self.warn = hardware.warn
         self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
         self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
 
@@ -55,7 +53,7 @@ class Judge:
             self._choices[cpuid] = [
                 (catalog, choice)
                 for catalog in self.catalogs
-                for choice in catalog.for_cpu(self.arch_family, cpuid, self.warn)
+                for choice in catalog.for_cpu(self.hardware.arch_family, cpuid, self.warn)
             ]
         return self._choices[cpuid]
 
@@ -65,7 +63,7 @@ class Judge:
             for catalog in self.catalogs:
                 chosen = {choice.table: choice.reason for owner, choice in self.choices(cpuid) if owner is catalog}
                 layers += [Layer(catalog, table, reason, False) for table, reason in chosen.items()]
-                for table in catalog.system_tables(self.arch_family) if with_system else ():
+                for table in catalog.system_tables(self.hardware.arch_family) if with_system else ():
                     if table not in chosen:
                         layers.append(Layer(catalog, table, "its entries are chosen by Compat", True))
             for layer in layers:
@@ -74,7 +72,7 @@ class Judge:
             self._layers[cpuid, with_system] = layers
         return self._layers[cpuid, with_system]
 
-    def judge(self, origin: Origin, pmu: Pmu) -> Verdict:
+    def verdict(self, origin: Origin, pmu: Pmu) -> Verdict:
         """Whether the entries of one scope in one table are for this PMU, and why."""
         layer, scope = origin
         unit = judge_unit(scope.unit, pmu.name, pmu.alias, core=pmu.kind == "core")
@@ -93,8 +91,8 @@ class Judge:
         return Verdict(any(token.matched for token in tokens), unit, tokens)
 
     def applies(self, origin: Origin, pmu: Pmu) -> bool:
-        """The verdict of judge(), with a warning for a Compat that cannot be used."""
-        verdict = self.judge(origin, pmu)
+        """Whether verdict() matches, with a warning for a Compat that cannot be used."""
+        verdict = self.verdict(origin, pmu)
         for token in verdict.tokens:
             if token.invalid:
                 where = origin.layer.table.files.where(_first_file(origin))
@@ -116,7 +114,7 @@ class Judge:
             for scope in choice.table.contents.events
         )
 
-    def _warn_of_unfit_tables(self) -> None:
+    def warn_of_unfit_tables(self) -> None:
         unknown, cores = self.unknown_cpuids(), self.hardware.core_pmus
         rest = "so only sysfs, generic and Compat events are known"
         if any(unknown):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from pmuscan import limits
 from pmuscan.fileio.files import Files, cause_of
-from pmuscan.roots.paths import CPUS, DEVICES, NFIT, SYSCTL, TRACEFS
+from pmuscan.roots.paths import CPUS, DEVICES, NFIT, SYSCTL, TRACEFS, links_to_host
 
 Contents = dict[str, bytes]  # by path; a path that ends in '/' is a folder
 
@@ -62,8 +62,7 @@ class _Capture:
         return self._contents
 
     def _pmu(self, folder: str) -> None:
-        leaves_root = not self._live and (self._files.link_target(folder) or "").startswith("/sys/")
-        if leaves_root or not self._files.is_dir(folder):
+        if (not self._live and links_to_host(self._files, folder)) or not self._files.is_dir(folder):
             return
         self._contents[folder + "/"] = b""
         self._take_matching(folder, _PMU_FILES)

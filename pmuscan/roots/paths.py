@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pmuscan import limits
-from pmuscan.fileio.files import is_safe_path
+from pmuscan.fileio.files import Files, is_safe_path
 
 PRESET = "preset:"
 DEVICES = "sys/bus/event_source/devices"
@@ -23,3 +23,8 @@ def path_problem(path: str) -> str | None:
     if path.count("/") > limits.NESTING:
         return f"a path is nested deeper than the limit of {limits.NESTING}"
     return None
+
+
+def links_to_host(files: Files, path: str) -> bool:
+    """Whether a tree's link leads to the host's own /sys, which a root never reads."""
+    return (files.link_target(path) or "").startswith("/sys/")

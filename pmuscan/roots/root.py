@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmuscan.errors import RootError
 from pmuscan.fileio.files import DiskFiles, Files
-from pmuscan.light import TYPE_CHECKING, Any, NamedTuple
 from pmuscan.roots.folders import open_folder
 
 if TYPE_CHECKING:

@@ -69,7 +69,7 @@ def _describe(document: Value, chain: tuple[str, ...], warnings: list[str]) -> C
         if len(chain) > limits.NESTING:
             extends.refuse(f"a chain longer than the limit of {limits.NESTING} files")
         if not os.path.exists(real):
-            hint = f"; did you mean {PRESET}{extends.text()}?" * (extends.text() in preset_names())
+            hint = f"; did you mean {PRESET}{extends.text()}?" if extends.text() in preset_names() else ""
             extends.refuse(f"{base}: no such file or folder{hint}")
         return _load(base, chain, warnings)
 
@@ -87,7 +87,7 @@ def _read(path: str) -> bytes:
     try:
         return read_file(path, limits.DOCUMENT_BYTES)
     except FileNotFoundError:
-        hint = f"; did you mean {PRESET}{path}?" * (path in preset_names())
+        hint = f"; did you mean {PRESET}{path}?" if path in preset_names() else ""
         raise RootError(path, f"no such file or folder{hint}") from None
     except OSError as error:
         raise RootError(path, cause_of(error)) from None

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.terms import WORDS, parse_number
-from pmuscan.light import TYPE_CHECKING, NamedTuple, cached_property
 from pmuscan.spec.event import Refusal, near_if_asked
+from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
-
-if TYPE_CHECKING:
-    from pmuscan.spec.syntax import Term
 
 
 class TooWide(Refusal):

@@ -10,20 +10,16 @@ from pmuscan.abi.attr import Attr
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import WORD_MASK, WORDS, parse_number
 from pmuscan.catalog.entry import Entry
-from pmuscan.light import TYPE_CHECKING
 from pmuscan.resolve.generic import CACHE_TERM, HARDWARE_TERM
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.spec.bits import Packed, Packer
-from pmuscan.spec.event import Event, Refusal, is_topdown_metric, near_if_asked, warned
+from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
+from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
-
-if TYPE_CHECKING:
-    from pmuscan.spec.syntax import Term
 
 RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _PMU_TYPE_SHIFT = 32
-MISSING_PARAMETERS = "missing parameters"
 
 
 class Builder:
@@ -35,14 +31,6 @@ class Builder:
 
     def packer(self, pmu: Pmu) -> Packer:
         return self._target(pmu)[0]
-
-    def bare(self, name: str) -> list[Event]:
-        """Most specs are one name, which needs no parser. For any other spec this gives nothing."""
-        try:
-            events = self.on_each(name, self.index.find(name.lower()), ()) if "/" not in name else []
-        except Refusal:
-            return []
-        return [] if any(map(is_topdown_metric, events)) else events
 
     def on_each(self, name: str, found: Sequence[tuple[Pmu, Definition | None]], terms: Sequence[Term]) -> list[Event]:
         """The event on every PMU that takes it. perf drops the others silently."""
@@ -61,7 +49,7 @@ class Builder:
 
     def build(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term] = ()) -> Event:
         """`terms` are the user's, without settings. One of them may name the definition."""
-        packer, cpus = self._targets.get(pmu) or self._target(pmu)
+        packer, cpus = self._target(pmu)
         if terms:
             definition, terms = self._take_definition(packer, definition, terms)
         number, (words, period, parameters) = self.selection(pmu, definition)
@@ -72,7 +60,7 @@ class Builder:
             given = {term.name.lower() for term in terms}
             if missing := [parameter for parameter in parameters if parameter.lower() not in given]:
                 example = f"{pmu.name}/{definition and definition.name},{','.join(f'{p}=N' for p in parameters)}/"
-                raise Refusal(f"{MISSING_PARAMETERS}: {', '.join(missing)}; write {example}")
+                raise Refusal(f"missing parameters: {', '.join(missing)}; write {example}", kind="missing-parameters")
         if number != pmu.type:
             for term in terms:
                 if (field := packer.field(term.name)) and field.word == 0:
@@ -85,18 +73,18 @@ class Builder:
             ]
         if cpus == ():
             warnings.append("all of the PMU's CPUs are offline, so it cannot be opened now")
-        attr = Attr(number, words[0], words[1], words[2], words[3], words[4], self._byte_order)
+        attr = Attr(
+            number, words[0], config1=words[1], config2=words[2], config3=words[3], config4=words[4],
+            byte_order=self._byte_order,
+        )  # fmt: skip
         if definition is None:
             return Event(name, pmu, cpus, attr, warnings=tuple(warnings))
-        entry, sysfs, _ = definition
-        if entry and not sysfs and not entry.scale_unit:  # most events
-            return Event(name, pmu, cpus, attr, 1.0, "", entry.per_pkg, False, period, tuple(warnings))
-        scale, unit = definition.scale_and_unit
-        return Event(name, pmu, cpus, attr, scale, unit, definition.per_pkg, definition.snapshot, period, (*warnings,))
+        facts = *definition.scale_and_unit, definition.per_pkg, definition.snapshot
+        return Event(name, pmu, cpus, attr, *facts, period, tuple(warnings), definition.entry)
 
     def selection(self, pmu: Pmu, definition: Definition | None) -> tuple[int, Packed]:
         """The type and the words that a definition alone gives."""
-        packer = (self._targets.get(pmu) or self._target(pmu))[0]
+        packer = self.packer(pmu)
         if pmu.type is None:
             raise Refusal(f"{pmu.name} has no usable type file")
         if definition is None:

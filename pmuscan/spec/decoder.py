@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi import attr as abi
-from pmuscan.abi.attr import Attr, selection_of
-from pmuscan.abi.formats import WHOLE_WORDS, Format
+from pmuscan.abi.attr import Attr, stated_size, unpack_attr
+from pmuscan.abi.formats import Format, covering_fields
 from pmuscan.abi.terms import WORDS, parse_number, show_number, term_names
 from pmuscan.errors import SpecError
 from pmuscan.resolve import generic
@@ -18,7 +18,6 @@ from pmuscan.spec.builder import RAW_CODE
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.sysfs.tracefs import Tracefs
 
 # With another value in one of these it is another event, however few bits differ.
 _CODE_FIELDS = ("event", "eventid", "type", "csource")
@@ -110,20 +109,8 @@ class _Codebook:
 
     def _covering(self, words: Words, base: Sequence[int], preferred: str) -> dict[str, Format]:
         """Fields that hold every bit in which the two differ. Where fields overlap, the event's own come first."""
-        own = term_names(preferred)
         left = [ours ^ theirs for ours, theirs in zip(words, base, strict=True)]
-
-        def merit(name: str) -> tuple[bool, int, int]:
-            field = self._fields[name]
-            return name in own, (left[field.word] & field.mask).bit_count(), field.width
-
-        chosen = {}
-        for name in sorted(self._fields, key=merit, reverse=True):
-            field = self._fields[name]
-            if left[field.word] & field.mask:
-                chosen[name] = field
-                left[field.word] &= ~field.mask
-        return chosen | {word: WHOLE_WORDS[word] for word, bits in zip(WORDS, left, strict=True) if bits}
+        return covering_fields(self._fields, left, term_names(preferred))
 
     @staticmethod
     def _terms(words: Words, fields: dict[str, Format]) -> str:
@@ -132,10 +119,9 @@ class _Codebook:
 
 
 class Decoder:
-    def __init__(self, encoder: Encoder, tracefs: Tracefs) -> None:
+    def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        self._hardware = encoder.index.hardware
-        self._tracefs = tracefs
+        self._hardware = encoder.hardware
         self._books: dict[object, _Codebook] = {}
         self._book_of: dict[Pmu, _Codebook] = {}
 
@@ -146,7 +132,7 @@ class Decoder:
             if attr.type in (abi.HARDWARE, abi.HW_CACHE) and (pmu is None or pmu.type != attr.type):
                 matches += self._generic(attr)
             elif attr.type == abi.TRACEPOINT and (pmu is None or pmu.name == "tracepoint"):
-                ids = self._tracefs.find("*", "*")
+                ids = self._hardware.tracefs.find("*", "*")
                 matches += [
                     Match(pmu.name if pmu else None, name) for name, number in ids.items() if number == attr.config
                 ]
@@ -176,10 +162,11 @@ class Decoder:
 
     def _unpack(self, packed: str | bytes) -> Attr:
         data = bytes.fromhex(packed) if isinstance(packed, str) else bytes(packed)
-        try:
-            return selection_of(data, self._hardware.byte_order)
-        except ValueError as error:
-            raise SpecError(packed if isinstance(packed, str) else data.hex(), 1, str(error)) from None
+        order = self._hardware.byte_order
+        if not abi.SIZES[0] <= (size := stated_size(data, order)) <= len(data):
+            cause = f"not a {order}-endian perf_event_attr: it has {len(data)} bytes and says it has {size}"
+            raise SpecError(packed if isinstance(packed, str) else data.hex(), 1, cause)
+        return unpack_attr(data, order)
 
     def _generic(self, attr: Attr) -> Iterator[Match]:
         term = generic.HARDWARE_TERM if attr.type == abi.HARDWARE else generic.CACHE_TERM

@@ -4,71 +4,71 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from pmuscan import limits
 from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr
 from pmuscan.abi.terms import WORDS
 from pmuscan.errors import SpecError, near_names
-from pmuscan.light import cached_property
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selectors import near_pmus, pmus_named
 from pmuscan.spec.builder import RAW_CODE, Builder, raw_code
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
-from pmuscan.spec.groups import Run, arrange, split_group
+from pmuscan.spec.groups import Group, arrange, split_group
 from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting, kernel_objections
 from pmuscan.spec.syntax import EventNode, GroupNode, Term, check_modifiers, members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.sysfs.tracefs import Tracefs
 
-NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
 _ACCESS_BITS = {"r": 1, "w": 2, "x": 4}
 
 
 class Encoder:
     """`suggest=False` spares the search for near names, where only yes or no matters."""
 
-    def __init__(self, builder: Builder, tracefs: Tracefs, *, suggest: bool = True) -> None:
+    def __init__(self, builder: Builder, *, suggest: bool = True) -> None:
         self.index = builder.index
         self.builder = builder
-        self._hardware = builder.index.hardware
-        self._tracefs = tracefs
+        self.hardware = builder.index.hardware
         self._suggest = suggest
 
     def encode(self, spec: str) -> list[Event]:
-        return self.builder.bare(spec) or self.encode_parsed(spec)
-
-    def encode_parsed(self, spec: str) -> list[Event]:
-        """For a spec that Builder.bare() has passed over."""
-        column = 1
         try:
-            runs: list[Run] = []
-            count = 0
-            for item in parse_spec(spec):
-                members = []
-                for node in members_of(item):
-                    column = node.column
-                    members.append(self._event(spec, node))
-                    count += len(members[-1])
-                    if count > limits.SPEC_EVENTS:
-                        raise Refusal(f"the spec gives more events than the limit of {limits.SPEC_EVENTS}")
-                runs += _group(item, members) if isinstance(item, GroupNode) else [Run(members[0], False)]
+            # Most specs are one name, which needs no parser.
+            found = [] if "/" in spec else self.index.find(spec.lower())
+            items = self.builder.on_each(spec, found, ()) if found else self._parsed(spec)
         except Refusal as refusal:
             suggestions = refusal.suggestions if self._suggest else ()
-            raise SpecError(spec, refusal.column or column, refusal.cause, suggestions) from None
-        return [warned(event, *kernel_objections(event)) for event in arrange(runs)]
+            raise SpecError(spec, refusal.column or 1, refusal.cause, suggestions, refusal.kind) from None
+        return [warned(event, *kernel_objections(event)) for event in arrange(items)]
+
+    def _parsed(self, spec: str) -> list[Event | Group]:
+        items: list[Event | Group] = []
+        count = 0
+        for item in parse_spec(spec):
+            members = []
+            for node in members_of(item):
+                try:
+                    members.append(self._event(spec, node))
+                except Refusal as refusal:
+                    refusal.column = refusal.column or node.column
+                    raise
+                if (count := count + len(members[-1])) > limits.SPEC_EVENTS:
+                    raise Refusal(f"the spec gives more events than the limit of {limits.SPEC_EVENTS}", node.column)
+            items += _groups(item, members) if isinstance(item, GroupNode) else members[0]
+        return items
 
     def owner(self, number: int) -> Pmu | None:
         """The one PMU that serves a type."""
-        cores = self._hardware.core_pmus
+        cores = self.hardware.core_pmus
         if number in (abi.HARDWARE, abi.HW_CACHE) or (number == abi.RAW and number not in self._by_type):
             return cores[0] if len(cores) == 1 else self._by_type.get(number)
         return self._by_type.get(number)
 
     @cached_property
     def _by_type(self) -> dict[int | None, Pmu]:
-        return {pmu.type: pmu for pmu in reversed(list(self._hardware.pmus.values()))}
+        return {pmu.type: pmu for pmu in reversed(list(self.hardware.pmus.values()))}
 
     def _event(self, spec: str, node: EventNode) -> list[Event]:
         _refuse_repeats(node.terms or ())
@@ -92,7 +92,7 @@ class Encoder:
         kept, refusals = [], []
         for event in events:
             try:
-                kept.append(apply_settings(event, settings, self._hardware))
+                kept.append(apply_settings(event, settings, self.hardware))
             except Refusal as refusal:
                 refusals.append(refusal)
         if not kept:
@@ -101,7 +101,7 @@ class Encoder:
 
     def _named(self, node: EventNode, terms: list[Term]) -> list[Event]:
         name = node.head.lower()
-        pmus = [] if node.terms is None else pmus_named(self._hardware, node.head)
+        pmus = [] if node.terms is None else pmus_named(self.hardware, node.head)
         try:
             if pmus:
                 return self.builder.on_each(node.text, [(pmu, None) for pmu in pmus], terms)
@@ -127,13 +127,13 @@ class Encoder:
                 raise Refusal(cause, term.column)
             words[term.name.lower()] = term.value
         pmu = self.owner(number)
-        attr = Attr(number, byte_order=self._hardware.byte_order)._replace(**words)  # type: ignore[arg-type]
+        attr = Attr(number, byte_order=self.hardware.byte_order)._replace(**words)  # type: ignore[arg-type]
         return Event(name, pmu, self.builder.cpus(pmu) if pmu else None, attr)
 
     def _raw(self, node: EventNode, code: int, terms: Sequence[Term]) -> Event:
-        cores = self._hardware.core_pmus
+        cores = self.hardware.core_pmus
         if not cores:
-            raise Refusal(NO_CORE_PMU)
+            raise _no_core_pmu()
         event = self._plain(node.text, abi.RAW, code, terms)
         if node.head.isalpha():
             event = warned(event, f"no event has the name {node.head}, so it is read as the raw code {code:#x}")
@@ -146,9 +146,9 @@ class Encoder:
         number, config = node.numbers
         if number >> 32:
             raise Refusal("a type takes 0..0xffffffff")
-        cores = self._hardware.core_pmus
+        cores = self.hardware.core_pmus
         if number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW) and not cores:
-            raise Refusal(NO_CORE_PMU)
+            raise _no_core_pmu()
         event = self._plain(node.text, number, config, terms)
         if number in (abi.HARDWARE, abi.HW_CACHE) and config >> 32:
             pmu = next((pmu for pmu in cores if pmu.type == config >> 32), None)
@@ -166,8 +166,8 @@ class Encoder:
             raise Refusal(f"a breakpoint takes terms such as name and period, not '{terms[0].name}'", terms[0].column)
         access = node.tail or "rw"
         # x86 wants the size of a long for an instruction breakpoint; arm64's instructions have four bytes.
-        arch = self._hardware.arch or "x86_64"
-        is_long = access == "x" and self.index.arch_family != "arm64" and ("64" in arch or arch == "s390x")
+        arch = self.hardware.arch or "x86_64"
+        is_long = access == "x" and self.hardware.arch_family != "arm64" and ("64" in arch or arch == "s390x")
         address, length = (*node.numbers, 0)[:2]
         event = self._plain(node.text, abi.BREAKPOINT, 0, ())
         bp_type = sum(_ACCESS_BITS[letter] for letter in access)
@@ -176,7 +176,7 @@ class Encoder:
         return warned(event._replace(attr=attr), *mixed)
 
     def _tracepoints(self, spec: str, node: EventNode, terms: Sequence[Term]) -> list[Event]:
-        tracefs = self._tracefs
+        tracefs = self.hardware.tracefs
         found = tracefs.find(node.head, node.tail)
         if found:
             suffix = f":{node.modifiers}" if node.modifiers else ""
@@ -187,25 +187,27 @@ class Encoder:
         ):
             check_modifiers(spec, node.tail, node.column + len(node.head) + 1)
         if tracefs.problem:
-            raise Refusal(f"no tracepoint {node.head}:{node.tail} can be looked up: {tracefs.problem}")
+            raise Refusal(
+                f"no tracepoint {node.head}:{node.tail} can be looked up: {tracefs.problem}", kind="no-tracefs"
+            )
         systems = [node.head] if node.head in tracefs.systems else near_names(node.head, tracefs.systems)
         known = [f"{system}:{event}" for system in systems for event in tracefs.events(system)]
         raise Refusal(f"no tracepoint {node.head}:{node.tail}", 0, near_names(f"{node.head}:{node.tail}", known))
 
     def _unknown(self, node: EventNode) -> Refusal:
-        name, pmus = node.head.lower(), self._hardware.pmus
+        name, pmus = node.head.lower(), self.hardware.pmus
         if name in generic.TOOL_EVENTS:
             return Refusal(f"{name} is a quantity that perf computes, not an event that the kernel counts")
-        if not self._hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
-            return Refusal(NO_CORE_PMU, 0, [f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
+        if not self.hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
+            return _no_core_pmu([f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
         if node.terms is None:
             near = [f"{node.head}//"] if node.head in pmus else near_if_asked(name, self.index.names)
-            return Refusal(f"no event '{node.head}' on this machine", 0, near)
-        near = near_pmus(self._hardware, name) or near_if_asked(name, self.index.names)
-        return Refusal(f"no PMU or event '{node.head}' on this machine", 0, near)
+            return Refusal(f"no event '{node.head}' on this machine", 0, near, "unknown-event")
+        near = near_pmus(self.hardware, name) or near_if_asked(name, self.index.names)
+        return Refusal(f"no PMU or event '{node.head}' on this machine", 0, near, "unknown-event")
 
     def _is_core_event(self, name: str) -> bool:
-        tables = [choice.table for _, choice in self.index.choices(self._hardware.cpuid)]
+        tables = [choice.table for _, choice in self.index.judge.choices(self.hardware.cpuid)]
         return generic.core_event(name) is not None or any(
             name in named and (not scope.unit or scope.unit.startswith("cpu"))
             for table in tables
@@ -213,14 +215,17 @@ class Encoder:
         )
 
 
-def _group(node: GroupNode, members: list[list[Event]]) -> list[Run]:
-    runs = split_group(members)
-    for run in runs if node.modifiers else ():
-        for position, event in enumerate(run.events):
-            # Only a leader can be pinned or exclusive.
-            letters = node.modifiers.replace("D", "").replace("e", "") if position else node.modifiers
-            run.events[position] = apply_modifiers(event, letters, node.modifiers_column)
-    return runs
+def _no_core_pmu(suggestions: Sequence[str] = ()) -> Refusal:
+    return Refusal("this machine has no core PMU; `pmuscan doctor` says why", 0, suggestions, "no-core-pmu")
+
+
+def _groups(node: GroupNode, members: list[list[Event]]) -> list[Group]:
+    def modified(event: Event, position: int) -> Event:
+        # Only a leader can be pinned or exclusive.
+        letters = node.modifiers.replace("D", "").replace("e", "") if position else node.modifiers
+        return apply_modifiers(event, letters, node.modifiers_column) if letters else event
+
+    return [Group(tuple(modified(e, at) for at, e in enumerate(group.events))) for group in split_group(members)]
 
 
 def _refuse_repeats(terms: Sequence[Term]) -> None:

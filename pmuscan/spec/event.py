@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from pmuscan.abi.attr import RAW, Attr
-from pmuscan.errors import near_names
-from pmuscan.light import NamedTuple
+from pmuscan.catalog.entry import Entry
+from pmuscan.errors import RefusalKind, near_names
 from pmuscan.sysfs.pmu import Pmu
 
 SLOTS = 0x0400  # event=0,umask=4
@@ -26,6 +27,7 @@ class Event(NamedTuple):
     snapshot: bool = False
     default_period: int | None = None  # what the table suggests; it is not in the attr
     warnings: tuple[str, ...] = ()
+    entry: Entry | None = None  # of the table that defines it
     group: int | None = None
     implied: bool = False
 
@@ -53,8 +55,11 @@ def _has_slots(event: Event) -> bool:
 class Refusal(Exception):
     """Why an event cannot be encoded. The encoder adds the spec, and the event's column if there is no better."""
 
-    def __init__(self, cause: str, column: int = 0, suggestions: Iterable[str] = ()) -> None:
+    def __init__(
+        self, cause: str, column: int = 0, suggestions: Iterable[str] = (), kind: RefusalKind = "invalid"
+    ) -> None:
         super().__init__(cause)
+        self.kind = kind
         self.cause = cause
         self.column = column
         self.suggestions = suggestions

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
-from pmuscan.light import NamedTuple
 from pmuscan.spec.event import SLOTS, Event, is_slots, is_topdown_metric, warned
 from pmuscan.sysfs.pmu import Pmu
 
@@ -13,19 +13,31 @@ from pmuscan.sysfs.pmu import Pmu
 _SOFTWARE_PMUS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe", "msr")
 
 
-class Run(NamedTuple):
-    """Events that stand together in the result."""
+class Group(NamedTuple):
+    """Events that the kernel schedules together, the leader first."""
 
-    events: list[Event]
-    is_group: bool
+    events: tuple[Event, ...]
+
+    @property
+    def pmu(self) -> Pmu | None:
+        """The PMU whose counters it needs."""
+        return next(filter(_needs_own_group, self.events), self.events[0]).pmu
 
 
-def split_group(members: Sequence[Sequence[Event]]) -> list[Run]:
+def groups_of(events: Sequence[Event]) -> list[Group]:
+    """The groups of one encoded spec. An event outside any group is a group of one."""
+    members: dict[int, list[Event]] = {}
+    for position, event in enumerate(events):
+        members.setdefault(-1 - position if event.group is None else event.group, []).append(event)
+    return [Group(tuple(group)) for group in members.values()]
+
+
+def split_group(members: Sequence[Sequence[Event]]) -> list[Group]:
     """One group for each PMU, as a group cannot span two. Each member is the events of one name."""
     events = [event for member in members for event in member]
     owners = [event.pmu for event in events if _needs_own_group(event)]
     if not owners or (events[0].pmu and events[0].pmu.is_trace):  # a trace leads events of other PMUs
-        return [Run(events, True)]
+        return [Group(tuple(events))]
     groups: dict[Pmu | None, list[Event]] = {}
     for event in events:
         groups.setdefault(event.pmu if _needs_own_group(event) else owners[0], []).append(event)
@@ -33,24 +45,24 @@ def split_group(members: Sequence[Sequence[Event]]) -> list[Run]:
         pmus = folded(pmu.name for pmu in groups if pmu)
         message = f"a group cannot span PMUs; it is split over {pmus}, and not every part has every member"
         groups = {pmu: [warned(event, message) for event in group] for pmu, group in groups.items()}
-    return [Run(group, True) for group in groups.values()]
+    return [Group(tuple(group)) for group in groups.values()]
 
 
 def _needs_own_group(event: Event) -> bool:
     return event.pmu is not None and event.pmu.name not in _SOFTWARE_PMUS
 
 
-def arrange(runs: list[Run]) -> list[Event]:
+def arrange(items: Sequence[Event | Group]) -> list[Event]:
     """The final order, with group numbers."""
-    if any(is_topdown_metric(event) for run in runs for event in run.events):
-        runs = _lead_with_slots(runs)
+    if any(any(map(is_topdown_metric, i.events)) if isinstance(i, Group) else is_topdown_metric(i) for i in items):
+        items = _lead_with_slots(items)
     events: list[Event] = []
     number = 0
-    for run in runs:
-        if not run.is_group:
-            events += run.events
+    for item in items:
+        if isinstance(item, Event):
+            events.append(item)
             continue
-        for position, event in enumerate(run.events):
+        for position, event in enumerate(item.events):
             if position and (event.attr.pinned or event.attr.exclusive):
                 event = warned(event, "only a group's leader can be pinned or exclusive; the kernel will refuse this")
             events.append(event._replace(group=number))
@@ -58,27 +70,24 @@ def arrange(runs: list[Run]) -> list[Event]:
     return events
 
 
-def _lead_with_slots(runs: list[Run]) -> list[Run]:
+def _lead_with_slots(items: Sequence[Event | Group]) -> list[Event | Group]:
     """Topdown events outside any group, and a lone `slots`, join the first group that has one of either."""
 
-    def belongs(event: Event) -> bool:
-        return is_topdown_metric(event) or is_slots(event)
+    def belongs(item: Event | Group) -> bool:
+        return any(map(belongs, item.events)) if isinstance(item, Group) else is_topdown_metric(item) or is_slots(item)
 
-    loose = [event for run in runs if not run.is_group for event in run.events if belongs(event)]
-    home = next((run for run in runs if run.is_group and any(map(belongs, run.events))), None)
-    arranged = []
-    for run in runs:
-        if run.is_group:
-            arranged.append(Run(run.events + loose, True) if run is home else run)
-            continue
-        arranged.append(Run([event for event in run.events if not belongs(event)], False))
-        if home is None and any(map(belongs, run.events)):
-            home = Run(loose, True)
-            arranged.append(home)
-    return [Run(_slots_first(run.events), True) if run.is_group else run for run in arranged]
+    loose = tuple(item for item in items if isinstance(item, Event) and belongs(item))
+    home = next((item for item in items if isinstance(item, Group) and belongs(item)), None) or loose[0]
+    arranged: list[Event | Group] = []
+    for item in items:
+        if isinstance(item, Group):
+            arranged.append(Group(_slots_first(item.events + loose if item is home else item.events)))
+        elif item is home or not belongs(item):
+            arranged.append(Group(_slots_first(loose)) if item is home else item)
+    return arranged
 
 
-def _slots_first(events: list[Event]) -> list[Event]:
+def _slots_first(events: tuple[Event, ...]) -> tuple[Event, ...]:
     metric = next(filter(is_topdown_metric, events), None)
     if metric is None:
         return events
@@ -92,4 +101,4 @@ def _slots_first(events: list[Event]) -> list[Event]:
     # Only the leader may carry these.
     pinned, exclusive = (any(getattr(event.attr, flag) for event in events) for flag in ("pinned", "exclusive"))
     leader = leader._replace(attr=leader.attr._replace(pinned=pinned, exclusive=exclusive))
-    return [leader, *(event._replace(attr=event.attr._replace(pinned=False, exclusive=False)) for event in members)]
+    return leader, *(event._replace(attr=event.attr._replace(pinned=False, exclusive=False)) for event in members)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.errors import near_names
-from pmuscan.light import Any
 from pmuscan.spec.event import Event, Refusal, warned
 from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.hardware import Hardware

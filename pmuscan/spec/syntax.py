@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
+from typing import Literal, NamedTuple, NoReturn
 
 from pmuscan import limits
 from pmuscan.abi.terms import WORD_MASK, parse_number
 from pmuscan.errors import SpecError
-from pmuscan.light import Literal, NamedTuple, NoReturn
 
 MODIFIERS = "ukhpPGHSDIWebRX"
 _NAME = r"(?a)[\w*?\[][\w*?.\[\]!^\-]*"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog, MappedCatalog, MappedFolder, names_in
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import DiskFiles, cause_of, is_safe_path, read_file
-from pmuscan.light import NamedTuple
 from pmuscan.store import store_folder
 
 FORMAT = 1

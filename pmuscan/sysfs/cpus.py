@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection
+from functools import cached_property
 
 from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.files import cause_of
-from pmuscan.light import cached_property
 from pmuscan.roots.paths import CPUS, MIDR, SYSCTL
 from pmuscan.sysfs.reader import Reader
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
+from typing import Protocol
 
 from pmuscan import limits
+from pmuscan.abi.attr import ByteOrder
 from pmuscan.abi.cpuids import arch_family, is_big_endian
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import RootError
 from pmuscan.fileio.files import cause_of
-from pmuscan.light import Literal, cached_property
-from pmuscan.roots.paths import DEVICES
+from pmuscan.roots.paths import DEVICES, links_to_host
 from pmuscan.roots.root import Root
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.reader import Reader
+from pmuscan.sysfs.tracefs import Tracefs
 
 
 class Hardware:
@@ -23,8 +26,9 @@ class Hardware:
     def __init__(self, root: Root, cpuid: str | None = None) -> None:
         self.root = root
         self.reader = Reader(root.files)
+        self.warn = self.reader.warn
         for warning in root.warnings:
-            self.reader.warn(warning)
+            self.warn(warning)
         folders = self._pmu_folders()
         self.cpus = cpus = Cpus(self.reader, folders, live=root.live, override=cpuid)
         found = [Pmu(name, files, self.reader, cpus) for name, files in folders.items()]
@@ -43,17 +47,12 @@ class Hardware:
         return self.cpus.cpuid
 
     @property
-    def byte_order(self) -> Literal["little", "big"]:
+    def byte_order(self) -> ByteOrder:
         return "big" if is_big_endian(self.arch) else "little"
 
     @property
     def online_cpus(self) -> tuple[int, ...] | None:
         return self.cpus.online
-
-    @property
-    def warnings(self) -> list[str]:
-        """What was wrong in the files and tables read so far."""
-        return list(self.reader.warnings)
 
     def cpuid_of(self, pmu: Pmu) -> str | None:
         """The id that chooses this PMU's table: on arm64, that of its own first CPU."""
@@ -64,8 +63,16 @@ class Hardware:
         return own if own or (pmu.kind == "core" and len(self.core_pmus) > 1) else self.cpuid
 
     @cached_property
+    def arch_family(self) -> str | None:
+        return arch_family(self.arch)
+
+    @cached_property
+    def tracefs(self) -> Tracefs:
+        return Tracefs(self.reader)
+
+    @cached_property
     def _has_id_per_cpu(self) -> bool:
-        return not self.cpus.override and arch_family(self.arch) == "arm64"
+        return not self.cpus.override and self.arch_family == "arm64"
 
     def _pmu_folders(self) -> dict[str, list[str]]:
         """What each PMU's folder holds, in the natural order of their names."""
@@ -83,7 +90,7 @@ class Hardware:
 
     def _listing(self, name: str) -> list[str] | None:
         files, path = self.root.files, f"{DEVICES}/{name}"
-        if not self.root.live and (files.link_target(path) or "").startswith("/sys/"):
+        if not self.root.live and links_to_host(files, path):
             self.reader.complain(path, "links to the host's /sys, which a root never reads")
             return None
         try:
@@ -95,3 +102,9 @@ class Hardware:
             self.reader.complain(path, "a link that leads nowhere")
             return None
         return listing
+
+
+class Scanned(Protocol):
+    """A Machine, as the packages below it see one."""
+
+    hardware: Hardware

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.pmunames import split_instance
 from pmuscan.abi.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
-from pmuscan.light import TYPE_CHECKING, Literal, NamedTuple, cached_property
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from pmuscan import limits
 from pmuscan.fileio.files import Files, cause_of
-from pmuscan.light import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import TypeVar

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.files import cause_of
-from pmuscan.light import cached_property
 from pmuscan.roots.paths import TRACEFS
 from pmuscan.sysfs.reader import Reader
 

@@ -65,7 +65,8 @@ def _spec(spec: str, value: Value) -> str:
     try:
         parse_spec(spec)
     except SpecError as error:
-        value.refuse(f"{error}" + "; inside [ ], quote a spec that has a comma" * ("/" in spec or "=" in spec))
+        hint = "; inside [ ], quote a spec that has a comma" if "/" in spec or "=" in spec else ""
+        value.refuse(f"{error}{hint}")
     return spec
 
 

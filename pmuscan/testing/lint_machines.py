@@ -38,7 +38,7 @@ def lint_against(
             system_tables |= {layer.table} if layer.compat_only else set()
             for table, scope in items:
                 if table is layer.table:
-                    verdicts = [(machine, pmu, machine.index.judge(Origin(layer, scope), pmu)) for pmu in pmus]
+                    verdicts = [(machine, pmu, machine.index.judge.verdict(Origin(layer, scope), pmu)) for pmu in pmus]
                     judged.setdefault((table, scope), []).extend(verdicts)
     served = {(table, pmu) for (table, _), found in judged.items() for _, pmu, verdict in found if verdict.matched}
     for (table, scope), found in judged.items():
@@ -59,13 +59,13 @@ def _layers(catalog: Catalog, machine: Machine, problems: Problems) -> dict[Laye
     for pmu in machine.pmus.values():
         cpuid = machine.cpuid_of(pmu)
         if cpuid not in chosen:
-            chosen[cpuid] = catalog.for_cpu(index.arch_family, cpuid, lambda _: None)
+            chosen[cpuid] = catalog.for_cpu(index.hardware.arch_family, cpuid, lambda _: None)
         for choice in chosen[cpuid]:
             layers.setdefault(Layer(catalog, choice.table, "", False), []).append(pmu)
     for cpuid in [cpuid for cpuid, choices in chosen.items() if not choices]:
-        message = f"no mapfile row is for the CPU {cpuid or '(id unknown)'} of {machine.root.label}"
+        message = f"no mapfile row is for the CPU {cpuid or '(id unknown)'} of {machine.hardware.root.label}"
         problems.add(catalog.label, 1, "warning", "no-row", message)
-    for table in () if isinstance(catalog, LooseCatalog) else catalog.system_tables(index.arch_family):
+    for table in () if isinstance(catalog, LooseCatalog) else catalog.system_tables(index.hardware.arch_family):
         layers[Layer(catalog, table, "", True)] = list(machine.pmus.values())
     return layers
 
@@ -82,7 +82,7 @@ def _report_miss(items: list[Item], fitting: Judged, machine: Machine, problems:
         what = f"the Compat '{scope.compat}' matches no identifier" if scope.compat else "the entry applies nowhere"
         field, check, message = "Compat", "compat-no-match", f"{what}: {', '.join(dict.fromkeys(reasons))}"
     elif scope.unit:
-        hint = did_you_mean(near_pmus(machine, unit_stem(scope.unit))[:1])
+        hint = did_you_mean(near_pmus(machine.hardware, unit_stem(scope.unit))[:1])
         field, check, message = "Unit", "unit-no-pmu", f"the Unit {scope.unit} matches no PMU{hint}"
     else:
         field, check, message = "EventName", "unit-no-pmu", "an entry with no Unit needs a core PMU, and there is none"

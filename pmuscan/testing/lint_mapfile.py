@@ -28,7 +28,9 @@ def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
             continue
         if folder.table(row) is None:
             # A copy of intel/perfmon often has only some of the files.
-            problems.add(file, row.line, "error", "no-table", folder.problem(row), "perfmon" * folder.is_perfmon)
+            problems.add(
+                file, row.line, "error", "no-table", folder.problem(row), "perfmon" if folder.is_perfmon else ""
+            )
         if not folder.is_perfmon and (lines := _shadowing(row, valid, folder.family)):
             message = f"{row.pattern} is shadowed, and never chosen: line {', '.join(map(str, lines))} matches first"
             problems.add(file, row.line, "error", "shadowed-row", message)

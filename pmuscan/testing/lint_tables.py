@@ -16,7 +16,8 @@ from pmuscan.catalog.table import Table, read_source
 from pmuscan.catalog.tablefile import Read, Standard, entry_label, meant_field, read_record, standard_entries
 from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.errors import CatalogError, did_you_mean, near_names
-from pmuscan.fileio.documents import Located, line_of, parse_document
+from pmuscan.fileio.documents import parse_document
+from pmuscan.fileio.located import Located, line_of
 from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
@@ -133,9 +134,8 @@ class TableLint:
                 first, earlier = seen.setdefault((field, name.lower(), scope), (item, meaning))
                 if first is not item:
                     place = f"{first.file.rpartition('/')[2]}:{first.line(field)}"
-                    message = f"duplicate: {name} is already defined at {place}" + ", differently" * (
-                        earlier != meaning
-                    )
+                    how = "" if earlier == meaning else ", differently"
+                    message = f"duplicate: {name} is already defined at {place}{how}"
                     self._problems.add(
                         item.file, item.line(field), "error" if earlier != meaning else "warning", "duplicate", message
                     )

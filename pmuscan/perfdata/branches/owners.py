@@ -7,6 +7,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable
 
+from pmuscan.abi.attr import BRANCH_COUNTERS
 from pmuscan.perfdata.branches.counters import CAPS, BranchCount, layout_fault, recorded_layout, split_counters
 from pmuscan.perfdata.errors import PerfDataError
 from pmuscan.perfdata.layout import Feature
@@ -33,10 +34,10 @@ def group_of(recording: Recording, number: int) -> range:
 def counter_owners(recording: Recording, group: range) -> list[int]:
     """The members that asked for counters. If there is one, every member's samples have the words."""
     lost = recording.lost.get(Feature.GROUP_DESC.name) or recording.lost.get("features")
-    if lost and any(attr.asks_for_counters for attr in recording.attrs):
+    if lost and any(attr.branch_sample_type & BRANCH_COUNTERS for attr in recording.attrs):
         cause = f"branch counters cannot be read without the event groups: {lost.cause}"
         raise PerfDataError(lost.path, cause, lost.section, lost.offset)
-    return [number for number in group if recording.attrs[number].asks_for_counters]
+    return [number for number in group if recording.attrs[number].branch_sample_type & BRANCH_COUNTERS]
 
 
 def splitter(recording: Recording, owners: list[int]) -> Split:

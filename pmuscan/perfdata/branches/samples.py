@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from pmuscan.perfdata.attrs import Attr
+from pmuscan.abi.attr import BRANCH_HW_INDEX, Attr
 from pmuscan.perfdata.layout import ByteOrder, struct_prefix
 
 _IP, _TID, _TIME, _ADDR, _READ, _CALLCHAIN, _ID, _CPU, _PERIOD, _STREAM_ID, _RAW, BRANCH_STACK = (
@@ -59,7 +59,7 @@ class StackReader:
         """Raises ValueError where the sample is shorter than its own counts say."""
         at = self._skip_to_stack(body)
         count = self._number(body, at, "branch stack")
-        at += 16 if self._attr.has_hw_index else 8
+        at += 16 if self._attr.branch_sample_type & BRANCH_HW_INDEX else 8
         counters_at = at + _ENTRY_BYTES * count
         if counters_at + (8 * count if self._has_counters else 0) > len(body):
             raise ValueError(f"{count} branches{' and their counters' if self._has_counters else ''} cannot fit in it")
