@@ -6,12 +6,14 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from pmuscan import Machine, SpecError
 from pmuscan.server import bounds
 from pmuscan.server.errors import RequestError, quoted
 from pmuscan.spec.syntax import EventNode, members_of, parse_spec
+
+Answer = TypeVar("Answer", bound=Mapping[str, Any])
 
 
 class Budget:
@@ -19,8 +21,8 @@ class Budget:
         self._machine = machine
         self._start = time.thread_time()
 
-    def documents(self, specs: Sequence[str], document_of: Callable[[Machine, str], Mapping[str, Any]]) -> list[object]:
-        documents: list[object] = []
+    def documents(self, specs: Sequence[str], document_of: Callable[[Machine, str], Answer]) -> list[Answer]:
+        documents = []
         count = size = 0
         for spec in specs:
             self.weigh(spec)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypedDict
-
-from fastapi import Response
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.views.forms import Note
+
+if TYPE_CHECKING:
+    from fastapi import Response
 
 Code = Literal[
     "bad_request", "unauthorized", "foreign_host", "unknown_route", "unknown_machine", "unknown_pmu", "bad_method",
@@ -34,6 +35,8 @@ class RequestError(Exception):
         self.headers = headers
 
     def response(self) -> Response:
+        from fastapi import Response  # `serve` reads its options before it knows that the extra is there
+
         return Response(json_text(Error(error=str(self), code=self.code)), STATUSES[self.code], self.headers, JSON)
 
 

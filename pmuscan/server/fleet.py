@@ -7,14 +7,17 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pmuscan.catalog.compat import CompatSyntax
-from pmuscan.errors import CatalogError, PmuscanError
+from pmuscan.errors import CatalogError, PmuscanError, did_you_mean, near_names
 from pmuscan.fileio.files import YAML_SUFFIXES, cause_of
 from pmuscan.machine import open_catalogs
-from pmuscan.server.served import Served, State, Tables
+from pmuscan.server.errors import RequestError, quoted
+from pmuscan.server.served import Scan, Served, State, Tables
 from pmuscan.server.stamps import is_snapshot, tables_stamp
+from pmuscan.server.summaries import Health, Problem, Status
+from pmuscan.version import __version__
 
 LOCAL = "local"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+\-]{0,99}")
@@ -29,7 +32,7 @@ class TableSettings(NamedTuple):
 
 
 class Fleet:
-    """One thread refreshes it. Others only read `machines` and problems(), which are replaced and never changed."""
+    """One thread refreshes it. Others only read its members, which are replaced whole and never changed."""
 
     def __init__(
         self, named: Mapping[str, Served], folders: Sequence[str], settings: TableSettings, warn: Callable[[str], None]
@@ -49,10 +52,24 @@ class Fleet:
                 raise PmuscanError(served.state.error)
         self.refresh()
 
-    def problems(self) -> list[tuple[str | None, str]]:
-        """Each with the name of its machine, if it has one."""
-        own = [(name, error) for name, served in self.machines.items() if (error := served.state.error)]
-        return [*((None, problem) for problem in self._shared_problems), *own]
+    def state_of(self, name: str) -> State:
+        if served := self.machines.get(name):
+            return served.state
+        hint = did_you_mean(near_names(name, self.machines))
+        raise RequestError("unknown_machine", f"no machine {quoted(name)}{hint}")
+
+    def scan_of(self, name: str) -> tuple[Scan, Status]:
+        state = self.state_of(name)
+        if state.scan is None:
+            raise RequestError("unusable", f"the machine {name} cannot be served: {state.error}")
+        return state.scan, state.status
+
+    def health(self) -> Health:
+        errors = [(None, problem) for problem in self._shared_problems]
+        own = [(name, served.state.error) for name, served in self.machines.items()]
+        problems = [Problem(machine=name, error=error) for name, error in (*errors, *own) if error]
+        status: Literal["ok", "degraded"] = "degraded" if problems else "ok"
+        return {"status": status, "version": __version__, "machines": len(self.machines), "problems": problems}
 
     def refresh(self) -> None:
         problems: list[str] = []

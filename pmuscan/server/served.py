@@ -16,7 +16,7 @@ from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.roots.capture import capture
 from pmuscan.roots.paths import PRESET
 from pmuscan.server.stamps import digest, file_stamp, hotplug_stamp, is_on_disk, is_snapshot
-from pmuscan.server.summaries import ScanFacts, Status, cpus_document
+from pmuscan.server.summaries import MachineSummary, ScanFacts, Status, cpus_document
 from pmuscan.server.worker import LOCK
 from pmuscan.views.pmus import pmus_document, processor_document
 
@@ -49,6 +49,10 @@ class State(NamedTuple):
     @property
     def status(self) -> Status:
         return "unusable" if self.scan is None else "stale" if self.error else "ok"
+
+    def summary(self, name: str) -> MachineSummary:
+        facts, warnings = (self.scan.facts, self.scan.warnings) if self.scan else (ScanFacts(), [])
+        return {"name": name, "status": self.status, "error": self.error, **facts, "warnings": warnings}
 
 
 class Served:

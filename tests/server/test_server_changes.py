@@ -43,6 +43,9 @@ class Watch:
     def rounds_until(self, look):
         eventually(lambda: self.rounds() and look())
 
+    def problems(self):
+        return [(row["machine"], row["error"]) for row in self.fleet.health()["problems"]]
+
     def code(self):
         return self.machine.encode("cpu_core/demo.event/")[0].attr.config
 
@@ -150,10 +153,10 @@ def test_a_table_that_changes_breaks_and_goes(tree, tmp_path):
     assert sum("keeps its last good state" in warning for warning in watch.warnings) == 1
 
     write_files(tables, {"demo.json": event_table("0x33")})
-    assert (watch.rounds().code(), watch.fleet.problems()) == (0x33, [])
+    assert (watch.rounds().code(), watch.problems()) == (0x33, [])
     shutil.rmtree(tables)
     assert watch.rounds().code() == 0x33
-    assert watch.fleet.problems() == [(None, f"{tables}: no such file or directory")]
+    assert watch.problems() == [(None, f"{tables}: no such file or directory")]
 
 
 def test_added_catalogs_come_and_go(tmp_path):
@@ -172,11 +175,11 @@ def test_a_folder_tells_which_files_it_does_not_serve(tmp_path):
     write_files(folder, {"README": "notes", "f.1.yaml": "extends: a.snapshot\n"})
     watch = Watch(VM, folders=[folder])
     assert list(watch.fleet.machines) == ["it", "a", "f.1"]
-    assert [problem.removeprefix(f"{folder}/")[:60] for _, problem in watch.fleet.problems()] == [
+    assert [problem.removeprefix(f"{folder}/")[:60] for _, problem in watch.problems()] == [
         "b c.snapshot is not served: a machine's name has up to 100 l",
         "d.txt is not served: its name does not end in .snapshot",
         "it.snapshot is not served: another machine is named it",
     ]
     shutil.rmtree(folder)
     assert [served.state.status for served in watch.rounds().fleet.machines.values()] == ["ok", "stale", "stale"]
-    assert (None, f"{folder}: no such file or directory") in watch.fleet.problems()
+    assert (None, f"{folder}: no such file or directory") in watch.problems()
