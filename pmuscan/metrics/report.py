@@ -13,11 +13,12 @@ class Reading(NamedTuple):
 
     events: tuple[Event, ...]  # one, or the sibling PMUs' events where perf printed only their sum
     count: float | None  # scaled for multiplexing, but not by the event's scale; None if it never ran
-    running: float = 1.0  # the share of its time in which it had a counter
+    running: float = 1.0  # the share of its time in which it had a counter; time on another core type is not its time
     group: int | None = None  # readings with the same number were counted at the same times; None if not known
     sources: int = 1  # the CPUs or PMU instances that were added up
-    reason: str = ""  # why it has no count
-    enabled: float = 1.0  # how long it should have counted, which weighs `running` in a sum; 0 if never
+    reason: str = ""  # why it has no count, or why some of its sources gave none
+    enabled: float = 1.0  # seconds in which it should have counted, summed over its sources
+    run: int = 0  # which run of the command counted it
 
 
 class Place(NamedTuple):
@@ -64,6 +65,8 @@ class MetricValue(NamedTuple):
     over_threshold: bool | None = None
     reason: str = ""  # why it has no value
     spread: float | None = None  # as in Count
+    level: int | None = None  # in the top-down tree
+    parent: str | None = None
 
 
 class Report(NamedTuple):
