@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from pmuscan import abi, catalog, fileio
-from pmuscan.catalog.entry import Contents, Entry, LazyEntries, MetricEntry, Scope
+from pmuscan.catalog.entry import Contents, CounterCount, Entry, LazyEntries, MetricEntry, Scope
 from pmuscan.fileio.files import read_file
 from pmuscan.version import __version__
 
@@ -92,30 +92,33 @@ def _body(contents: Contents) -> bytes:
             entry.description,
             entry.long_description,
             entry.file,
+            entry.fact_text,
         )
         if _FIELD in "".join(row):
             raise ValueError("a text holds the separator")
         pieces.append(_FIELD.join(row).encode())
     scopes = [(scope, list(named)) for scope, named in contents.events.items()]
-    index = json.dumps([scopes, list(itertools.accumulate(map(len, pieces))), contents.warnings]).encode()
+    ends = list(itertools.accumulate(map(len, pieces)))
+    index = json.dumps([scopes, ends, contents.counters, contents.warnings, contents.passed_over]).encode()
     return b"".join((b"%08x" % len(index), index, *pieces))
 
 
 class _Cached(Contents):
     def __init__(self, body: memoryview) -> None:
         start = 8 + int(bytes(body[:8]), 16)
-        scopes, self._ends, warnings = json.loads(bytes(body[8:start]))
+        scopes, self._ends, counters, warnings, self.passed_over = json.loads(bytes(body[8:start]))
         self._pieces = body[start:]
         numbers = itertools.count()
         self.events = {
             Scope(*scope): LazyEntries(dict(zip(names, numbers, strict=False)), self._entry) for scope, names in scopes
         }
+        self.counters = {unit: CounterCount(*count) for unit, count in counters.items()}
         self.warnings = [(file, cause) for file, cause in warnings]
 
     def _entry(self, name: str, number: int) -> Entry:
         row = str(self._pieces[self._ends[number] : self._ends[number + 1]], "utf-8")
-        terms, topic, scale_unit, flags, brief, long, file = row.split(_FIELD)
-        return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file)
+        terms, topic, scale_unit, flags, brief, long, file, facts = row.split(_FIELD)
+        return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file, facts)
 
     @cached_property
     def metrics(self) -> dict[Scope, dict[str, MetricEntry]]:  # type: ignore[override]

@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 
 from pmuscan.abi.cpuids import format_midr
 from pmuscan.abi.terms import clean_terms
-from pmuscan.catalog.fields import FieldError, Fields, canonical, number, text
+from pmuscan.catalog.fields import CODE_FIELDS, FieldError, Fields, canonical, number, text, usual_name
 from pmuscan.errors import CatalogError
+from pmuscan.fileio.documents import parse_document
 from pmuscan.fileio.located import line_of
 
 EXPECTED = (
     "not an event table: expected perf's list of entries with EventName or MetricName, "
     "an intel/perfmon file, Arm's data or telemetry JSON, or the output of `perf list -j`"
 )
+
+_TABLE_SIGNS = rb"""(event|metric)[ _-]?name["']?\s*:|archstdevent|countersnum|product_configuration|"_type"\s*:"""
 
 # Free-running counters have no event code. The uncore driver takes event=0xff, with the counter's kind in the
 # high half of umask and its index in the low half (arch/x86/events/intel/uncore.h).
@@ -36,14 +39,39 @@ class Record(NamedTuple):
     terms: str = ""  # where the dialect gives them ready made
     midr: str = ""
 
+    @property
+    def is_perfs(self) -> bool:
+        """Whether it is in perf's own dialect, the one that people write by hand."""
+        return self.fields is self.raw
+
+
+class NoTable(CatalogError):
+    """A file that is something else, as opposed to a table that is broken."""
+
+
+def looks_like_table(data: bytes) -> bool:
+    """Whether a file was meant as a table, even if it cannot be parsed."""
+    return re.search(_TABLE_SIGNS, data.replace(b"\0", b""), re.IGNORECASE) is not None
+
+
+def table_document(data: bytes, where: str, *, located: bool = False) -> Any:
+    """A parsed file of a known dialect."""
+    try:
+        document = parse_document(data, where, CatalogError, located=located)
+        if dialect_of(document) is None:
+            raise CatalogError(where, EXPECTED)
+    except CatalogError as error:
+        raise error if looks_like_table(data) else NoTable(error.path, error.cause, error.line) from None
+    return document
+
 
 def dialect_of(document: Any) -> str | None:
     if isinstance(document, list):
         rows = [row for row in document if isinstance(row, dict)]
-        keys = {key.lower() for row in rows for key in row}
+        keys = {(usual_name(key) or key).lower() for key in set().union(*rows)}
         if keys & {"eventtype", "encoding"}:
             return "perf list"
-        if "takenalone" in keys or "countertype" in keys:  # perfmon before its files had a Header
+        if "countertype" in keys or {"takenalone", "offcore"} <= keys:  # perfmon before its files had a Header
             return "perfmon"
         named = keys & {"eventname", "metricname", "archstdevent", "eventcode", "configcode", "countersnumgeneric"}
         return "perf" if named or not document else None
@@ -87,8 +115,7 @@ def _objects(items: Any, where: str) -> list[Fields]:
 
 def _perfmon(raw: Fields, where: str, warnings: list[str]) -> Iterator[Record]:
     try:
-        # perfmon fills the fields that it does not use.
-        fields = {key: value for key, value in canonical(raw).items() if value not in ("0", "0x00", "null", "na", "")}
+        fields = {key: value for key, value in canonical(raw).items() if not _is_filler(key, value)}
         name, register, value = text(fields, "EventName"), fields.pop("Filter", ""), number(fields, "FILTER_VALUE")
     except FieldError as error:
         raise CatalogError(where, f"entry {raw.get('EventName')}: {error}", line_of(raw)) from None
@@ -112,6 +139,12 @@ def _perfmon(raw: Fields, where: str, warnings: list[str]) -> Iterator[Record]:
         yield Record(raw, fields)
 
 
+def _is_filler(key: str, value: Any) -> bool:
+    """perfmon fills the fields that it does not use."""
+    is_zero = value in ("0", "0x00") and key not in ("EventCode", "Counter", "CounterHTOff")
+    return is_zero or value in ("null", "na", "")
+
+
 def _free_running(raw: Fields, fields: dict[str, Any], name: str, warnings: list[str]) -> Iterator[Record]:
     for pattern, unit, umask in _FREE_RUNNING:
         if found := re.fullmatch(pattern, name.upper()):
@@ -124,10 +157,14 @@ def _free_running(raw: Fields, fields: dict[str, Any], name: str, warnings: list
 
 def _perf_list(rows: list[Fields], warnings: list[str]) -> list[Record]:
     records, metrics = [], dict[tuple[str, str], dict[str, Any]]()
-    for raw in rows:
-        keep = ("Unit", "Topic", "ScaleUnit", "BriefDescription", "PublicDescription", "Deprecated")
+    keep = ("Unit", "Topic", "ScaleUnit", "BriefDescription", "PublicDescription", "Deprecated", "MetricThreshold")
+    for row in rows:
+        raw = canonical(row)
+        if not raw.keys().isdisjoint((*CODE_FIELDS, "ArchStdEvent")):  # an entry of perf's tables among the rows
+            records.append(Record(row, row))
+            continue
         fields = {key: raw[key] for key in keep if key in raw}
-        name, encoding = text(raw, "EventName"), text(raw, "Encoding")
+        name, encoding = text(raw, "EventName"), text(_lowered(raw), "encoding")
         if "MetricName" in raw:
             # perf prints a metric once for each of its groups.
             fields |= {"MetricName": raw["MetricName"], "MetricExpr": raw.get("MetricExpr"), "MetricGroup": ""}
@@ -140,10 +177,16 @@ def _perf_list(rows: list[Fields], warnings: list[str]) -> list[Record]:
             fields.setdefault("Unit", pmu)
             try:
                 # Some versions of perf print the period's name as (null).
-                records.append(Record(raw, fields, clean_terms(terms.replace("(null)=", "period="))))
+                records.append(Record(row, fields, clean_terms(terms.replace("(null)=", "period="))))
             except ValueError:
                 warnings.append(f"{name} is left out: its Encoding '{encoding}' is not a list of terms")
-    return records + [Record(fields, fields) for fields in metrics.values()]
+        elif "eventtype" not in _lowered(raw) and "Topic" not in raw and name:
+            warnings.append(f"{name} is left out: it needs an EventCode, or an Encoding and a Topic")
+    return records + [Record(fields, dict(fields)) for fields in metrics.values()]
+
+
+def _lowered(raw: Fields) -> Fields:
+    return {key.lower(): value for key, value in raw.items()}
 
 
 def _arm_midr(implementer: int, part: int) -> str:
@@ -151,8 +194,9 @@ def _arm_midr(implementer: int, part: int) -> str:
 
 
 def _arm_event(raw: Fields, name: Any, topic: str, midr: str) -> Record:
-    brief, full = raw.get("title") or raw.get("description"), raw.get("description")
-    fields = {"EventName": name, "EventCode": raw["code"], "BriefDescription": brief, "PublicDescription": full}
+    given = _lowered(raw)
+    brief, full = given.get("title") or given.get("description"), given.get("description")
+    fields = {"EventName": name, "EventCode": given["code"], "BriefDescription": brief, "PublicDescription": full}
     return Record(raw, fields | {"Topic": topic.lower().replace("_", " ")}, midr=midr)
 
 
@@ -160,10 +204,14 @@ def _arm_data(document: Fields, where: str) -> list[Record]:
     cpu = number(document, "cpuid")  # implementer and part; the files for a whole architecture have none
     midr = _arm_midr(cpu >> 12, cpu & 0xFFF) if cpu else ""
     # An event with no code reaches only the trace unit.
-    events = [raw for raw in _objects(document["events"], where) if raw.get("name") and "code" in raw]
+    events = [raw for raw in _objects(document["events"], where) if _has_name_and_code(_lowered(raw))]
     if not events:
-        raise CatalogError(where, "an Arm data file in which no event has both a name and a code")
-    return [_arm_event(raw, raw["name"], text(raw, "component") or text(raw, "type"), midr) for raw in events]
+        raise NoTable(where, "an Arm data file in which no event has both a name and a code")
+    return [_arm_event(raw, _lowered(raw)["name"], text(raw, "component") or text(raw, "type"), midr) for raw in events]
+
+
+def _has_name_and_code(given: Fields) -> bool:
+    return bool(given.get("name")) and "code" in given
 
 
 def _arm_telemetry(document: Fields, where: str) -> Iterator[Record]:
@@ -173,7 +221,7 @@ def _arm_telemetry(document: Fields, where: str) -> Iterator[Record]:
     midr = _arm_midr(number(product, "implementer"), number(product, "part_num"))
     topics, groups = _arm_groups(document, "function", "events"), _arm_groups(document, "metrics", "metrics")
     for name, raw in zip(document["events"], _objects(document["events"].values(), where), strict=True):
-        if "code" not in raw:
+        if "code" not in _lowered(raw):
             raise CatalogError(where, f"event {name}: field code: is missing", line_of(raw))
         yield _arm_event(raw, name, topics.get(name, [""])[0], midr)
     metrics = _section(document, "metrics")

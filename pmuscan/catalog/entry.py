@@ -5,7 +5,12 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterator, KeysView, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pmuscan.catalog.units import is_any_core, unit_stem
+
+if TYPE_CHECKING:
+    from pmuscan.catalog.facts import Facts
 
 
 class Scope(NamedTuple):
@@ -14,6 +19,10 @@ class Scope(NamedTuple):
     unit: str = ""  # as the table spells it; empty for any core PMU
     compat: str = ""
     midr: str = ""  # for a file that names its own CPU
+
+    def normal(self) -> Scope:
+        """Equal for two scopes that only spell their Unit differently."""
+        return self._replace(unit="" if is_any_core(self.unit) else unit_stem(self.unit))
 
 
 class Entry(NamedTuple):
@@ -27,6 +36,13 @@ class Entry(NamedTuple):
     description: str = ""
     long_description: str = ""
     file: str = ""
+    fact_text: str = ""  # left unparsed, as a listing has no use for it
+
+    @property
+    def facts(self) -> Facts:
+        from pmuscan.catalog.facts import parse_facts
+
+        return parse_facts(self.fact_text)
 
     @property
     def flags(self) -> str:
@@ -41,6 +57,16 @@ class MetricEntry(NamedTuple):
     scale_unit: str = ""
     per_core: bool = False  # what '?' counts in a POWER metric: cores, not chips
     file: str = ""
+    threshold: str = ""  # an expression
+    constraint: str = ""  # upper case
+    no_group: str = ""  # the metric groups in which its events are not grouped
+    default_group: str = ""
+    unavailable: str = ""  # the reason to give where it cannot be counted; `expr` may then be empty
+
+
+class CounterCount(NamedTuple):
+    general: int
+    fixed: int
 
 
 class LazyEntries(Mapping[str, Entry]):
@@ -52,6 +78,9 @@ class LazyEntries(Mapping[str, Entry]):
 
     def __getitem__(self, name: str) -> Entry:
         return self._parse(name, self._rows[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rows)
@@ -69,19 +98,35 @@ class Contents:
     def __init__(self) -> None:
         self.events: dict[Scope, Mapping[str, Entry]] = {}
         self.metrics: dict[Scope, dict[str, MetricEntry]] = {}
+        self.counters: dict[str, CounterCount] = {}  # by Unit
         self.warnings: list[tuple[str, str]] = []  # file and cause
+        self.passed_over: list[str] = []  # the files that are no tables
+        self._spellings: dict[Scope, list[Scope]] = {}
 
     def add_event(self, scope: Scope, entry: Entry) -> None:
+        for spelling in self._spelt_alike(scope):
+            named = self.events.get(spelling, {})
+            assert isinstance(named, dict)
+            earlier = named.get(entry.name) if spelling == scope else named.pop(entry.name, None)
+            if earlier and earlier.terms != entry.terms:
+                cause = f"{entry.name} is defined twice: {entry.terms} replaces {earlier.terms} of {earlier.file}"
+                self.warnings.append((entry.file, cause))
         named = self.events.setdefault(scope, {})
         assert isinstance(named, dict)
-        earlier = named.get(entry.name)
-        if earlier and earlier.terms != entry.terms:
-            cause = f"{entry.name} is defined twice: {entry.terms} replaces {earlier.terms} of {earlier.file}"
-            self.warnings.append((entry.file, cause))
         named[entry.name] = entry
 
     def add_metric(self, scope: Scope, metric: MetricEntry) -> None:
-        self.metrics.setdefault(scope, {}).setdefault(metric.name.lower(), metric)  # as in perf, the first stays
+        """As in perf, the first stays."""
+        first = self.metrics.setdefault(scope, {}).setdefault(metric.name.lower(), metric)
+        # Every machine with an identifier loads every SoC's table, so a repeat there is left to `lint`.
+        if first.expr != metric.expr and not scope.compat:
+            self.warnings.append((metric.file, f"{metric.name} is defined twice; the first, in {first.file}, counts"))
+
+    def _spelt_alike(self, scope: Scope) -> list[Scope]:
+        alike = self._spellings.setdefault(scope.normal(), [])
+        if scope not in alike:
+            alike.append(scope)
+        return alike
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,6 +6,8 @@ tools/perf/pmu-events/jevents.py in Linux 7.3, and of the README of intel/perfmo
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,20 +25,23 @@ VALUE_TERMS = {
     "RdWrMask": "rdwrmask", "EnAllCores": "enallcores", "EnAllSlices": "enallslices", "SliceId": "sliceid",
     "ThreadMask": "threadmask",
 }  # fmt: skip
-ENCODING_FIELDS = (*CODE_TERMS, *VALUE_TERMS, "EventCode", "ExtSel", "UMaskExt", "Filter", "MSRIndex", "MSRValue")
+CODE_FIELDS = (*CODE_TERMS, "EventCode")
+FLAG_FIELDS = ("AnyThread", "EdgeDetect", "Equal", "Invert", "EnAllCores", "EnAllSlices")
+ENCODING_FIELDS = (*CODE_FIELDS, *VALUE_TERMS, "ExtSel", "UMaskExt", "Filter", "MSRIndex", "MSRValue")
 # Losing one of these to a misspelling changes what is counted, or where.
 VITAL_FIELDS = (*ENCODING_FIELDS, "EventName", "ArchStdEvent", "Unit", "Compat", "ScaleUnit")
+PROSE_FIELDS = ("BriefDescription", "PublicDescription", "Topic", "Errata")
 KNOWN_FIELDS = (
-    *VITAL_FIELDS, "BriefDescription", "PublicDescription", "Topic", "Deprecated", "PerPkg", "Errata",
+    *VITAL_FIELDS, *PROSE_FIELDS, "Deprecated", "PerPkg",
     "Experimental", "Counter", "CounterHTOff", "CountersNumFixed", "CountersNumGeneric", "PEBS", "Data_LA",
     "RetirementLatencyMin", "RetirementLatencyMean", "RetirementLatencyMax",
     "MetricName", "MetricExpr", "MetricGroup", "MetricThreshold", "MetricConstraint", "MetricgroupNoGroup",
-    "DefaultMetricgroupName", "DefaultShowEvents", "AggregationMode",
+    "DefaultMetricgroupName", "DefaultShowEvents", "AggregationMode", "MetricUnavailable",
     # intel/perfmon
     "CounterType", "FILTER_VALUE", "ELLC", "TakenAlone", "L1_Hit_Indication", "Offcore", "PEBScounters", "Precise",
     "CollectPEBSRecord", "PDISTCounter", "Speculative", "PRECISE_STORE",
 )  # fmt: skip
-SPELLINGS = {name.lower(): name for name in KNOWN_FIELDS}
+_SPELLINGS = {name.lower().replace("_", ""): name for name in KNOWN_FIELDS}
 _KNOWN = frozenset(KNOWN_FIELDS)
 
 # The term for each model-specific register that holds an event's extra value.
@@ -51,6 +56,10 @@ FIXED_COUNTERS = {
     "cpu_clk_unhalted.ref": "event=0,umask=3,period=2000003",
 }
 
+# Offcore events list a code or umask for each of their registers, even where the entry names no register.
+_OFFCORE_CODES = (0xB7, 0x2A)
+_FLAGS = {"true": 1, "yes": 1, "on": 1, "false": 0, "no": 0, "off": 0}
+
 Fields = Mapping[str, Any]
 
 
@@ -58,17 +67,30 @@ class FieldError(ValueError):
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(f"field {field}: {cause}")
         self.field = field
+        self.cause = cause
+
+
+class LeftOut(FieldError):
+    """A fault that costs one entry, not its table: catalogs that users have stored may hold it."""
+
+
+@functools.lru_cache(maxsize=256)
+def usual_name(key: str) -> str | None:
+    """The known field that a key names, in any letter case and with or without separators."""
+    return _SPELLINGS.get(re.sub(r"[\s_-]", "", key.lower()))
 
 
 def canonical(raw: Fields) -> Fields:
-    """The same entry with its field names in their usual case."""
+    """The same entry with its field names as perf spells them."""
     if _KNOWN.issuperset(raw):
         return raw
     fields: dict[str, Any] = {}
     for key, value in raw.items():
-        name = SPELLINGS.get(key.strip().lower(), key)
+        name = usual_name(key) or key
+        if name != key and name in raw and key.strip().lower() != name.lower():
+            continue  # Event_Code beside EventCode gets the warning for an unknown field
         if name in fields:
-            raise FieldError(key, f"repeats {name} in another letter case")
+            raise FieldError(key, f"repeats {name} in another spelling")
         fields[name] = value
     return fields
 
@@ -85,22 +107,61 @@ def text(fields: Fields, name: str) -> str:
     raise FieldError(name, f"expected text in quotes, not {str(value)[:40]}")
 
 
-def number(fields: Fields, name: str) -> int:
-    """Zero when absent. Of a list such as '0xB7, 0xBB' the first; the driver moves to the others by itself."""
+def numbers(fields: Fields, name: str) -> list[int]:
+    """Zero when absent."""
     value = fields.get(name, 0)
+    if isinstance(value, bool) or (isinstance(value, str) and value.lower() in ("true", "false")):
+        raise LeftOut(name, f"expected a number, not {str(value).lower()}")
     if isinstance(value, int) and value >= 0:
-        found = int(value)
-    elif isinstance(value, str):
-        flag = {"true": 1, "false": 0}.get(value.lower())
+        found = [value]
+    elif isinstance(value, str) and value.strip():
+        if name == "SampleAfterValue" and re.fullmatch(r"[1-9]\d{0,2}(,\d{2,3})*,\d{3}", value.strip()):
+            value = value.replace(",", "")
         try:
-            found = flag if flag is not None else next(iter([parse_number(part.strip()) for part in value.split(",")]))
+            found = [parse_number(part.strip()) for part in value.split(",")]
         except ValueError as error:
             raise FieldError(name, str(error)) from None
     else:
-        raise FieldError(name, "has no value" if value is None else f"expected a number, not {str(value)[:40]}")
-    if found >> 64:
+        is_empty = value is None or isinstance(value, str)
+        raise FieldError(name, "has no value" if is_empty else f"expected a number, not {str(value)[:40]}")
+    if found[0] >> 64:
         raise FieldError(name, "does not fit in 64 bits")
     return found
+
+
+def number(fields: Fields, name: str) -> int:
+    """Of an offcore event's list, such as '0xB7, 0xBB', the first; the driver moves to the others by itself."""
+    if name not in fields:
+        return 0
+    first, *others = numbers(fields, name)
+    if others and not _lists_registers(fields, name):
+        raise LeftOut(name, f"expected one number with no comma, not '{fields[name][:40]}'")
+    return first
+
+
+def _lists_registers(fields: Fields, name: str) -> bool:
+    if name not in ("EventCode", "UMask"):
+        return name == "MSRIndex"
+    return len(numbers(fields, "MSRIndex")) > 1 or numbers(fields, "EventCode")[0] in _OFFCORE_CODES
+
+
+def flag(fields: Fields, name: str) -> int:
+    """A number, or a word such as yes or false."""
+    if name not in fields:
+        return 0
+    word = _FLAGS.get(str(fields[name]).strip().lower())
+    return number(fields, name) if word is None else word
+
+
+def value_of(fields: Fields, name: str) -> int:
+    return flag(fields, name) if name in FLAG_FIELDS else number(fields, name)
+
+
+def selection_of(terms: str) -> frozenset[tuple[str, int | str]]:
+    """Equal for two lists of terms that select the same event, however they are written."""
+    pairs = (term.partition("=") for term in terms.split(","))
+    values = ((name, value if value == "?" else parse_number(value or "1")) for name, _, value in pairs)
+    return frozenset((name, value) for name, value in values if value and name != "period")
 
 
 def terms_of(fields: Fields) -> str:
@@ -109,7 +170,7 @@ def terms_of(fields: Fields) -> str:
         terms = [f"{CODE_TERMS[code]}={show_number(number(fields, code))}"]
     else:
         terms = [f"event={show_number(number(fields, 'EventCode') | number(fields, 'ExtSel') << 8)}"]
-    values = {term: number(fields, name) for name, term in VALUE_TERMS.items() if name in fields}
+    values = {term: value_of(fields, name) for name, term in VALUE_TERMS.items() if name in fields}
     # On IIO, UMaskExt only repeats PortMask and FCMask, which have terms of their own.
     if "UMaskExt" in fields and not (values.get("ch_mask") or values.get("fc_mask")):
         values["umask"] = values.get("umask", 0) | number(fields, "UMaskExt") << 8

@@ -6,9 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from pmuscan.catalog.builtin import SYSTEM_TABLE, table_text
-from pmuscan.catalog.entry import Contents
+from pmuscan.catalog.builtin import STANDARD_TABLE, SYSTEM_TABLE, table_text
+from pmuscan.catalog.entry import Contents, Entry, Scope
 from pmuscan.catalog.locations import open_catalog
+from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import MAPFILE, MappedCatalog, MappedFolder
 from pmuscan.errors import CatalogError, PmuscanError
 
@@ -34,6 +35,8 @@ def _architecture(folder: MappedFolder, heading: str) -> dict[str, str]:
             raise CatalogError(folder.files.where(folder.mapfile), folder.problem(row), row.line)
         rows.append(f"{row.pattern},{row.version},{row.path},{row.kind}")
         texts[f"{row.path}.tsv"] = table_text(table.contents, heading)
+        for file, cause in table.contents.warnings:
+            print(f"warning: {folder.files.where(file)}: {cause}", file=sys.stderr)
     system = Contents()
     for table in folder.system_tables:
         for scope, named in table.contents.events.items():
@@ -41,6 +44,12 @@ def _architecture(folder: MappedFolder, heading: str) -> dict[str, str]:
                 system.add_event(scope, entry)
     if system.events:
         texts[f"{SYSTEM_TABLE}.tsv"] = table_text(system, heading)
+    standard = Contents()
+    for _, path in folder.standard:
+        for entry in Table(folder.files, path, [path]).contents.events.get(Scope(), {}).values():
+            standard.add_event(Scope(), Entry(entry.name, entry.terms))
+    if standard.events:
+        texts[f"{STANDARD_TABLE}.tsv"] = table_text(standard, heading)
     return texts | {MAPFILE: "\n".join(rows) + "\n"}
 
 

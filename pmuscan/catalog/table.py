@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pmuscan import limits
 from pmuscan.catalog import cache
 from pmuscan.catalog.entry import Contents
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of
+
+if TYPE_CHECKING:
+    from pmuscan.catalog.fields import Fields
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
 
@@ -69,17 +73,26 @@ class Table:
         return any(map(whole_word.search, texts))
 
     def _compile(self, texts: Sequence[bytes], standard_texts: Sequence[bytes]) -> Contents:
+        from pmuscan.catalog.builtin import builtin_standard
+        from pmuscan.catalog.dialects import NoTable, table_document
         from pmuscan.catalog.tablefile import read_table, standard_entries
-        from pmuscan.fileio.documents import parse_document
 
         @functools.cache
-        def standard() -> dict[str, dict[str, Any]]:
-            return standard_entries(
-                parse_document(data, files.where(path), CatalogError)
-                for (files, path), data in zip(self.standard, standard_texts, strict=True)
-            )
+        def standard() -> Mapping[str, Fields]:
+            documents = []
+            for (files, path), data in zip(self.standard, standard_texts, strict=True):
+                with contextlib.suppress(NoTable):
+                    documents.append(table_document(data, files.where(path)))
+            return builtin_standard() | standard_entries(documents)
 
-        contents = Contents()
+        contents, strangers = Contents(), []
         for path, data in zip(self.paths, texts, strict=True):
-            read_table(contents, data, path, self.files.where(path), standard, self.unit)
+            try:
+                read_table(contents, data, path, self.files.where(path), standard, self.unit)
+            except NoTable as error:
+                strangers.append(error)
+                contents.passed_over.append(path)
+                contents.warnings.append((path, "passed over, as it is no event table"))
+        if strangers and len(strangers) == len(self.paths):
+            raise CatalogError(strangers[0].path, strangers[0].cause, strangers[0].line)
         return contents

@@ -2,106 +2,185 @@
 
 from __future__ import annotations
 
+import collections
 import functools
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from pmuscan.catalog.dialects import Record, records_of
-from pmuscan.catalog.entry import Contents, Entry, MetricEntry, Scope, split_scale_unit
+from pmuscan.catalog.dialects import Record, records_of, table_document
+from pmuscan.catalog.entry import Contents, CounterCount, Entry, MetricEntry, Scope, split_scale_unit
+from pmuscan.catalog.facts import fact_text_of
 from pmuscan.catalog.fields import (
+    CODE_FIELDS,
     ENCODING_FIELDS,
     FIXED_COUNTERS,
-    KNOWN_FIELDS,
-    SPELLINGS,
-    VITAL_FIELDS,
     FieldError,
     Fields,
+    LeftOut,
     canonical,
+    flag,
     number,
     terms_of,
     text,
+    usual_name,
 )
-from pmuscan.errors import CatalogError, near_names
-from pmuscan.fileio.documents import parse_document
+from pmuscan.catalog.slips import Slip, ignored_field, spelling_slips, value_slips
+from pmuscan.catalog.zerocodes import means_event_zero
+from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.fileio.located import line_of
 
 Standard = Callable[[], Mapping[str, Fields]]  # the architecture's standard entries, read only if needed
 
 
 class Read(NamedTuple):
-    """What one record defines. It may be neither an event nor a metric, as in counter.json."""
+    """What one record defines."""
 
     scope: Scope
     event: Entry | None
     metric: MetricEntry | None
+    counters: CounterCount | None
+    slips: list[Slip]
 
 
 def read_table(contents: Contents, data: bytes, file: str, where: str, standard: Standard, unit: str = "") -> None:
     """Adds a file's entries. `file` is its path inside the catalog, and `where` how an error names it."""
-    unknown: dict[str, str] = {}
     warnings: list[str] = []
-    for index, record in enumerate(records_of(parse_document(data, where, CatalogError), where, warnings), 1):
+    slipped: dict[str, list[str]] = collections.defaultdict(list)  # the entries that have each slip
+    for index, record in enumerate(records_of(table_document(data, where), where, warnings), 1):
+        causes = [slip.cause for slip in spelling_slips(record) if slip.matters]
         try:
             read = read_record(record, file, standard, unit)
+        except LeftOut as error:
+            causes.append(f"{error}; the entry is left out")
         except FieldError as error:
-            raise entry_error(where, index, record.raw, error) from None
-        if read.event:
-            contents.add_event(read.scope, read.event)
-        if read.metric:
-            contents.add_metric(read.scope, read.metric)
-        for key in record.fields.keys() - KNOWN_FIELDS:
-            unknown.setdefault(key, entry_label(index, record.raw))
-    for key, label in sorted(unknown.items()):
-        if (meant := meant_field(key)) in VITAL_FIELDS and key.strip().lower() not in SPELLINGS:
-            warnings.append(f"{label}: the unknown field {key} is ignored; did you mean {meant}?")
+            cause = f"{entry_label(index, record.raw)}: {'; '.join([str(error), *causes])}"
+            raise CatalogError(where, cause, field_line(record.raw, error.field)) from None
+        else:
+            causes += [slip.cause for slip in read.slips]
+            _keep(contents, read)
+        for cause in causes:
+            slipped[cause].append(entry_label(index, record.raw))
+    for cause, (first, *others) in slipped.items():
+        warnings.append(f"{first} and {len(others)} more: {cause}" if others else f"{first}: {cause}")
     contents.warnings += [(file, warning) for warning in warnings]
 
 
+def _keep(contents: Contents, read: Read) -> None:
+    if read.event:
+        contents.add_event(read.scope, read.event)
+    if read.metric:
+        contents.add_metric(read.scope, read.metric)
+    if read.counters:
+        contents.counters[read.scope.unit] = read.counters
+
+
 def read_record(record: Record, file: str, standard: Standard, unit: str = "") -> Read:
-    fields = canonical(record.fields)
-    if "ArchStdEvent" in fields:
-        fields = _inherit(fields, standard())
+    """Raises LeftOut for a fault that costs only this entry, and FieldError for one that refuses its table."""
+    own = canonical(record.fields)
+    fields = _inherit(own, standard()) if "ArchStdEvent" in own else own
     scope = Scope(text(fields, "Unit") or unit, text(fields, "Compat"), record.midr)
     if "Compat" in fields and not scope.compat:
         raise FieldError("Compat", "is empty")
-    scale_unit = text(fields, "ScaleUnit")
-    if scale_unit and not 0 < split_scale_unit(scale_unit)[0] < float("inf"):
-        raise FieldError("ScaleUnit", f"expected a positive number and a unit, not '{scale_unit[:40]}'")
-    brief, full = text(fields, "BriefDescription"), text(fields, "PublicDescription")
-    event = metric = None
-    if name := text(fields, "EventName").lower():
-        terms = record.terms or terms_of(fields)
-        errata = text(fields, "Errata")
-        event = Entry(
-            name,
-            terms if record.terms else FIXED_COUNTERS.get(name, terms),
-            text(fields, "Topic") or topic_of(file),
-            scale_unit,
-            bool(number(fields, "Deprecated")),
-            bool(number(fields, "PerPkg")),
-            not brief,
-            f"{brief} (errata: {errata})" if brief and errata else brief,
-            "" if full == brief else full,
-            file,
-        )
-    if name := text(fields, "MetricName"):
-        if not text(fields, "MetricExpr"):
-            raise FieldError("MetricExpr", "is missing")
-        per_core = text(fields, "AggregationMode").lower() != "perchip"
-        expr, groups = text(fields, "MetricExpr"), text(fields, "MetricGroup")
-        metric = MetricEntry(name, expr, groups, brief or full, scale_unit, per_core, file)
-    if not event and not metric and not any(key.startswith("CountersNum") for key in fields):
-        raise FieldError("EventName", "is missing; an entry needs an EventName, a MetricName or an ArchStdEvent")
-    return Read(scope, event, metric)
+    slips: list[Slip] = []
+    event = _event(fields, record.terms, file, slips) if text(fields, "EventName") else None
+    metric = _metric(fields, file, slips) if text(fields, "MetricName") else None
+    counters = None
+    if not event and not metric:
+        if not any(key.startswith("CountersNum") for key in fields):
+            raise FieldError("EventName", "is missing; an entry needs an EventName, a MetricName or an ArchStdEvent")
+        counters = _counter_count(fields)
+    if record.is_perfs:
+        slips += value_slips(own, event.terms if event else "")
+    return Read(scope, event, metric, counters, slips)
 
 
-def standard_entries(documents: Iterable[Any]) -> dict[str, dict[str, Any]]:
+def _event(fields: Fields, ready_terms: str, file: str, slips: list[Slip]) -> Entry:
+    name, terms = text(fields, "EventName").lower(), ready_terms
+    if not terms:
+        terms = terms_of(fields)
+        if fields.keys().isdisjoint(CODE_FIELDS):
+            terms = _terms_without_code(name, fields, terms)
+        terms = FIXED_COUNTERS.get(name, terms)
+    brief, full, errata = text(fields, "BriefDescription"), text(fields, "PublicDescription"), text(fields, "Errata")
+    return Entry(
+        name,
+        terms,
+        text(fields, "Topic") or topic_of(file),
+        _scale_unit(fields),
+        bool(flag(fields, "Deprecated")),
+        bool(flag(fields, "PerPkg")),
+        not brief,
+        f"{brief} (errata: {errata})" if brief and errata else brief,
+        "" if full == brief else full,
+        file,
+        fact_text_of(name, fields, lambda error: slips.append(ignored_field(error))),
+    )
+
+
+def _terms_without_code(name: str, fields: Fields, terms: str) -> str:
+    if re.search(r"(^|,)\s*(event|eventid|config)\s*=", text(fields, "Filter")):
+        return terms.removeprefix("event=0,")
+    if not means_event_zero(name, fields, terms):
+        raise LeftOut("EventCode", 'is missing (for event 0, write "0")')
+    return terms
+
+
+def _metric(fields: Fields, file: str, slips: list[Slip]) -> MetricEntry:
+    def optional(field: str) -> str:
+        try:
+            return text(fields, field)
+        except FieldError as error:
+            slips.append(ignored_field(error))
+            return ""
+
+    expr, unavailable = text(fields, "MetricExpr"), optional("MetricUnavailable")
+    if not expr and not unavailable:
+        raise FieldError("MetricExpr", "is missing")
+    return MetricEntry(
+        text(fields, "MetricName"),
+        expr,
+        text(fields, "MetricGroup"),
+        text(fields, "BriefDescription") or text(fields, "PublicDescription"),
+        _scale_unit(fields),
+        text(fields, "AggregationMode").lower() != "perchip",
+        file,
+        optional("MetricThreshold"),
+        optional("MetricConstraint").upper(),
+        optional("MetricgroupNoGroup"),
+        optional("DefaultMetricgroupName"),
+        unavailable,
+    )
+
+
+def _scale_unit(fields: Fields) -> str:
+    written = text(fields, "ScaleUnit")
+    scale, unit = split_scale_unit(written)
+    cause = f"expected a positive number and a unit, such as 6.1e-5MiB, not '{written[:40]}'"
+    if not 0 < scale < float("inf"):
+        raise FieldError("ScaleUnit", cause)
+    # 1,024Bytes would be the scale 1 and the unit ',024Bytes'.
+    if unit and re.match(r"[,._'/*]\s*\d|\d{3}(?!\d)", unit):
+        raise LeftOut("ScaleUnit", cause)
+    return written
+
+
+def _counter_count(fields: Fields) -> CounterCount:
+    try:
+        if "CountersNumGeneric" not in fields:
+            raise FieldError("CountersNumGeneric", "is missing")
+        return CounterCount(number(fields, "CountersNumGeneric"), number(fields, "CountersNumFixed"))
+    except FieldError as error:
+        raise LeftOut(error.field, error.cause) from None
+
+
+def standard_entries(documents: Iterable[Any]) -> dict[str, Fields]:
     """What ArchStdEvent can name, from the parsed files beside a mapfile."""
-    known: dict[str, dict[str, Any]] = {}
+    known: dict[str, Fields] = {}
     for document in documents:
         for raw in document if isinstance(document, list) else ():
             items = raw.items() if isinstance(raw, dict) else ()
-            fields = {SPELLINGS.get(key.lower(), str(key)): value for key, value in items}
+            fields = {usual_name(key) or key: value for key, value in items}
             if "ArchStdEvent" not in fields and (name := fields.get("EventName") or fields.get("MetricName")):
                 known[str(name).strip().lower()] = fields
     return known
@@ -109,13 +188,11 @@ def standard_entries(documents: Iterable[Any]) -> dict[str, dict[str, Any]]:
 
 def _inherit(fields: Fields, standard: Mapping[str, Fields]) -> Fields:
     name = text(fields, "ArchStdEvent")
-    if not standard:
-        raise FieldError(
-            "ArchStdEvent", f"{name} needs the architecture's standard events; load the file in its pmu-events tree"
-        )
     if name.lower() not in standard:
-        near = "".join(f"; did you mean {found.upper()}?" for found in near_names(name, standard, 1, 0.8))
-        raise FieldError("ArchStdEvent", f"the architecture has no standard event {name}{near}")
+        hint = did_you_mean(found.upper() for found in near_names(name, standard, 1, 0.8))
+        if not any("MetricName" in known for known in standard.values()):
+            hint = hint or "; a standard metric needs the pmu-events tree that defines it"
+        raise FieldError("ArchStdEvent", f"the architecture has no standard event {name}{hint}")
     # As in perf, the encoding is always the standard one.
     own = {key: value for key, value in fields.items() if value and key not in ENCODING_FIELDS}
     return {**standard[name.lower()], **own}
@@ -127,17 +204,12 @@ def topic_of(file: str) -> str:
     return "metrics" if stem.endswith("metrics") else stem.replace("-", " ")
 
 
-@functools.lru_cache(maxsize=256)
-def meant_field(key: str) -> str | None:
-    return next(iter(near_names(key, KNOWN_FIELDS, 1, 0.75)), None)
-
-
 def entry_label(index: int, raw: Fields) -> str:
     names = (raw[key] for key in raw if key.lower() in ("eventname", "metricname", "archstdevent", "name"))
     name = next(names, None)
     return f"entry {index} ({str(name)[:80]})" if name else f"entry {index}"
 
 
-def entry_error(where: str, index: int, raw: Fields, error: FieldError) -> CatalogError:
-    key = next((key for key in raw if key.lower() == error.field.lower()), None)
-    return CatalogError(where, f"{entry_label(index, raw)}: {error}", line_of(raw, key))
+def field_line(raw: Fields, field: str) -> int | None:
+    """Of the field as the file spells it, or else of the entry."""
+    return line_of(raw, field if field in raw else next((key for key in raw if usual_name(key) == field), None))

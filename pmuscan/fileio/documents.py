@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import json
 import re
 from collections.abc import Iterator
@@ -22,13 +23,23 @@ def parse_document(data: bytes, path: str, error: type[InputError], *, located: 
     try:
         if located:
             return _locate(json.loads(text, object_pairs_hook=tuple, strict=False), _key_lines(text))
-        return json.loads(text, strict=False)
+        return json.loads(text, object_pairs_hook=_noting_repeats, strict=False)
     except json.JSONDecodeError as problem:
         raise error(path, *_json_cause(text, problem)) from None
     except RecursionError:
         raise error(path, "nested deeper than the limit of the JSON parser") from None
     except ValueError:
         raise error(path, "holds a number with too many digits") from None
+
+
+def _noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) == len(pairs):
+        return mapping
+    noted = Located(0)
+    noted.update(mapping)
+    noted.repeated = [key for key, count in collections.Counter(key for key, _ in pairs).items() if count > 1]
+    return noted
 
 
 def _json_cause(text: str, problem: json.JSONDecodeError) -> tuple[str, int]:

@@ -10,6 +10,7 @@ class Located(dict[str, Any]):
         self.line = line
         self.lines: dict[str, int] = {}
         self.repeated: list[str] = []
+        self.blank: set[str] = set()  # YAML keys with nothing after the colon, as opposed to null
 
 
 def line_of(mapping: object, key: str | None = None) -> int | None:

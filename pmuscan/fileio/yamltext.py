@@ -99,11 +99,8 @@ class _Builder:
             if key in mapping:
                 raise self._refuse(event, f"duplicate key '{key}', first given on line {mapping.lines[key]}")
             following = next(self._events)
-            if (
-                start.flow_style
-                and isinstance(following, yaml.ScalarEvent)
-                and not (following.value or following.style)
-            ):
+            is_blank = isinstance(following, yaml.ScalarEvent) and not (following.value or following.style)
+            if start.flow_style and is_blank:
                 # {a: event=1,umask=2} would otherwise lose its umask without a word.
                 raise self._refuse(event, f"'{key}' has no value; inside {{ }}, quote a value that has a comma")
             value = self._value(following, depth)
@@ -111,10 +108,13 @@ class _Builder:
                 merged += value if isinstance(value, list) else [value]
             else:
                 mapping[key], mapping.lines[key] = value, event.start_mark.line + 1
+                if is_blank:
+                    mapping.blank.add(key)
         for other in merged:
             if not isinstance(other, Located):
                 raise self._refuse(start, "'<<' merges only mappings")
             for key in other:
                 if key not in mapping:
                     mapping[key], mapping.lines[key] = other[key], other.lines[key]
+                    mapping.blank |= other.blank & {key}
         return mapping

@@ -30,7 +30,7 @@ def lint(path: Path, machines: Iterable[Machine] = ()) -> list[Problem]:
         is_partial = isinstance(catalog, LooseCatalog) or table.name.endswith("/sys")
         return is_partial and any(choice.table.may_define(name) for choice in builtin_catalog().every_table())
 
-    table_lint = TableLint(problems, is_known_elsewhere)
+    table_lint = TableLint(problems, is_known_elsewhere, is_tree=isinstance(catalog, MappedCatalog))
     tables: dict[Table, list[Item]] = {}
     for table, is_system in _tables(catalog, problems):
         if table not in tables:

@@ -17,9 +17,9 @@ def problems(tmp_path, entries, *roots):
     ("entries", "roots", "check", "line", "message"),
     [
         ([event("a", PublicDescrition="")], [], "unknown-field", "PublicDescrition", "did you mean PublicDescription?"),
-        ([event("a", EventIdCode="1")], [], "field-case", "EventIdCode", "perf ignores"),
+        ([{"EventName": "a", "EventIdCode": "1"}], [], "field-case", "EventIdCode", "perf ignores"),
         ([event("a"), event("A", "2")], [], "duplicate", '"A"', "already defined at t.json:3, differently"),
-        ('[{"EventName": "a",\n"UMask": "1",\n"UMask": "2"}]', [], "duplicate-field", '"2"', "given twice"),
+        ('[{"EventName": "a",\n"EventCode": "1",\n"EventCode": "2"}]', [], "duplicate-field", '"2"', "given twice"),
         ([event("a", UMask="0xg")], [], "bad-field", "UMask", "entry 1 (a): field UMask"),
         ([event("a", Compat="(4")], [], "invalid-compat", "Compat", "never closed"),
         ([event("a", Compat="434*;v1.0")], [], "perf-compat", "Compat", "is 434.*|v1.0"),

@@ -1,0 +1,85 @@
+"""The CPUs that catalogs have tables for, each with an id that selects it. No table is parsed."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
+from pmuscan.catalog.mapfile import Row, cpuid_matches
+from pmuscan.catalog.patterns import PatternError
+from pmuscan.catalog.samples import sample
+from pmuscan.catalog.table import Table
+from pmuscan.catalog.tableset import Catalog, MappedCatalog, MappedFolder
+from pmuscan.errors import CatalogError
+
+# Tried first, for the rows whose first match would look like no real part.
+_USUAL_IDS = (
+    "GenuineIntel-6-55-4", "GenuineIntel-6-55-7", "AuthenticAMD-23-1-1", "AuthenticAMD-23-31-0", "AuthenticAMD-25-1-1",
+    "AuthenticAMD-25-11-1", "AuthenticAMD-26-2-1", "AuthenticAMD-26-50-0", "0x004d0200", "0x004e1202", "0x00800200",
+    "IBM,2097,704,E12,1.1,002f", "IBM,2817,704,M15,1.2,002f", "IBM,2827,704,H20,1.3,002f", "IBM,2964,704,N30,1.4,002f",
+    "IBM,3906,704,M01,3.5,002f", "IBM,8561,704,T01,3.6,002f", "IBM,3931,704,A01,3.7,002f", "IBM,9175,704,ME1,3.8,002f",
+)  # fmt: skip
+_SAMPLES = 200
+
+
+class KnownCpu(NamedTuple):
+    name: str  # the table's path in its mapfile: sapphirerapids, arm/neoverse-n1; of intel/perfmon, its folder
+    family: str | None
+    cpuid: str
+    patterns: tuple[str, ...]
+    catalog: Catalog
+    tables: tuple[Table, ...]
+
+
+def known_cpus(catalogs: Iterable[Catalog]) -> list[KnownCpu]:
+    """In the order of catalogs and rows, so a name can come twice. A broken mapfile is told by the CPUs it is for."""
+    found: list[KnownCpu] = []
+    for catalog in catalogs:
+        for folder in catalog.folders if isinstance(catalog, MappedCatalog) else ():
+            with contextlib.suppress(CatalogError):
+                found += _cpus_of(catalog, folder)
+    return found
+
+
+def _cpus_of(catalog: Catalog, folder: MappedFolder) -> Iterator[KnownCpu]:
+    named: dict[str, dict[Row, Table]] = {}
+    for row in folder.event_rows:
+        if table := folder.table(row):
+            path = row.path.strip("/").removeprefix("./")
+            named.setdefault(path.partition("/")[0] if folder.is_perfmon else path, {})[row] = table
+    for name, tables in named.items():
+        if cpuid := _id_for(folder, list(tables)):
+            family = folder.family or arch_family(arch_of_cpuid(cpuid))
+            patterns = tuple(dict.fromkeys(row.pattern for row in tables))
+            yield KnownCpu(name, family, cpuid, patterns, catalog, tuple(dict.fromkeys(tables.values())))
+
+
+def _id_for(folder: MappedFolder, rows: Sequence[Row]) -> str | None:
+    """None where earlier rows take every id that was tried."""
+    for row in rows:
+        earlier = [] if folder.is_perfmon else folder.rows[: folder.rows.index(row)]
+        with contextlib.suppress(PatternError):
+            for cpuid in _candidates(row.pattern):
+                family = folder.family or arch_family(arch_of_cpuid(cpuid))
+                if _is_for(row, cpuid, family) and not any(_is_for(other, cpuid, family) for other in earlier):
+                    return cpuid
+    return None
+
+
+def _candidates(pattern: str) -> Iterator[str]:
+    cpuid_matches(pattern, "", None)  # sample() takes only a valid regex
+    yield from _USUAL_IDS
+    for chance in itertools.chain([None], itertools.repeat(random.Random(0), _SAMPLES)):
+        cpuid = sample(pattern, chance)
+        yield f"{cpuid}-0" if cpuid.count("-") == 2 and arch_of_cpuid(cpuid) == "x86_64" else cpuid
+
+
+def _is_for(row: Row, cpuid: str, family: str | None) -> bool:
+    try:
+        return cpuid_matches(row.pattern, cpuid, family)
+    except PatternError:
+        return False

@@ -1,0 +1,112 @@
+"""Slips in an entry that can still be read. Loading warns of those that matter, and `lint` reports them all."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pmuscan.catalog.dialects import Record
+from pmuscan.catalog.fields import (
+    CODE_FIELDS,
+    ENCODING_FIELDS,
+    KNOWN_FIELDS,
+    PROSE_FIELDS,
+    VALUE_TERMS,
+    VITAL_FIELDS,
+    FieldError,
+    Fields,
+    terms_of,
+    usual_name,
+)
+from pmuscan.errors import did_you_mean, near_names
+from pmuscan.fileio.located import Located
+
+# What people write who know an event from its terms, or from a manual.
+_OTHER_NAMES = {term: field for field, term in VALUE_TERMS.items()} | {
+    "code": "EventCode", "event": "EventCode", "eventselect": "EventCode", "config": "ConfigCode",
+    "eventid": "EventidCode", "mask": "UMask", "unitmask": "UMask", "pmu": "Unit", "identifier": "Compat",
+    "compatible": "Compat", "scale": "ScaleUnit", "terms": "Filter", "encoding": "Filter", "name": "EventName",
+    "threshold": "MetricThreshold", "constraint": "MetricConstraint", "group": "MetricGroup", "groups": "MetricGroup",
+    "description": "BriefDescription", "desc": "BriefDescription",
+}  # fmt: skip
+_WHEN_EMPTY = {
+    "Unit": "the entry is for the core PMUs",
+    "Filter": "the event has no filter",
+    "ScaleUnit": "counts are not scaled",
+    "Counter": "any counter may take the event",
+}
+_CHOICES = {
+    "MetricConstraint": (
+        "NO_GROUP_EVENTS", "NO_GROUP_EVENTS_NMI", "NO_GROUP_EVENTS_SMT", "NO_NMI_WATCHDOG", "NO_THRESHOLD_AND_NMI",
+    ),
+    "AggregationMode": ("PerChip", "PerCore"),
+}  # fmt: skip
+
+
+class Slip(NamedTuple):
+    check: str  # as `lint` names it
+    field: str
+    cause: str
+    matters: bool = True  # whether it may change what is counted, or how
+
+
+def ignored_field(error: FieldError) -> Slip:
+    return Slip("bad-field", error.field, f"{error}; it is ignored")
+
+
+def spelling_slips(record: Record) -> Iterator[Slip]:
+    """Doubled, misspelt and unknown fields."""
+    raw = record.raw
+    for key in raw.repeated if isinstance(raw, Located) else ():
+        cause = f"the field {key} is given twice; the last counts"
+        yield Slip("duplicate-field", key, cause, usual_name(key) not in PROSE_FIELDS)
+    for key in sorted(record.fields.keys() - KNOWN_FIELDS):
+        usual = usual_name(key)
+        if usual and usual not in record.fields:
+            yield Slip("field-case", key, f"perf ignores {key}; it knows only {usual}", matters=False)
+            continue
+        meant = _meant_field(key)
+        if not record.is_perfs:  # other dialects have many fields of their own
+            matters = meant in VITAL_FIELDS
+        else:
+            matters = meant not in PROSE_FIELDS if meant else _may_be_bits(record.fields[key])
+        if matters or record.is_perfs:
+            cause = f"the unknown field {key} is ignored{did_you_mean([meant] if meant else [])}"
+            yield Slip("unknown-field", key, cause, matters)
+
+
+def value_slips(own: Fields, terms: str) -> Iterator[Slip]:
+    """`own` are the fields of an entry in perf's dialect, and `terms` what its event came to."""
+    for field, outcome in _WHEN_EMPTY.items():
+        if field in own and not str("" if own[field] is None else own[field]).strip():
+            yield Slip("empty-field", field, f"the field {field} is empty, so {outcome}")
+    for field, choices in _CHOICES.items():
+        if own.get(field) and str(own[field]).strip().lower() not in map(str.lower, choices):
+            yield ignored_field(FieldError(field, f"expected {' or '.join(choices)}, not '{str(own[field])[:40]}'"))
+    if terms and "ArchStdEvent" in own:
+        yield from _overruled_by_standard(own, terms)
+    elif len(codes := [field for field in CODE_FIELDS if field in own]) > 1:
+        yield Slip("ignored-field", codes[1], f"{codes[1]} is ignored, as {codes[0]} gives the code")
+
+
+def _overruled_by_standard(own: Fields, terms: str) -> Iterator[Slip]:
+    given = [field for field in ENCODING_FIELDS if field in own]
+    try:
+        agrees = not given or set(terms_of(own).split(",")) - {"event=0"} <= set(terms.split(","))
+    except FieldError:
+        agrees = False
+    if not agrees:
+        yield Slip("ignored-field", given[0], f"{', '.join(given)} is ignored, as ArchStdEvent gives {terms}")
+
+
+@functools.lru_cache(maxsize=256)
+def _meant_field(key: str) -> str | None:
+    known = usual_name(key) or _OTHER_NAMES.get(key.strip().lower())
+    return known or next(iter(near_names(key, KNOWN_FIELDS, 1, 0.75)), None)
+
+
+def _may_be_bits(value: object) -> bool:
+    """A number, a flag or terms, as opposed to somebody's note."""
+    return bool(re.fullmatch(r"(?i)\d+|0x[\da-f]+|true|yes|on|\w+=\w\S*", str(value).strip()))
