@@ -61,17 +61,17 @@ class DiskFiles(Files):
     def __init__(self, folder: str, mount: str = "") -> None:
         self.folder = folder
         self._base = os.path.join(os.path.abspath(folder), "")
-        self._mount = mount + "/" if mount else ""
+        self.mount = mount + "/" if mount else ""
 
     def _real(self, path: str) -> str:
-        if not self._mount:
+        if not self.mount:
             return self._base + path
         # The empty path exists nowhere, so every call reports "absent".
-        return self._base + path[len(self._mount) :] if (path + "/").startswith(self._mount) else ""
+        return self._base + path[len(self.mount) :] if (path + "/").startswith(self.mount) else ""
 
     def head(self, path: str, size: int) -> bytes | None:
         try:
-            return read_head(self._real(path) if self._mount else self._base + path, size)
+            return read_head(self._real(path) if self.mount else self._base + path, size)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -91,7 +91,7 @@ class DiskFiles(Files):
             return None
 
     def where(self, path: str) -> str:
-        inside = path[len(self._mount) :] if (path + "/").startswith(self._mount) else path
+        inside = path[len(self.mount) :] if (path + "/").startswith(self.mount) else path
         return os.path.join(self.folder, inside) if inside else self.folder or "."
 
 

@@ -33,10 +33,27 @@ class Value:
         self.path = path
         self.key = key
         self.line = line or line_of(raw)
+        self.is_blank = False  # nothing follows its key, not even `null`
+        self.warnings: list[str] = []  # shared with the values inside it
         self._error = error
 
     def refuse(self, cause: str) -> NoReturn:
-        raise self._error(self.path, f"{self.key}: {cause}" if self.key else cause, self.line)
+        raise self._problem(cause)
+
+    def warn(self, cause: str) -> None:
+        self.warnings.append(str(self._problem(cause)))
+
+    def _problem(self, cause: str) -> InputError:
+        return self._error(self.path, f"{self.key}: {cause}" if self.key else cause, self.line)
+
+    def apart(self) -> Value:
+        """The same value, with warnings of its own."""
+        return Value(self.raw, self.path, self._error, self.key, self.line)
+
+    def _inner(self, raw: Any, key: str, line: int | None) -> Value:
+        value = Value(raw, self.path, self._error, key, line or self.line)
+        value.warnings = self.warnings
+        return value
 
     def text(self, *, numbers: bool = True) -> str:
         """YAML's scalars are all text. Python's and JSON's numbers have lost their spelling, which may matter."""
@@ -62,7 +79,7 @@ class Value:
         """A list's items. One value stands for a list of one."""
         if not isinstance(self.raw, list | tuple):
             return [self]
-        return [Value(item, self.path, self._error, self.key, line_of(item) or self.line) for item in self.raw]
+        return [self._inner(item, self.key, line_of(item)) for item in self.raw]
 
     def entries(self) -> Iterator[tuple[str, Value]]:
         """A mapping whose keys are the writer's own."""
@@ -72,7 +89,8 @@ class Value:
             self.refuse(f"nested deeper than the limit of {limits.NESTING}")
         for key, raw in self.raw.items():
             inner = f"{self.key} > {key}" if self.key else str(key)
-            value = Value(raw, self.path, self._error, inner, line_of(self.raw, key) or self.line)
+            value = self._inner(raw, inner, line_of(self.raw, key))
+            value.is_blank = key in getattr(self.raw, "blank", ())
             if key in getattr(self.raw, "repeated", ()):
                 value.refuse("duplicate key")
             yield str(key), value

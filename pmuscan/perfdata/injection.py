@@ -11,7 +11,7 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from pmuscan.abi.cpuids import arch_family
+from pmuscan.abi.cpuids import arch_family, is_arm32
 from pmuscan.errors import InputError
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
@@ -93,7 +93,8 @@ def _parts(recording: Recording, header: FileHeader) -> Iterator[tuple[str, Sect
 
 def _check_machine(hardware: Hardware, recording: Recording, force_cpuid: bool) -> None:
     arch, cpuid = recording.facts.arch, recording.facts.cpuid
-    if arch and hardware.arch and arch_family(arch) != arch_family(hardware.arch):
+    kinds = {(arch_family(one), is_arm32(one)) for one in (arch, hardware.arch) if one}
+    if len(kinds) > 1:
         difference = f"was recorded on {arch}, but this machine is {hardware.arch}"
     elif not cpuid:
         hardware.warn(f"{recording.path}: has no CPU id, so nothing confirms that this machine recorded it")

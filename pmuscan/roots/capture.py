@@ -5,11 +5,23 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Callable
 
 from pmuscan import limits
 from pmuscan.fileio.files import Files, cause_of
-from pmuscan.roots.paths import CPUS, DEVICES, NFIT, SYSCTL, TRACEFS, links_to_host
+from pmuscan.roots.paths import (
+    BYTE_ORDER,
+    CPUS,
+    DEVICES,
+    LAST_CACHE_CPUS,
+    NFIT,
+    NODES,
+    ORIGIN,
+    SYSCTL,
+    TRACEFS,
+    links_to_host,
+)
 
 Contents = dict[str, bytes]  # by path; a path that ends in '/' is a folder
 
@@ -23,7 +35,7 @@ _TOPOLOGY = re.compile(r"\w+_id|\w+_list")
 _SYSCTLS = re.compile(r"arch|osrelease|nmi_watchdog|kptr_restrict|perf_(?!event_max_sample_rate)\w+")  # that one drifts
 _CPUINFO_LINES = re.compile(
     rb"(processor|vendor_id|cpu family|model|model name|stepping|flags|cpu|revision|isa|uarch|mvendorid|marchid|mimpid"
-    rb"|CPU (implementer|architecture|variant|part|revision))\s*:"
+    rb"|CPU (implementer|architecture|variant|part|revision)|CPU Family|Model Name|ISA)\s*:"
 )
 _S390_LINES = {"proc/sysinfo": (b"Manufacturer:", b"Type:", b"Model:"), "proc/service_levels": (b"CPU-MF:",)}
 _USERS_PROBES = re.compile(r"kprobes|uprobes|probe(_.*)?|user_events|synthetic")  # their names are not the machine's
@@ -45,8 +57,11 @@ class _Capture:
             self._pmu(f"{DEVICES}/{name}")
         self._cpus()
         self._take_matching(SYSCTL, _SYSCTLS)
+        self._take(BYTE_ORDER)
+        self._take(ORIGIN)
         if self._live:
             self._contents.setdefault(f"{SYSCTL}/arch", os.uname().machine.encode())
+            self._contents.setdefault(BYTE_ORDER, sys.byteorder.encode())
         self._cpuinfo()
         for path, starts in _S390_LINES.items():
             if data := self._read(path):
@@ -76,15 +91,16 @@ class _Capture:
         for name in filter(re.compile(r"cpu\d+").fullmatch, self._names(CPUS)):
             self._take_matching(f"{CPUS}/{name}/topology", _TOPOLOGY)
             self._take(f"{CPUS}/{name}/regs/identification/midr_el1")
-        nodes = "sys/devices/system/node"
-        self._take(f"{nodes}/online")
-        for name in filter(re.compile(r"node\d+").fullmatch, self._names(nodes)):
-            self._take(f"{nodes}/{name}/cpulist")
+        self._take(LAST_CACHE_CPUS)
+        self._take(f"{NODES}/online")
+        for name in filter(re.compile(r"node\d+").fullmatch, self._names(NODES)):
+            self._take(f"{NODES}/{name}/cpulist")
 
     def _cpuinfo(self) -> None:
         blocks = re.split(rb"\n\s*\n", self._read("proc/cpuinfo", limits.CPUINFO_BYTES) or b"")
-        # Only on Arm do the CPUs' ids differ.
-        wanted = [block for block in blocks if b"CPU implementer" in block] or blocks[:1]
+        # Only on Arm do the CPUs' ids differ. LoongArch opens with a block that is of no CPU.
+        first = [block for block in blocks[:2] if _CPUINFO_LINES.search(block)][:1]
+        wanted = [block for block in blocks if b"CPU implementer" in block] or first
         kept = [
             b"\n".join(line.rstrip() for line in block.splitlines() if _CPUINFO_LINES.match(line)) for block in wanted
         ]

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.paths import CPUS, DEVICES, MIDR, SYSCTL
+from pmuscan.roots.paths import BYTE_ORDER, CPUS, DEVICES, MIDR, NODES, SYSCTL
 
+_X86_VENDORS = {vendor.lower(): vendor for vendor in ("GenuineIntel", "AuthenticAMD", "HygonGenuine")}
 _S390_FILES = ("proc/sysinfo", "proc/service_levels")
 
 
@@ -22,6 +23,16 @@ def cpus_in(contents: Contents, path: str) -> tuple[int, ...]:
         return parse_cpus(text_of(contents, path))
     except ValueError:
         return ()
+
+
+def present_cpus(contents: Contents) -> tuple[int, ...]:
+    return cpus_in(contents, f"{CPUS}/present") or cpus_in(contents, f"{CPUS}/online")
+
+
+def set_arch(contents: Contents, arch: str) -> None:
+    if arch != text_of(contents, f"{SYSCTL}/arch"):
+        contents.pop(BYTE_ORDER, None)
+    contents[f"{SYSCTL}/arch"] = arch.encode(errors="replace")
 
 
 def drop(contents: Contents, folder: str, names: Iterable[str]) -> None:
@@ -40,18 +51,20 @@ def set_cpuid(contents: Contents, cpuid: str, cpus: Sequence[int] | None = None)
         raise ValueError(f"'{cpuid[:60]}' is no CPU id; expected one such as GenuineIntel-6-8F-8 or 0x410fd490")
     family = arch_family(guessed)
     if arch_family(text_of(contents, f"{SYSCTL}/arch")) != family:
-        contents[f"{SYSCTL}/arch"] = guessed.encode()
+        is_arm32 = family == "arm64" and "CPU architecture: 7" in text_of(contents, "proc/cpuinfo")
+        set_arch(contents, "armv7l" if is_arm32 else guessed)
     if family == "arm64":
         contents.pop("proc/cpuinfo", None)
         for cpu in cpus or cpus_in(contents, f"{CPUS}/online") or (0,):
             contents[MIDR.format(cpu)] = format_midr(int(cpuid, 16)).encode()
         return
     if cpus is not None:
-        raise ValueError("only arm64 has an id for each CPU")
+        raise ValueError("only Arm has an id for each CPU")
     fields = {"processor": "0"}
     if family == "x86":
         vendor, number, model, *stepping = cpuid.split("-")
-        fields |= {"vendor_id": vendor, "cpu family": number, "model": str(int(model, 16))}
+        fields |= {"vendor_id": _X86_VENDORS.get(vendor.lower(), vendor)}
+        fields |= {"cpu family": number, "model": str(int(model, 16))}
         fields |= {
             "stepping": str(int(stepping[0], 16)) if stepping else "unknown",
             "flags": " ".join(_flags(contents)),
@@ -60,6 +73,8 @@ def set_cpuid(contents: Contents, cpuid: str, cpus: Sequence[int] | None = None)
         fields["revision"] = f"(pvr {cpuid[2:6].lower()} {cpuid[6:].lower()})"
     elif family == "riscv":
         fields |= zip(("mvendorid", "marchid", "mimpid"), cpuid.split("-"), strict=True)
+    elif family == "loongarch":
+        fields |= {"Model Name": cpuid, "ISA": guessed}
     else:
         fields = {"vendor_id": "IBM/S390"}
         _set_s390(contents, cpuid)
@@ -83,7 +98,7 @@ def _flags(contents: Contents) -> list[str]:
 def set_hypervisor(contents: Contents, present: bool) -> None:
     contents.pop("sys/hypervisor/type", None)
     if arch_family(text_of(contents, f"{SYSCTL}/arch")) == "x86":
-        flags = [flag for flag in _flags(contents) if flag != "hypervisor"] + ["hypervisor"] * present
+        flags = [flag for flag in _flags(contents) if flag != "hypervisor"] + (["hypervisor"] if present else [])
         lines = [line for line in text_of(contents, "proc/cpuinfo").splitlines() if not line.startswith("flags")]
         contents["proc/cpuinfo"] = "\n".join([*lines, f"flags\t: {' '.join(flags)}"]).encode()
     elif present:
@@ -116,7 +131,7 @@ def set_topology(contents: Contents, cpus: Sequence[int], packages: int, threads
 def take_offline(contents: Contents, offline: Sequence[int]) -> None:
     """As CPU hotplug does: the CPUs leave the masks, and an uncore PMU moves to another CPU of the package."""
     before, gone = cpus_in(contents, f"{CPUS}/online"), set(offline)
-    present = cpus_in(contents, f"{CPUS}/present") or before
+    present = present_cpus(contents)
     if unknown := gone.difference(present):
         raise ValueError(f"the machine has no CPUs {format_cpus(unknown)}")
     online = [cpu for cpu in before if cpu not in gone]
@@ -134,6 +149,8 @@ def take_offline(contents: Contents, offline: Sequence[int]) -> None:
             orphans = {package.get(cpu) for cpu in mask} - {package.get(cpu) for cpu in kept}
             kept += [heirs[orphan] for orphan in orphans if orphan in heirs]
         contents[path] = format_cpus(kept).encode()
+    for path in [path for path in contents if path.startswith(NODES) and path.endswith("/cpulist")]:
+        contents[path] = format_cpus(cpu for cpu in cpus_in(contents, path) if cpu not in gone).encode()
     drop(contents, CPUS, (f"cpu{cpu}" for cpu in gone))
     contents[f"{CPUS}/present"] = format_cpus(present).encode()
     contents[f"{CPUS}/online"] = format_cpus(online).encode()

@@ -8,19 +8,24 @@ from collections.abc import Callable, Iterator, Mapping
 
 from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family
-from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.abi.cpulist import format_cpus, parse_cpus
+from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.schema import Value
 from pmuscan.roots import cpufiles
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, SYSCTL, TRACEFS, path_problem
+from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, MIDR, SYSCTL, TRACEFS, path_problem
 from pmuscan.roots.pmufiles import apply_pmus
+from pmuscan.roots.slips import cpu_list, near_hint, warn_if_blank, warn_of_commas, warn_of_unknown_cpus
 
 FORMAT = 1
 KEYS = (
     "version", "description", "extends", "arch", "cpuid", "cpus", "packages", "threads", "offline", "hypervisor",
     "sysctl", "pmus", "tracepoints", "files",
 )  # fmt: skip
+_SYSCTLS = ("perf_event_paranoid", "perf_event_mlock_kb", "perf_user_access", "nmi_watchdog", "osrelease")
+_ARCH_NAMES = {"arm64": "aarch64", "amd64": "x86_64", "x86-64": "x86_64"}
+_ARCHES = ("x86_64", "i686", "aarch64", "armv7l", "ppc64le", "s390x", "riscv64", "loongarch64")
 
 
 def describe(document: Value, load_base: Callable[[Value], Contents]) -> Contents:
@@ -37,13 +42,17 @@ def describe(document: Value, load_base: Callable[[Value], Contents]) -> Content
     _topology(contents, fields)
     _identity(contents, fields)
     apply_pmus(contents, fields.get("pmus"))
+    if "cpus" in fields and "extends" in fields:
+        _warn_of_stale_masks(contents, fields["cpus"])
     if "offline" in fields:
         with _blaming(fields["offline"]):
-            cpufiles.take_offline(contents, parse_cpus(fields["offline"].text()))
+            cpufiles.take_offline(contents, cpu_list(fields["offline"]))
     for key, path_of in (("sysctl", _sysctl_path), ("tracepoints", _tracepoint_path), ("files", str)):
         for name, value in fields[key].entries() if key in fields else ():
             with _blaming(value):
                 _set_file(contents, path_of(name), value)
+            if key == "sysctl" and value.raw is not None:
+                _warn_of_sysctl(path_of(name).rpartition("/")[2], value)
     return contents
 
 
@@ -59,7 +68,7 @@ def _topology(contents: Contents, fields: dict[str, Value]) -> None:
     given = [fields[key] for key in ("cpus", "packages", "threads") if key in fields]
     if not given:
         return
-    cpus = fields["cpus"].parsed(parse_cpus) if "cpus" in fields else cpufiles.cpus_in(contents, f"{CPUS}/present")
+    cpus = cpu_list(fields["cpus"]) if "cpus" in fields else cpufiles.cpus_in(contents, f"{CPUS}/present")
     if not cpus or (len(cpus) == 1 and cpus[0]):
         given[0].refuse(f"expected the list of CPUs in `cpus`, such as 0-{cpus[0] - 1 if cpus else 7}")
     packages, threads = (fields[key].parsed(_count) if key in fields else 1 for key in ("packages", "threads"))
@@ -73,23 +82,57 @@ def _count(text: str) -> int:
     return parse_number(text)
 
 
+def _warn_of_stale_masks(contents: Contents, cpus: Value) -> None:
+    """The PMUs of the base keep their masks when `cpus` shrinks the machine."""
+    present = set(cpu_list(cpus))
+    masks = [path for path in contents if path.startswith(DEVICES) and path.endswith(("/cpus", "/cpumask"))]
+    stale = {path: named for path in masks if not present.issuperset(named := cpufiles.cpus_in(contents, path))}
+    names = folded(path.split("/")[-2] for path in stale)
+    warn_of_unknown_cpus(cpus, {cpu for named in stale.values() for cpu in named}, present, f"the mask of {names} ")
+
+
+def _ids_by_cpu(contents: Contents, section: Value) -> None:
+    present, seen = set(cpufiles.present_cpus(contents)), set[int]()
+    for text, value in section.entries():
+        with _blaming(value):
+            cpus = parse_cpus(text)
+            cpufiles.set_cpuid(contents, value.text(numbers=False), cpus)
+        warn_of_unknown_cpus(value, cpus, present)
+        if again := seen.intersection(cpus):
+            value.warn(f"replaces the id given above for CPUs {format_cpus(again)}")
+        seen.update(cpus)
+    online = cpufiles.cpus_in(contents, f"{CPUS}/online")
+    if lacking := [cpu for cpu in online if MIDR.format(cpu) not in contents]:
+        section.warn(f"gives CPUs {format_cpus(lacking)} no id")
+
+
 def _identity(contents: Contents, fields: dict[str, Value]) -> None:
-    if cpuid := fields.get("cpuid"):
-        per_cpu = isinstance(cpuid.raw, Mapping)
-        for cpus, value in cpuid.entries() if per_cpu else [("", cpuid)]:
-            with _blaming(value):
-                cpufiles.set_cpuid(contents, value.text(numbers=False), parse_cpus(cpus) if per_cpu else None)
-    if arch := fields.get("arch"):
+    cpuid = fields.get("cpuid")
+    if cpuid and isinstance(cpuid.raw, Mapping):
+        _ids_by_cpu(contents, cpuid)
+    elif cpuid:
+        with _blaming(cpuid):
+            cpufiles.set_cpuid(contents, cpuid.text(numbers=False))
+    if value := fields.get("arch"):
+        arch = _ARCH_NAMES.get(value.text().lower(), value.text().lower())
         implied = cpufiles.text_of(contents, f"{SYSCTL}/arch")
-        if cpuid and arch_family(arch.text()) != arch_family(implied):
-            arch.refuse(f"the cpuid is one of {implied}, not of {arch.text()}")
-        contents[f"{SYSCTL}/arch"] = {"arm64": "aarch64", "amd64": "x86_64"}.get(arch.text(), arch.text()).encode()
+        if cpuid and arch_family(arch) != arch_family(implied):
+            value.refuse(f"the cpuid is one of {implied}, not of {arch}")
+        if arch_family(arch) not in map(arch_family, _ARCHES) and (hint := near_hint(arch, _ARCHES)):
+            value.warn(f"no event table is for {arch[:40]}{hint}")
+        cpufiles.set_arch(contents, arch)
     if "hypervisor" in fields:
         cpufiles.set_hypervisor(contents, fields["hypervisor"].flag())
 
 
 def _sysctl_path(name: str) -> str:
-    return f"{SYSCTL}/{name.removeprefix('kernel.')}"
+    return f"{SYSCTL}/{name.lower().removeprefix('kernel.')}"
+
+
+def _warn_of_sysctl(name: str, value: Value) -> None:
+    warn_of_commas(value)
+    if name not in _SYSCTLS and (hint := near_hint(name.replace("-", "_"), _SYSCTLS, closely=True)):
+        value.warn(f"the kernel has no such setting{hint}")
 
 
 def _tracepoint_path(name: str) -> str:
@@ -101,8 +144,13 @@ def _tracepoint_path(name: str) -> str:
 def _set_file(contents: Contents, path: str, value: Value) -> None:
     if problem := path_problem(path):
         raise ValueError(problem)
-    if value.raw is None:
-        folder, _, name = path.rpartition("/")
-        cpufiles.drop(contents, folder, [name])
-    else:
+    if value.raw is not None:
         contents[path] = value.text().rstrip("\n").encode(errors="replace")
+        return
+    (folder, _, name), before = path.rpartition("/"), len(contents)
+    cpufiles.drop(contents, folder, [name])
+    if len(contents) < before:
+        warn_if_blank(value)
+    else:
+        inside = {old[len(folder) + 1 :].partition("/")[0] for old in contents if old.startswith(folder + "/")}
+        value.warn(f"removes nothing, as the machine has no {path}{near_hint(name, inside)}")

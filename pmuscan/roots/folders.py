@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from pmuscan.errors import RootError
-from pmuscan.fileio.files import DiskFiles, Files, cause_of
-from pmuscan.roots.paths import DEVICES
+from pmuscan.fileio.files import DiskFiles, cause_of
+from pmuscan.roots.paths import DEVICES, TOP_FOLDERS
 
 
-def open_folder(path: str) -> Files:
+def open_folder(path: str) -> DiskFiles:
     if os.path.isdir(os.path.join(path, DEVICES)):
         return DiskFiles(path)
     try:
@@ -21,6 +21,11 @@ def open_folder(path: str) -> Files:
     if real.endswith("/" + mount):
         return DiskFiles(real.removesuffix(mount))
     return DiskFiles(path, mount)
+
+
+def folder_sources(files: DiskFiles) -> list[str]:
+    """The folders that hold the machine. What stands beside them is no part of it."""
+    return [files.folder] if files.mount else [os.path.join(files.folder, top) for top in TOP_FOLDERS]
 
 
 def _mount_point(path: str) -> str:

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pmuscan import limits
 from pmuscan.fileio.files import Files, is_safe_path
 
 PRESET = "preset:"
+MODEL = "cpu:"
 DEVICES = "sys/bus/event_source/devices"
 CPUS = "sys/devices/system/cpu"
 MIDR = CPUS + "/cpu{}/regs/identification/midr_el1"
+NODES = "sys/devices/system/node"
+LAST_CACHE_CPUS = CPUS + "/cpu0/cache/index3/shared_cpu_list"
+BYTE_ORDER = "sys/kernel/cpu_byteorder"  # since Linux 6.2
 SYSCTL = "proc/sys/kernel"
 NFIT = "sys/firmware/acpi/tables/NFIT"
 TRACEFS = ("sys/kernel/tracing", "sys/kernel/debug/tracing")
 TOP_FOLDERS = ("sys", "proc")
 FIXED_TYPES = {"software": 1, "tracepoint": 2, "breakpoint": 5}
+
+# Our own file, in a machine that no kernel made. As a file, it goes along into snapshots and trees.
+ORIGIN = "proc/pmuscan_origin"
+Origin = Literal["kernel", "description", "model"]
 
 
 def path_problem(path: str) -> str | None:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmuscan.errors import RootError
 from pmuscan.fileio.files import DiskFiles, Files
-from pmuscan.roots.folders import open_folder
+from pmuscan.roots.folders import folder_sources, open_folder
 
 if TYPE_CHECKING:
     from pmuscan.fileio.schema import Value
 
 RootSource = str | os.PathLike[str] | Mapping[str, Any]
+# From the ID of cpu:ID, and a function that takes warnings, to a description. Only the event tables can tell.
+Modeller = Callable[[str, Callable[[str], None]], Mapping[str, Any]]
 
 
 class Root(NamedTuple):
@@ -21,9 +23,10 @@ class Root(NamedTuple):
     label: str
     live: bool = False
     warnings: Sequence[str] = ()
+    sources: Sequence[str] = ()  # the files and folders that it is read from
 
 
-def open_root(root: RootSource | None) -> Root:
+def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
     """None is the folder in SYSFS_PATH, else the running machine."""
     if root is None:
         root = os.environ.get("SYSFS_PATH") or None
@@ -32,16 +35,19 @@ def open_root(root: RootSource | None) -> Root:
     if isinstance(root, Mapping):
         from pmuscan.fileio.schema import Value
 
-        return open_described(Value(root, "<dict>", RootError), "<dict>")
+        return open_described(Value(root, "<dict>", RootError), "<dict>", model)
     path = os.fspath(root)
     if not path or "\0" in path:
         raise RootError(repr(path), "not a path")
-    return Root(open_folder(path), path) if os.path.isdir(path) else open_described(path, path)
+    if os.path.isdir(path):
+        folder = open_folder(path)
+        return Root(folder, path, sources=folder_sources(folder))
+    return open_described(path, path, model)
 
 
-def open_described(root: str | Value, label: str) -> Root:
-    """A snapshot, YAML file or preset by its name, or a description that stands inside another document."""
-    from pmuscan.roots.stored import load_root
+def open_described(root: str | Value, label: str, model: Modeller | None = None) -> Root:
+    """A snapshot, YAML file, preset or model by its name, or a description that stands inside another document."""
+    from pmuscan.roots.stored import Loader
 
-    warnings: list[str] = []
-    return Root(load_root(root, label, warnings), label, warnings=warnings)
+    loader = Loader(model)
+    return Root(loader.files(root, label), label, warnings=loader.warnings, sources=loader.sources)

@@ -9,8 +9,9 @@ from pmuscan.errors import RootError, did_you_mean, near_names
 from pmuscan.fileio.files import MemoryFiles, cause_of, decode_text, is_archive, read_file
 from pmuscan.fileio.schema import Value, load_document
 from pmuscan.roots.capture import Contents, capture
-from pmuscan.roots.folders import open_folder
-from pmuscan.roots.paths import PRESET
+from pmuscan.roots.folders import folder_sources, open_folder
+from pmuscan.roots.paths import MODEL, ORIGIN, PRESET, Origin
+from pmuscan.roots.root import Modeller
 from pmuscan.roots.snapshot import MAGIC, parse_snapshot
 
 _PRESETS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "presets")
@@ -28,39 +29,67 @@ def presets() -> dict[str, str]:
 
 def relative_to(root: str, file: str) -> str:
     """A root that a file names is relative to that file."""
-    return root if root.startswith(PRESET) else os.path.join(os.path.dirname(file), os.path.expanduser(root))
+    return root if root.startswith((PRESET, MODEL)) else os.path.join(os.path.dirname(file), os.path.expanduser(root))
 
 
-def load_root(root: str | Value, label: str, warnings: list[str]) -> MemoryFiles:
-    contents = _describe(root, (), warnings) if isinstance(root, Value) else _load(root, (), warnings)
-    files = MemoryFiles(label, contents)
-    if clash := next((path for path in contents if files.is_dir(path)), None):
-        raise RootError(label, f"{clash} is both a file and a folder")
-    return files
+class Loader:
+    """Reads one root, with all that it extends."""
 
+    def __init__(self, model: Modeller | None) -> None:
+        self._model = model
+        self.warnings: list[str] = []
+        self.sources: list[str] = []
 
-def _load(root: str, chain: tuple[str, ...], warnings: list[str]) -> Contents:
-    path = _preset_path(root) if root.startswith(PRESET) else root
-    if os.path.isdir(path):
-        return capture(open_folder(path), warnings.append)
-    data = _read(path)
-    if is_archive(data) or data.startswith(b"PERFILE2"):
-        raise RootError(path, "an archive or a recording; a root is a folder, a snapshot, a YAML machine or a preset")
-    text = decode_text(data, path, RootError)
-    if text.lstrip()[: len(MAGIC)].lower() == MAGIC:
-        return parse_snapshot(text, path)
-    document = load_document(data, path, RootError)
-    if not isinstance(document.raw, dict):
-        raise RootError(path, f"neither a snapshot (which starts with '{MAGIC}') nor a YAML machine (a mapping)")
-    return _describe(document, (*chain, os.path.realpath(path)), warnings)
+    def files(self, root: str | Value, label: str) -> MemoryFiles:
+        contents = self._describe(root, (), "description") if isinstance(root, Value) else self._load(root, ())
+        files = MemoryFiles(label, contents)
+        if clash := next((path for path in contents if files.is_dir(path)), None):
+            raise RootError(label, f"{clash} is both a file and a folder")
+        return files
 
+    def _load(self, root: str, chain: tuple[str, ...]) -> Contents:
+        if root.startswith(MODEL) and not os.path.exists(root):
+            return self._modelled(root)
+        is_preset = root.startswith(PRESET)
+        path = _preset_path(root) if is_preset else root
+        if os.path.isdir(path):
+            folder = open_folder(path)
+            self.sources += folder_sources(folder)
+            return capture(folder, self.warnings.append)
+        self.sources.append(path)
+        data = _read(path)
+        if is_archive(data) or data.startswith(b"PERFILE2"):
+            kinds = "a folder, a snapshot, a YAML machine or a preset"
+            raise RootError(path, f"an archive or a recording; a root is {kinds}")
+        text = decode_text(data, path, RootError)
+        if text.lstrip()[: len(MAGIC)].lower() == MAGIC:
+            return parse_snapshot(text, path)
+        document = load_document(data, path, RootError)
+        if not isinstance(document.raw, dict):
+            raise RootError(path, f"neither a snapshot (which starts with '{MAGIC}') nor a YAML machine (a mapping)")
+        return self._describe(document, (*chain, os.path.realpath(path)), "kernel" if is_preset else "description")
 
-def _describe(document: Value, chain: tuple[str, ...], warnings: list[str]) -> Contents:
-    from pmuscan.roots.described import describe
+    def _modelled(self, root: str) -> Contents:
+        if self._model is None:
+            raise RootError(root, "a CPU's model cannot be used here; save it with `pmuscan snapshot`, and name that")
+        description = self._model(root.removeprefix(MODEL), self.warnings.append)
+        return self._describe(Value(description, root, RootError), (), "model")
 
-    def load_base(extends: Value) -> Contents:
-        base = relative_to(extends.text(), document.path)
+    def _describe(self, document: Value, chain: tuple[str, ...], origin: Origin) -> Contents:
+        from pmuscan.roots.described import describe
+
+        document = document.apart()
+        contents = describe(document, lambda extends: self._base(extends, chain))
+        self.warnings += document.warnings
+        if origin != "kernel":
+            contents[ORIGIN] = origin.encode()
+        return contents
+
+    def _base(self, extends: Value, chain: tuple[str, ...]) -> Contents:
+        base = relative_to(extends.text(), extends.path)
         try:
+            if base.startswith(MODEL):
+                return self._load(base, chain)
             real = os.path.realpath(_preset_path(base) if base.startswith(PRESET) else base)
         except (RootError, ValueError) as error:
             extends.refuse(str(error))
@@ -71,9 +100,7 @@ def _describe(document: Value, chain: tuple[str, ...], warnings: list[str]) -> C
         if not os.path.exists(real):
             hint = f"; did you mean {PRESET}{extends.text()}?" if extends.text() in preset_names() else ""
             extends.refuse(f"{base}: no such file or folder{hint}")
-        return _load(base, chain, warnings)
-
-    return describe(document, load_base)
+        return self._load(base, chain)
 
 
 def _preset_path(root: str) -> str:

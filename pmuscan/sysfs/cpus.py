@@ -12,7 +12,7 @@ from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.files import cause_of
-from pmuscan.roots.paths import CPUS, MIDR, SYSCTL
+from pmuscan.roots.paths import CPUS, LAST_CACHE_CPUS, MIDR, NODES, SYSCTL
 from pmuscan.sysfs.reader import Reader
 
 # Processor version (the top half of the PVR) to POWER generation, from arch/powerpc/include/asm/reg.h.
@@ -21,6 +21,7 @@ _POWER_COMPAT_MODE = "0x00ffffff"
 _MIDR_FIELDS = {"cpu implementer": 24, "cpu variant": 20, "cpu part": 4, "cpu revision": 0}
 _PMU_ARCHES = (
     (("armv8_", "armv9_", "arm_spe_", "apple_"), "aarch64"),
+    (("armv7_",), "armv7l"),
     (("cpum_",), "s390x"),
     (("hv_24x7", "hv_gpci"), "ppc64le"),
     (("msr", "intel_", "cpu_core", "cpu_atom", "amd_", "ibs_"), "x86_64"),
@@ -30,7 +31,7 @@ _PMU_ARCHES = (
 class Cpus:
     def __init__(self, reader: Reader, pmu_names: Collection[str], *, live: bool, override: str | None) -> None:
         self._reader = reader
-        self._pmu_names = pmu_names
+        self.pmu_names = pmu_names
         self._live = live
         self.override = override
         self._midrs: dict[int, int | None] = {}
@@ -43,6 +44,18 @@ class Cpus:
     @cached_property
     def present(self) -> tuple[int, ...] | None:
         return self._reader.value(f"{CPUS}/present", parse_cpus) or self.online
+
+    @cached_property
+    def nodes(self) -> dict[int, tuple[int, ...]]:
+        """The online CPUs of each NUMA node."""
+        numbers = [int(name[4:]) for name in self._reader.names(NODES) if re.fullmatch(r"node[0-9]{1,9}", name)]
+        return {node: self._reader.value(f"{NODES}/node{node}/cpulist", parse_cpus) or () for node in sorted(numbers)}
+
+    @cached_property
+    def nodes_per_cache(self) -> int:
+        """How many nodes share the first package's L3 cache; 0 if that is not known."""
+        sharing = set(self._reader.value(LAST_CACHE_CPUS, parse_cpus) or ())
+        return sum(not sharing.isdisjoint(cpus) for cpus in self.nodes.values())
 
     @cached_property
     def info(self) -> dict[str, str]:
@@ -63,6 +76,8 @@ class Cpus:
         info = self.info
         if info.get("vendor_id", "").startswith("IBM/S390"):
             return "s390x"
+        if "loongarch" in info.get("isa", ""):  # before x86, as it has a CPU family too
+            return "loongarch64" if "loongarch64" in info["isa"] else "loongarch32"
         if "cpu family" in info:
             return "x86_64" if "lm" in info.get("flags", "lm").split() else "i686"
         if "pvr" in info.get("revision", ""):
@@ -74,7 +89,7 @@ class Cpus:
         if "cpu implementer" in info or self.midr((self.online or (0,))[0]) is not None:
             return "aarch64"
         for prefixes, arch in _PMU_ARCHES:
-            if any(name.startswith(prefixes) for name in self._pmu_names):
+            if any(name.startswith(prefixes) for name in self.pmu_names):
                 return arch
         return arch_of_cpuid(self.override) if self.override else None
 
@@ -92,6 +107,8 @@ class Cpus:
                 return self._s390_id()
             if family == "riscv":
                 return "-".join(self.info[key] for key in ("mvendorid", "marchid", "mimpid"))
+            if family == "loongarch":
+                return self.info["model name"].rpartition(" ")[2] or None
         except KeyError:
             return None
         except ValueError as error:

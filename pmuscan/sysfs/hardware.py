@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import os
+import re
+import sys
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
 
 from pmuscan import limits
 from pmuscan.abi.attr import ByteOrder
-from pmuscan.abi.cpuids import arch_family, is_big_endian
+from pmuscan.abi.cpuids import arch_family, format_midr, is_big_endian
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import RootError
 from pmuscan.fileio.files import cause_of
-from pmuscan.roots.paths import DEVICES, links_to_host
+from pmuscan.roots.paths import BYTE_ORDER, DEVICES, ORIGIN, SYSCTL, Origin, links_to_host
 from pmuscan.roots.root import Root
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.reader import Reader
 from pmuscan.sysfs.tracefs import Tracefs
+
+MODEL_NOTICE = (
+    "this is a model of a CPU's core PMUs; type numbers other than the fixed ones (0 to 5) must be read on the real "
+    "machine, from /sys/bus/event_source/devices/PMU/type"
+)
 
 
 class Hardware:
@@ -29,6 +37,8 @@ class Hardware:
         self.warn = self.reader.warn
         for warning in root.warnings:
             self.warn(warning)
+        if self.origin == "model":
+            self.warn(MODEL_NOTICE)
         folders = self._pmu_folders()
         self.cpus = cpus = Cpus(self.reader, folders, live=root.live, override=cpuid)
         found = [Pmu(name, files, self.reader, cpus) for name, files in folders.items()]
@@ -46,9 +56,28 @@ class Hardware:
         """As perf's mapfiles spell it. On arm64 it is the first online CPU's; see cpuid_of()."""
         return self.cpus.cpuid
 
-    @property
+    @cached_property
     def byte_order(self) -> ByteOrder:
-        return "big" if is_big_endian(self.arch) else "little"
+        if self.root.live:
+            return sys.byteorder
+        told = self.reader.text(BYTE_ORDER)  # uname says mips for both orders
+        return "big" if told == "big" or (told != "little" and is_big_endian(self.arch)) else "little"
+
+    @cached_property
+    def kernel_release(self) -> str | None:
+        """As `uname -r` spells it."""
+        return os.uname().release if self.root.live else self.reader.text(f"{SYSCTL}/osrelease") or None
+
+    @cached_property
+    def kernel_version(self) -> tuple[int, int] | None:
+        found = re.match(r"([0-9]{1,4})\.([0-9]{1,4})", self.kernel_release or "")
+        return (int(found[1]), int(found[2])) if found else None
+
+    @cached_property
+    def origin(self) -> Origin:
+        """A description holds what its writer cared for, so what it lacks proves nothing. Presets are as kernels."""
+        told = None if self.root.live else self.reader.text(ORIGIN)
+        return "description" if told == "description" else "model" if told == "model" else "kernel"
 
     @property
     def online_cpus(self) -> tuple[int, ...] | None:
@@ -61,6 +90,17 @@ class Hardware:
         own = self.cpus.first_midr(pmu.cpus or ())
         # Another core type's table would give wrong codes.
         return own if own or (pmu.kind == "core" and len(self.core_pmus) > 1) else self.cpuid
+
+    def core_types(self, pmu: Pmu) -> dict[str, tuple[int, ...]]:
+        """A PMU's CPUs by their id. One Arm core PMU may span several; an offline CPU shows none."""
+        found: dict[int, list[int]] = {}
+        for cpu in pmu.cpus or () if self._has_id_per_cpu and pmu.kind == "core" else ():
+            if (midr := self.cpus.midr(cpu)) is not None:
+                found.setdefault(midr, []).append(cpu)
+        if len(found) > 1:
+            return {format_midr(midr): tuple(cpus) for midr, cpus in found.items()}
+        cpuid = self.cpuid_of(pmu)
+        return {cpuid: pmu.cpus or ()} if cpuid else {}
 
     @cached_property
     def arch_family(self) -> str | None:

@@ -10,6 +10,7 @@ from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.pmunames import split_instance
 from pmuscan.abi.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
+from pmuscan.sysfs.clusters import cluster_cpus
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
 
@@ -83,7 +84,8 @@ class Pmu:
         """The CPUs to open its events on: empty when all are offline, None when the PMU names none."""
         for name in ("cpumask", "cpus"):
             if name in self._files:
-                return self._reader.value(f"{self._folder}/{name}", parse_cpus)
+                mask = self._reader.value(f"{self._folder}/{name}", parse_cpus)
+                return cluster_cpus(self.name, mask, self._cpus) if mask and self.kind == "uncore" else mask
         return self._cpus.online if self.kind == "core" else None
 
     @cached_property
