@@ -1,5 +1,6 @@
 """The entry point of the `pmuscan` command and of `python -m pmuscan`."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -10,10 +11,14 @@ def start() -> int:
     if is_brief:  # over in a moment, so collecting garbage only costs time
         gc.disable()
     from pmuscan.cli.main import main
+    from pmuscan.cli.signals import unwind_on_signal
+    from pmuscan.cli.streams import guard_streams
 
-    status = main()
-    if is_brief and not (sys.gettrace() or sys.getprofile()):  # and so does freeing each object at exit
+    guard_streams()
+    status = unwind_on_signal(main)
+    with contextlib.suppress(OSError):  # anything is left only if the command has failed already
         sys.stdout.flush()
+    if is_brief and not (sys.gettrace() or sys.getprofile()):  # and so does freeing each object at exit
         sys.stderr.flush()
         os._exit(status)
     return status

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import os
 import sys
 from collections.abc import Sequence
 from types import SimpleNamespace
@@ -17,18 +15,23 @@ from pmuscan.version import __version__
 # Command: its module in this package, and its line in --help.
 COMMANDS = {
     "list": ("listing", "the events this machine can count"),
+    "search": ("search", "events and metrics by meaning, best first"),
     "pmus": ("pmus", "its PMUs, with CPUs, identifiers and caps"),
     "show": ("show", "one PMU in full, with its bit layout"),
     "encode": ("encode", "an event spec as perf_event_attr"),
     "decode": ("decode", "a raw code or an attr as terms and names"),
     "explain": ("explain", "why this machine has or lacks an event or metric"),
     "metrics": ("metrics", "the metrics that can be counted, with their events"),
+    "stat": ("stat", "count events and metrics for a command, a process or the machine"),
+    "evaluate": ("evaluate", "compute metrics from what perf stat printed"),
+    "plan": ("plan", "pack events and metrics into groups that fit the counters"),
     "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
     "catalog": ("catalog", "add event tables, with descriptions and metrics"),
     "meta": ("meta", "write and read PMU facts in perf.data"),
     "snapshot": ("snapshot", "save a machine as one text file"),
     "tree": ("tree", "write a machine as a folder tree that perf can read"),
     "presets": ("presets", "the machines that --root preset:NAME gives"),
+    "cpus": ("cpus", "the CPUs that --root cpu:ID gives"),
     "check": ("check", "test expectations against many machines"),
     "diff": ("diff", "what differs between two machines, or two catalogs"),
     "lint": ("lint", "find mistakes in event tables"),
@@ -46,16 +49,10 @@ Exit status: 0 yes, 1 no, 2 bad usage or unusable input."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
         return status
-    except BrokenPipeError:
-        _drop_output()
-        return 0
     except KeyboardInterrupt:
         return 130
     except PmuscanError as problem:
@@ -68,7 +65,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except OSError as problem:
         error(f"{problem.filename}: {cause_of(problem)}" if problem.filename else cause_of(problem))
-        _drop_output()
         return 2
 
 
@@ -105,9 +101,3 @@ def _overview() -> str:
         "usage: pmuscan COMMAND [options] | --version\n\n"
         f"Tells what a Linux machine can count, and exactly how.\n\ncommands:\n{rows}\n\n{_EXAMPLES}"
     )
-
-
-def _drop_output() -> None:
-    """Keeps Python from failing again when it flushes stdout at exit."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -11,9 +11,10 @@ from typing import cast
 from pmuscan import perfdata
 from pmuscan.abi.terms import parse_number
 from pmuscan.cli import meta_text
-from pmuscan.cli.options import add_json_option, add_machine_options, open_machine
+from pmuscan.cli.options import add_json_option, add_machine_options, open_machine, protect_inputs
 from pmuscan.cli.output import emit_json, emit_wrapped, note, warn
 from pmuscan.cli.parsers import Parser
+from pmuscan.cli.streams import reader_left
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata.branches.totals import sum_branches
 from pmuscan.perfdata.document import sample_document
@@ -93,7 +94,7 @@ def _number(text: str) -> int:
 def _input(name: str) -> Input:
     if name != "-":
         return name
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         raise PmuscanError("standard input holds no recording; pipe one in, or name a file")
     return sys.stdin.buffer
 
@@ -106,6 +107,7 @@ def _write(args: argparse.Namespace) -> int:
     if args.output == "-":
         sys.stdout.buffer.write(data)
         return 0
+    protect_inputs(args, args.output)
     perfdata.write_machine(machine, args.output, overwrite=args.force)
     names = [feature.name for feature in perfdata.feature_bytes(machine)]
     has_spe = perfdata.read_header(io.BytesIO(data)).arm_spe is not None
@@ -121,6 +123,7 @@ def _inject(args: argparse.Namespace) -> int:
     if "-" in (args.file, args.output):
         raise PmuscanError("inject copies a file-mode recording from one file to another, so it cannot use a pipe")
     machine = open_machine(args)
+    protect_inputs(args, args.output)
     added = perfdata.inject(machine, args.file, args.output, overwrite=args.force, force_cpuid=args.force_cpuid)
     names = [feature.name for feature in added]
     if args.json:
@@ -161,6 +164,8 @@ def _branches(args: argparse.Namespace) -> int:
         for sample in samples:
             emit_json(sample_document(sample))
             found = True
+            if reader_left(sys.stdout):
+                break
     else:
         tables = sum_branches(samples)
         meta_text.show_branches(tables, args.top)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 import sys
 from typing import Any
 
 from pmuscan import Machine, scan
+from pmuscan.cli.parsers import Once
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import decode_text
 
@@ -25,7 +28,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_machine_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--root", metavar="PATH", help="a folder, snapshot, YAML machine or preset:NAME")
+    parser.add_argument("--root", metavar="PATH", action=Once, help="a folder, snapshot, YAML, preset:NAME or cpu:ID")
     add_table_options(parser)
 
 
@@ -46,13 +49,28 @@ def open_machine(args: argparse.Namespace) -> Machine:
     return machine
 
 
+def protect_inputs(args: argparse.Namespace, output: str, *others: str) -> None:
+    """Refuses an output that would replace a part of an opened machine, a table or one of the other inputs."""
+    from pmuscan.fileio.overlaps import check_spares
+
+    machines = [machine for machine in args.scanned if isinstance(machine, Machine)]
+    roots = [source for machine in machines for source in machine.hardware.root.sources]
+    catalogs = [*args.catalog, *os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep)]
+    check_spares(output, [*roots, *others], catalogs)
+
+
 def read_specs(given: list[str]) -> list[str]:
-    """The arguments, with `-` replaced by the lines of standard input."""
+    """The arguments, with `-` replaced by the lines of standard input, less their # comments."""
     specs = []
     for spec in given:
         if spec == "-":
             lines = decode_text(sys.stdin.buffer.read(), "standard input", InputError).splitlines()
-            specs += [line.strip() for line in lines if line.strip()]
+            specs += filter(None, map(_without_comment, lines))
         else:
             specs.append(spec)
     return specs
+
+
+def _without_comment(line: str) -> str:
+    """A quoted value, as in name='take #2', may hold the sign."""
+    return re.sub(r"('[^']*')|#.*", lambda found: found[1] or "", line).strip()

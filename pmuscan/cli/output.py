@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
+from pmuscan.cli.streams import reader_left
+
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
 Piece = str | tuple[str, str]  # text, or a style and text
@@ -43,8 +45,10 @@ def warn(message: str) -> None:
 
 
 def note(message: str) -> None:
+    """A remark on the output, so it is left out once nobody reads that."""
     sys.stdout.flush()
-    emit("pmuscan: ", message, stream=sys.stderr)
+    if not reader_left(sys.stdout):
+        emit("pmuscan: ", message, stream=sys.stderr)
 
 
 def error(message: str) -> None:
@@ -56,7 +60,7 @@ def emit_refusal(refusal: Mapping[str, Any]) -> None:
     sys.stdout.flush()
     error(refusal["error"])
     spec, column = refusal["spec"], refusal["column"]
-    if column > 1 and len(spec) < terminal_width() - 2:
+    if column > 1 and len(spec) < terminal_width(sys.stderr) - 2:
         emit("  ", spec, stream=sys.stderr)
         emit("  ", " " * len(printable(spec[: column - 1])), (RED, "^"), stream=sys.stderr)
 
@@ -67,10 +71,10 @@ def emit_json(document: object) -> None:
     sys.stdout.write(json_text(document))
 
 
-def terminal_width() -> int:
+def terminal_width(stream: TextIO | None = None) -> int:
     columns = os.environ.get("COLUMNS", "")
     try:
-        width = int(columns) if columns.isdecimal() else os.get_terminal_size(sys.stdout.fileno()).columns
+        width = int(columns) if columns.isdecimal() else os.get_terminal_size((stream or sys.stdout).fileno()).columns
     except (OSError, ValueError):
         width = 0
     return max(width or 80, 40)
@@ -86,15 +90,17 @@ def emit_heading(text: str) -> None:
     emit_wrapped(text, style=BOLD)
 
 
-def emit_wrapped(text: str, indent: int = 0, label: Piece = "", style: str = "") -> None:
+def emit_wrapped(text: str, indent: int = 0, label: Piece = "", style: str = "", stream: TextIO | None = None) -> None:
     """A paragraph that hangs at `indent`, with `label` in the margin of its first line."""
     used = len(label if isinstance(label, str) else label[1])
-    for line in wrap(text, terminal_width() - max(indent, used)) or [""]:
-        emit(label, " " * (indent - used), (style, line) if style else line)
+    for line in wrap(text, terminal_width(stream) - max(indent, used)) or [""]:
+        emit(label, " " * (indent - used), (style, line) if style else line, stream=stream)
         label, used = "", 0
 
 
-def emit_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: int = 0) -> None:
+def emit_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], indent: int = 0, stream: TextIO | None = None
+) -> None:
     """Aligned columns; the last wraps to the terminal, below its row if little room is left."""
     body = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*([header] if header else []), *body, strict=True)][:-1]
@@ -104,11 +110,11 @@ def emit_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: int
         return " " * indent + "".join(cell.ljust(width + 2) for cell, width in zip(row, widths, strict=False))
 
     if header:
-        emit((BOLD, start(header) + header[-1]))
-    room = terminal_width() - margin
+        emit((BOLD, start(header) + header[-1]), stream=stream)
+    room = terminal_width(stream) - margin
     for row in body:
         if room >= 24 or len(row[-1]) <= max(room, 0):
-            emit_wrapped(row[-1], margin, start(row))
+            emit_wrapped(row[-1], margin, start(row), stream=stream)
         else:
-            emit(start(row))
-            emit_wrapped(row[-1], indent + 4)
+            emit(start(row), stream=stream)
+            emit_wrapped(row[-1], indent + 4, stream=stream)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from pmuscan.cli.options import add_machine_options, open_machine
+from pmuscan.cli.options import add_machine_options, open_machine, protect_inputs
 from pmuscan.cli.output import emit, emit_json
 from pmuscan.cli.parsers import Parser
 
@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "-":
         emit_json({"snapshot": machine.snapshot()}) if args.json else sys.stdout.write(machine.snapshot())
         return 0
+    protect_inputs(args, args.output)
     machine.write_snapshot(args.output, overwrite=args.force)
     report_written(args, len(machine.pmus))
     return 0

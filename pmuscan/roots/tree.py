@@ -2,44 +2,101 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
 import shutil
+import signal
+from collections.abc import Iterator
 
 from pmuscan.errors import InputError
-from pmuscan.fileio.atomic import staging_name
+from pmuscan.fileio.atomic import is_staging_name, staging_name
 from pmuscan.fileio.files import cause_of
 from pmuscan.roots.paths import DEVICES, TOP_FOLDERS, path_problem
 
 
 def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> None:
-    """With `overwrite`, only the target's sys/ and proc/ are replaced."""
+    """With `overwrite`, only the target's sys/ and proc/ are replaced, and only if they are a machine's."""
     exists = os.path.lexists(target)
-    staging = staging_name(os.path.join(target, "tree") if exists else target)
+    beside = os.path.join(target, "tree") if exists else target
     try:
+        if exists and not os.path.isdir(target):
+            raise InputError(target, "already exists, and is not a folder")
+        _remove_abandoned(beside)
         if exists:
             _check_target(target, overwrite)
-        os.makedirs(staging)
-        _fill(os.path.join(staging, "new"), contents, target)
-        if not exists:
-            os.rename(os.path.join(staging, "new"), target)
-        for top in TOP_FOLDERS if exists else ():
-            if os.path.lexists(os.path.join(target, top)):
-                os.rename(os.path.join(target, top), os.path.join(staging, top))
-            if os.path.exists(os.path.join(staging, "new", top)):
-                os.rename(os.path.join(staging, "new", top), os.path.join(target, top))
+        with _staging(beside) as staging:
+            _fill(os.path.join(staging, "new"), contents, target)
+            if exists:
+                _swap(staging, target)
+            else:
+                os.rename(os.path.join(staging, "new"), target)
     except OSError as error:
         raise InputError(target, f"cannot be written: {cause_of(error)}") from None
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _check_target(target: str, overwrite: bool) -> None:
-    if not os.path.isdir(target):
-        raise InputError(target, "already exists, and is not a folder")
-    if any(os.path.ismount(os.path.join(target, top)) for top in TOP_FOLDERS):
+    tops = [top for top in TOP_FOLDERS if os.path.lexists(os.path.join(target, top))]
+    if any(os.path.ismount(os.path.join(target, top)) for top in tops):
         raise InputError(target, "has a real /sys or /proc mounted in it")
+    if tops and not os.path.isdir(os.path.join(target, DEVICES)):
+        cause = f"is not a machine tree, as it has no {DEVICES}, so not even --force replaces its {tops[0]}"
+        raise InputError(target, cause)
     if os.listdir(target) and not overwrite:
         raise InputError(target, "already exists and is not empty; --force replaces its sys/ and proc/")
+
+
+@contextlib.contextmanager
+def _staging(beside: str) -> Iterator[str]:
+    """A folder to work in. Its lock tells that its maker is alive."""
+    folder = staging_name(beside)
+    try:
+        os.makedirs(folder)
+        with _locked(folder):
+            yield folder
+    finally:
+        with _undisturbed():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_abandoned(beside: str) -> None:
+    """What a killed run left would make an empty folder look used."""
+    parent = os.path.dirname(os.path.abspath(beside))
+    for name in os.listdir(parent) if os.access(parent, os.R_OK) else ():
+        if is_staging_name(name, beside):
+            with contextlib.suppress(OSError), _locked(os.path.join(parent, name)):
+                shutil.rmtree(os.path.join(parent, name))
+
+
+@contextlib.contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
+def _swap(staging: str, target: str) -> None:
+    """sys/ leaves last and comes first, so that after each step the target is still one that --force takes."""
+    moves = [(os.path.join(target, top), os.path.join(staging, top)) for top in ("proc", "sys")]
+    moves += [(os.path.join(staging, "new", top), os.path.join(target, top)) for top in ("sys", "proc")]
+    with _undisturbed(), contextlib.ExitStack() as undo:
+        for source, destination in moves:
+            if os.path.lexists(source):
+                os.rename(source, destination)
+                undo.callback(os.rename, destination, source)
+        undo.pop_all()
 
 
 def _fill(folder: str, contents: dict[str, bytes], label: str) -> None:

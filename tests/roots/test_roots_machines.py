@@ -87,6 +87,7 @@ def test_the_installed_perf_reads_a_written_tree(tmp_path):
 @pytest.mark.parametrize("command", ["snapshot", "tree"])
 def test_nothing_is_overwritten_unless_asked(tmp_path, command):
     keep = write_files(tmp_path, {"snapshot": "mine", "tree/notes": "mine", "tree/sys/old": "x"})
+    (keep / "tree" / DEVICES).mkdir(parents=True)
     result = run(command, "--root", VM, "-o", keep / command)
     assert result.status == 2 and "--force" in result.err
     assert (keep / "snapshot").read_text() == "mine" and (keep / "tree/sys/old").exists()
