@@ -1,0 +1,122 @@
+"""pmuscan plan"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from pmuscan import Machine
+from pmuscan.abi.pmunames import folded
+from pmuscan.cli.options import add_machine_options, open_machine
+from pmuscan.cli.output import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, printable, warn
+from pmuscan.cli.parsers import Parser
+from pmuscan.cli.selection import add_selection_options
+from pmuscan.plan.perfline import sibling_groups
+from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
+from pmuscan.views.plans import plan_document
+
+_NO_COUNTER = "-"
+
+
+def configure(parser: Parser) -> None:
+    add_selection_options(parser)
+    add = parser.add_argument
+    add(
+        "--counters", metavar="[PMU=]N", action="append", default=[], type=_counters,
+        help="the number of general counters, of the core PMUs or of this one",
+    )  # fmt: skip
+    add("--watchdog", action=argparse.BooleanOptionalAction, help="whether the NMI watchdog holds a counter")
+    add("-v", "--long", action="store_true", help="the metrics that read each group too")
+    add_machine_options(parser)
+    parser.examples(
+        "pmuscan plan -M std",
+        "pmuscan plan --topdown 3 --root cpu:sapphirerapids",
+        "pmuscan plan -e '{cycles,instructions},branch-misses' --counters 4",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    counters = _by_name(machine, args.counters)
+    plan = machine.plan(
+        *args.events, metrics=args.metrics, topdown=args.topdown, counters=counters, watchdog=args.watchdog
+    )
+    for message in plan.warnings:
+        warn(message)
+    if args.json:
+        emit_json(plan_document(plan))
+    else:
+        _print_plan(plan, args.long)
+    return 0 if plan.groups and all(group.share for group in plan.groups) else 1
+
+
+def _counters(text: str) -> tuple[str, int]:
+    name, _, number = text.rpartition("=")
+    if not number.strip().isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number or PMU=NUMBER, not '{text}'")
+    return name.strip(), int(number.strip()[:9])
+
+
+def _by_name(machine: Machine, given: Sequence[tuple[str, int]]) -> dict[str, int]:
+    cores = [pmu.name for pmu in machine.core_pmus]
+    return {name: number for pmu, number in given for name in ([pmu] if pmu else cores)}
+
+
+def _print_plan(plan: Plan, long: bool) -> None:
+    counters = {found.pmu: found for found in plan.counters}
+    sections: dict[str, list[PlannedGroup]] = {}
+    unlimited = []
+    for copies in sibling_groups(plan.groups):
+        group = copies[0]
+        if group.pmu and (counters[group.pmu].general or len(group.events) > 1):
+            sections.setdefault(folded(copy.pmu.name for copy in copies if copy.pmu), []).append(group)
+        else:
+            unlimited += [event.name for event in group.events]
+    for title, groups in sections.items():
+        assert groups[0].pmu
+        own = counters[groups[0].pmu]
+        emit_wrapped(_summary(own), 2, (BOLD, f"{title}: "))
+        for number, group in enumerate(groups, 1):
+            _print_group(number, group, own, long)
+        emit()
+    if unlimited:
+        emit_wrapped(", ".join(dict.fromkeys(unlimited)), 2, (BOLD, "Counted all the time: "))
+        emit()
+    if plan.runs > 1:
+        emit_wrapped(f"The groups take turns. To count each all the time, a command must run {plan.runs} times.")
+    if any(found.assumed for found in plan.counters):
+        emit_wrapped("Where a number of counters is assumed, --counters [PMU=]N gives the true one.")
+    if plan.perf_args:
+        sys.stdout.write(printable(plan.perf_command) + "\n")  # one line, so that it can be pasted
+
+
+def _summary(counters: CounterSet) -> str:
+    if not counters.general:
+        return counters.source
+    own = len(counters.names) - counters.general
+    number = f"{counters.general} general counter{'' if counters.general == 1 else 's'}"
+    text = f"{number}, assumed ({counters.source})" if counters.assumed else f"{number} ({counters.source})"
+    if own:
+        text += f", and {own} fixed"
+    return f"{text}; the NMI watchdog takes one" if counters.watchdog else text
+
+
+def _print_group(number: int, group: PlannedGroup, counters: CounterSet, long: bool) -> None:
+    share = f"counted {group.share:.0%} of the time" if group.share else (RED, "never counted")
+    emit()
+    emit("  ", (CYAN, f"group {number}"), ", as written" if group.asked else "", ": ", share)
+    width = max(map(len, (*counters.names, _NO_COUNTER)))
+    seated = list(zip(group.counters, group.events, strict=True))
+    holders = {counter: event.name for counter, event in seated}
+    for name in counters.names if any(group.counters) else ():
+        if name in holders:
+            emit(f"    {name:>{width}} | ", holders[name])
+        elif name == counters.watchdog:
+            emit(f"    {name:>{width}} | ", (DIM, "(NMI watchdog)"))
+        elif name.isdecimal():
+            emit(f"    {name:>{width}} |")
+    if rest := [event.name for counter, event in seated if counter is None]:
+        emit_wrapped(", ".join(rest), width + 7, f"    {_NO_COUNTER:>{width}} | ")
+    if long and group.metrics:
+        emit_wrapped("for " + ", ".join(group.metrics), 4, style=DIM)

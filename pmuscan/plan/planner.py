@@ -1,0 +1,256 @@
+"""Events and metrics into a plan."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pmuscan.abi.pmunames import folded
+from pmuscan.plan import rotation
+from pmuscan.plan.bank import Conditions
+from pmuscan.plan.banks import Banks, group_label
+from pmuscan.plan.packing import Packer, members
+from pmuscan.plan.perfline import perf_arguments
+from pmuscan.plan.plans import EventKey, Need, Plan, PlannedGroup, Spot, event_key
+from pmuscan.plan.seating import Demand, seat
+from pmuscan.spec.encoder import Encoder
+from pmuscan.spec.event import Event, is_slots, is_topdown_metric
+from pmuscan.spec.groups import arrange, groups_of
+from pmuscan.sysfs.pmu import Pmu
+
+
+class _Draft(NamedTuple):
+    events: tuple[Event, ...]
+    pmu: Pmu | None
+    asked: bool = False
+    runs: bool = True  # False for one that does not fit
+
+
+class _Pool:
+    """The events of one PMU that may share a group, and the sets of them that must."""
+
+    def __init__(self, pmu: Pmu) -> None:
+        self.pmu = pmu
+        self.events: list[Event] = []
+        self.sets: list[int] = []
+        self._numbers: dict[EventKey, int] = {}
+
+    def mask(self, events: Iterable[Event]) -> int:
+        mask = 0
+        for event in events:
+            number = self._numbers.setdefault(event_key(event), len(self.events))
+            if number == len(self.events):
+                self.events.append(event)
+            elif self.events[number].implied and not event.implied:
+                self.events[number] = event
+            mask |= 1 << number
+        return mask
+
+
+def make_plan(
+    encoder: Encoder,
+    banks: Banks,
+    specs: Sequence[Sequence[Event]],
+    needs: Sequence[Need] = (),
+    *,
+    clocks: Sequence[str] = (),
+    split: bool = False,
+) -> Plan:
+    """`specs` are encoded specs. With `split`, a user's group that cannot fit is taken apart rather than kept."""
+    planner = _Planner(banks, split)
+    written = [[group.events for group in groups_of(events)] for events in specs]
+    own = {id(events): planner.keep(events) for groups in written for events in groups}
+    for events in (events for groups in written for events in groups if own[id(events)] is None):
+        planner.want(events, together=True)
+    for need in needs:
+        planner.want(need.events, together=may_group(need.constraint, banks.conditions))
+    planner.pack()
+
+    spots = []
+    for events, groups in zip(specs, written, strict=True):
+        found: dict[int, Spot] = {}
+        for group in groups:
+            found |= zip(map(id, group), planner.spots(group, own[id(group)]), strict=True)
+        spots.append(tuple(found[id(event)] for event in events))
+    metric_spots = {
+        (need.name, need.pmu): dict(zip(map(event_key, need.events), planner.spots(need.events), strict=True))
+        for need in needs
+    }
+    readers: dict[int, dict[str, None]] = {}
+    for (name, _), places in metric_spots.items():
+        for spot in places.values():
+            readers.setdefault(spot.group, {})[name] = None
+    planned = tuple(planner.finish(readers))
+    counters = tuple(banks.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
+    every_clock = list(dict.fromkeys([*clocks, *(clock for need in needs for clock in need.clocks)]))
+    spell = functools.partial(perf_arguments, encoder, every_clock)
+    return Plan(planned, counters, planner.warnings, tuple(spots), metric_spots, spell)
+
+
+def may_group(constraint: str, conditions: Conditions) -> bool:
+    """Whether a MetricConstraint lets the metric's events be one group. A threshold adds no event to a plan."""
+    if constraint in ("NO_GROUP_EVENTS_NMI", "NO_NMI_WATCHDOG"):
+        return not conditions.watchdog
+    if constraint == "NO_GROUP_EVENTS_SMT":
+        return not conditions.smt
+    return constraint != "NO_GROUP_EVENTS"
+
+
+class _Planner:
+    def __init__(self, banks: Banks, split: bool) -> None:
+        self._banks = banks
+        self._split = split
+        self._drafts: list[_Draft] = []
+        self._kept: dict[tuple[EventKey, ...], int] = {}
+        self._holders: dict[EventKey, dict[int, int]] = {}  # the groups that hold an event, and its place in each
+        self._pools: dict[Hashable, _Pool] = {}
+        self._complaints: dict[tuple[str, str], list[str]] = {}  # the PMUs of each, as siblings have the same
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(f"{what} on {folded(pmus)}: {why}" for (what, why), pmus in self._complaints.items())
+
+    def keep(self, events: tuple[Event, ...]) -> int | None:
+        """Takes a group that the user wrote as it is, and gives its number. None for any other events."""
+        is_topdown = all(is_slots(event) or is_topdown_metric(event) for event in events)
+        if events[0].group is None or (is_topdown and not any(map(self._stands_alone, events))):
+            return None
+        keys = tuple(map(event_key, events))
+        if keys not in self._kept:
+            pmu = self._banks.owner(events)
+            reason = self._banks.of(pmu).group_misfit(events) if pmu else None
+            if pmu and reason:
+                outcome = "is split, as it does not fit" if self._split else "will never be counted"
+                self._complain(f"the group {group_label(events)} {outcome}", pmu, reason)
+                if self._split:
+                    return None
+            self._kept[keys] = self._add(_Draft(events, pmu, asked=True, runs=not reason))
+        return self._kept[keys]
+
+    def want(self, events: Sequence[Event], *, together: bool) -> None:
+        by_pool: dict[Hashable, list[Event]] = {}
+        for event in events:
+            if event.pmu and not self._stands_alone(event):
+                key = event.pmu, event.cpus, event.attr.inherit
+                self._pools.setdefault(key, _Pool(event.pmu))
+                by_pool.setdefault(key, []).append(event)
+            elif event_key(event) not in self._holders:
+                self._add(_Draft(tuple(_with_leader(event)), event.pmu))
+        for key, own in by_pool.items():
+            parts = [_with_leader(event) for event in own]
+            whole = list({event_key(event): event for part in parts for event in part}.values())
+            pool = self._pools[key]
+            if together and len(parts) > 1 and self._banks.of(pool.pmu).fits(whole):
+                parts = [[event for part in parts for event in part]]
+            pool.sets += [pool.mask(part) for part in parts if not self._is_held(part)]
+
+    def pack(self) -> None:
+        solved: dict[Hashable, list[int]] = {}  # sibling PMUs pose the same problem
+        for pool in self._pools.values():
+            bank = self._banks.of(pool.pmu)
+            demands = tuple(bank.demands(pool.events))
+            problem = demands, tuple(bank.residents), tuple(pool.sets)
+            if problem not in solved:
+                solved[problem] = Packer(demands, bank.residents).pack(pool.sets)
+            for numbers in sorted(list(members(group)) for group in solved[problem]):
+                events = sorted((pool.events[number] for number in numbers), key=_rank_in_group)
+                if reason := bank.misfit(events):
+                    self._complain(f"{events[-1].name} will never be counted", pool.pmu, reason)
+                self._add(_Draft(tuple(events), pool.pmu))
+
+    def spots(self, events: Sequence[Event], group: int | None = None) -> list[Spot]:
+        """Where to read some events: in the user's own group, or in as few groups as can be."""
+        if group is not None:
+            return [Spot(group, member) for member in range(len(events))]
+        holders = [self._holders[event_key(event)] for event in events]
+        held: dict[int, list[int]] = {}
+        for at, groups in enumerate(holders):
+            for number in groups:
+                held.setdefault(number, []).append(at)
+        found: dict[int, Spot] = {}
+        for number in sorted(held, key=lambda number: (-len(held[number]), number)):
+            for at in held[number]:
+                found.setdefault(at, Spot(number, holders[at][number]))
+        return [found[at] for at in range(len(events))]
+
+    def finish(self, readers: dict[int, dict[str, None]]) -> Iterator[PlannedGroup]:
+        turns = self._turns()
+        for number, (events, pmu, asked, _) in enumerate(self._drafts):
+            counters: list[str | None] = [None] * len(events)
+            if pmu:
+                bank = self._banks.of(pmu)
+                if seats := seat([*bank.residents, *bank.demands(events)]):
+                    counters = [bank.name_of(taken) for taken in seats[len(bank.residents) :]]
+            group = number if len(events) > 1 else None
+            numbered = tuple(event._replace(group=group) for event in events)
+            share, run = turns.get(number, (1.0, 0))
+            yield PlannedGroup(pmu, numbered, tuple(counters), share, run, tuple(readers.get(number, ())), asked)
+
+    def _turns(self) -> dict[int, tuple[float, int]]:
+        """The share and the run of each group that needs counters."""
+        by_pmu: dict[Pmu, list[int]] = {}
+        turns = {}
+        for number, draft in enumerate(self._drafts):
+            if not draft.runs:
+                turns[number] = 0.0, 0
+            elif draft.pmu and self._banks.of(draft.pmu).general:
+                by_pmu.setdefault(draft.pmu, []).append(number)
+        for pmu, numbers in by_pmu.items():
+            bank = self._banks.of(pmu)
+            leaders = [self._drafts[number].events[0] for number in numbers]
+            claims = [
+                rotation.Claim(bank.demands(self._drafts[number].events), leader.attr.pinned, leader.attr.exclusive)
+                for number, leader in zip(numbers, leaders, strict=True)
+            ]
+            shares = _shares(claims, [leader.cpus for leader in leaders], bank.residents, pmu)
+            turns |= zip(numbers, zip(shares, rotation.runs(claims, bank.residents), strict=True), strict=True)
+            for number, share in zip(numbers, shares, strict=True):
+                events = self._drafts[number].events
+                if not share and bank.fits(events):
+                    reason = "a pinned event or the NMI watchdog holds a counter that it needs"
+                    self._complain(f"{group_label(events)} will never be counted", pmu, reason)
+        return turns
+
+    def _stands_alone(self, event: Event) -> bool:
+        """Whether a place in a group would change its meaning, or gain nothing."""
+        attr = event.attr
+        if attr.pinned or attr.exclusive or attr.sample_period or attr.sample_freq or attr.precise_ip:
+            return True
+        return event.pmu is None or not self._banks.of(event.pmu).packs(event)
+
+    def _is_held(self, events: Sequence[Event]) -> bool:
+        """Whether one of the user's groups has them all."""
+        return bool(set.intersection(*(set(self._holders.get(event_key(event), ())) for event in events)))
+
+    def _add(self, draft: _Draft) -> int:
+        number = len(self._drafts)
+        self._drafts.append(draft)
+        for member, event in enumerate(draft.events if draft.runs else ()):
+            self._holders.setdefault(event_key(event), {}).setdefault(number, member)
+        return number
+
+    def _complain(self, what: str, pmu: Pmu, why: str) -> None:
+        self._complaints.setdefault((what, why), []).append(pmu.name)
+
+
+def _shares(
+    claims: Sequence[rotation.Claim], cpus: Sequence[tuple[int, ...] | None], residents: Sequence[Demand], pmu: Pmu
+) -> list[float]:
+    """Groups on different CPUs of a core PMU do not compete. Each gets its share on its first CPU."""
+    shares = [0.0] * len(claims)
+    for own in dict.fromkeys(cpus):
+        rivals = [at for at, other in enumerate(cpus) if pmu.kind != "core" or not own or not other or own[0] in other]
+        for at, share in zip(rivals, rotation.shares([claims[at] for at in rivals], residents), strict=True):
+            if cpus[at] == own:
+                shares[at] = share
+    return shares
+
+
+def _with_leader(event: Event) -> list[Event]:
+    """A top-down event counts only behind `slots`."""
+    return arrange([event._replace(group=None)]) if is_topdown_metric(event) else [event]
+
+
+def _rank_in_group(event: Event) -> tuple[bool, bool]:
+    return not is_slots(event), not is_topdown_metric(event)
