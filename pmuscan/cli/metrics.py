@@ -5,53 +5,77 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import Machine, Metric
-from pmuscan.cli.listing import CATALOG_HINT
 from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import CYAN, DIM, RED, emit, emit_json, emit_wrapped, note
+from pmuscan.cli.output import CYAN, DIM, RED, YELLOW, emit, emit_json, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
-from pmuscan.views.metrics import metric_document
+from pmuscan.metrics.listing import metric_groups
+from pmuscan.metrics.wording import HOW_TO_ADD
+from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED
+from pmuscan.views.metrics import metric_document, metric_group_documents
 
 
 def configure(parser: Parser) -> None:
     add = parser.add_argument
-    add("patterns", nargs="*", metavar="PATTERN", help="a glob for names and groups, or a word in descriptions too")
-    add("--all", action="store_true", help="also those that lack events here")
-    add("-v", "--long", action="store_true", help="expressions and groups too")
+    add("patterns", nargs="*", metavar="PATTERN", help="a name, a group, a glob, or a word in descriptions too")
+    add("--all", action="store_true", help="also those that are unavailable here, and why")
+    add("--groups", action="store_true", help="the groups of those metrics, which -M takes too")
+    add("-v", "--long", action="store_true", help="expressions, thresholds, groups and support too")
     add_machine_options(parser)
-    parser.examples("pmuscan metrics TopdownL1", "pmuscan metrics 'tma_l2*' --all --json")
+    parser.examples("pmuscan metrics std TopdownL1", "pmuscan metrics --groups", "pmuscan metrics 'tma_l2*' --all -v")
 
 
 def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     metrics = machine.metrics(*args.patterns, unavailable=args.all)
+    groups = metric_groups(metrics)
     if args.json:
-        emit_json([metric_document(metric) for metric in metrics])
+        emit_json(metric_group_documents(metrics) if args.groups else list(map(metric_document, metrics)))
+    elif args.groups:
+        for name, members in groups.items():
+            emit((CYAN, name), "  ", (DIM, f"[{len(members)}]"))
+            emit_wrapped(" ".join(members), 4)
     else:
         for metric in metrics:
-            _print_metric(metric, args.long)
+            _print_metric(machine, metric, args.long)
     if not metrics:
         note(_nothing_found(machine, args))
-    return 0 if metrics else 1
+    elif args.groups and not groups:
+        note("none of these metrics is in a group")
+    elif not args.json and not args.patterns and not machine.metric_index.has_vendor_metrics():
+        note(f"these are the std metrics; {HOW_TO_ADD}")
+    return 0 if (groups if args.groups else metrics) else 1
 
 
-def _print_metric(metric: Metric, long: bool) -> None:
-    emit((CYAN, metric.name), "  ", (DIM, f"[{metric.pmu}]"), "  ", (RED, "" if metric.available else "unavailable"))
+def _print_metric(machine: Machine, metric: Metric, long: bool) -> None:
+    status, evidence = metric.support
+    mark = (RED, "unavailable") if not metric.available else (YELLOW, "" if status == SUPPORTED else status)
+    emit((CYAN, metric.name), "  ", (DIM, f"[{metric.pmu}]"), "  ", mark)
     if metric.description:
         emit_wrapped(metric.description, 4)
-    rows = {"    groups": " ".join(metric.groups), "    expr": metric.expr} if long else {}
-    rows |= {
-        "    needs": " ".join(metric.events),
-        "    missing": " ".join(metric.missing),
-        "    error": metric.error or "",
+    details = {
+        "groups": " ".join(metric.groups),
+        "expr": metric.expr,
+        "over if": metric.threshold,
+        "limit": metric.constraint,
     }
-    for label, text in rows.items():
+    rows = [*(details.items() if long else ()), ("needs", " ".join(metric.events))]
+    for spec in metric.latencies:
+        mean = machine.metric_index.formulas.mean_latency(spec)
+        rows += [] if mean is None else [("latency", f"{spec} is the table's mean, {mean:g} cycles")]
+    rows += [("missing", " ".join(metric.missing)), ("error", metric.error or "")]
+    if not metric.error:
+        rows.append(("no value", metric.reason))
+    if metric.available and (long or status == UNSUPPORTED):
+        rows.append(("support", evidence))
+    for label, text in rows:
         if text:
-            emit_wrapped(text, 13, (DIM, label))
+            emit_wrapped(text, 14, (DIM, f"    {label}"))
 
 
 def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
+    hint = "" if machine.metric_index.has_vendor_metrics() else f"; {HOW_TO_ADD}"
     if not machine.metric_index.names():
-        return f"no metrics are loaded for this machine; {CATALOG_HINT} them"
+        return f"no metrics are loaded for this machine{hint}"
     if lacking := machine.metrics(*args.patterns, unavailable=True):
-        return f"{len(lacking)} metrics match, but each lacks events here; --all shows which"
-    return f"no metric matches '{' '.join(args.patterns)}'"
+        return f"{len(lacking)} metrics match, but each is unavailable here; --all shows why{hint}"
+    return f"no metric matches '{' '.join(args.patterns)}'{hint}"

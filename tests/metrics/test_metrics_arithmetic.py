@@ -41,4 +41,4 @@ def test_arithmetic(text, number):
     ],
 )
 def test_constants_fold_and_dead_branches_need_no_events(text, number, events):
-    assert (value(text).number, value(text).events) == (number, events)
+    assert (value(text).number, value(text).inputs) == (number, events)

@@ -1,0 +1,46 @@
+"""pmuscan evaluate"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+from pathlib import Path
+from typing import cast
+
+from pmuscan.cli.options import add_machine_options, open_machine
+from pmuscan.cli.parsers import Parser
+from pmuscan.cli.reports import ReportPrinter, add_report_options
+from pmuscan.cli.selection import add_selection_options
+from pmuscan.cli.streams import reader_left
+from pmuscan.machine.evaluation import evaluate_output
+
+
+def configure(parser: Parser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="what `perf stat` printed, as text, -x or -j; - is standard input")
+    add_selection_options(parser)
+    add("--tsc-hz", metavar="N", type=float, help="the TSC's rate, for metrics that use #system_tsc_freq")
+    add("--duration", metavar="SECONDS", type=float, help="how long perf counted, where its output does not tell")
+    add_report_options(parser)
+    add_machine_options(parser)
+    parser.examples(
+        "pmuscan evaluate counts.txt --root server.snapshot",
+        "pmuscan evaluate counts.txt --topdown 2 --root cpu:tigerlake",
+        "perf stat -a -I 1000 -j 2>&1 | pmuscan evaluate - -M std.ipc",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    output = cast(io.BufferedReader, sys.stdin.buffer) if args.file == "-" else Path(args.file)
+    printer = ReportPrinter(args, sys.stdout)
+    # As from stat, the answer to -M or --topdown is not buried under the counts behind it.
+    hides_counts = (args.metrics or args.topdown) and not args.events and not args.json
+    settings = {"tsc_hz": args.tsc_hz, "duration": args.duration}
+    for report in evaluate_output(machine, output, args.events, args.metrics, args.topdown, **settings):
+        printer.print(report._replace(counts=()) if hides_counts else report)
+        sys.stdout.flush()
+        if reader_left(sys.stdout):
+            break
+    return 0

@@ -1,0 +1,126 @@
+"""-M names and a top-down level, as the metrics to count and their events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pmuscan.abi.pmunames import is_glob
+from pmuscan.catalog.entry import split_scale_unit
+from pmuscan.catalog.units import ANY_CORE
+from pmuscan.errors import PmuscanError, did_you_mean, near_names
+from pmuscan.metrics.bindings import Metrics, groups_of
+from pmuscan.metrics.formulas import Key, Needs, with_parameter
+from pmuscan.metrics.levels import Position, topdown_positions
+from pmuscan.metrics.literals import SYSTEM_WIDE, TASK, TSC, Target, target_of
+from pmuscan.metrics.tallies import identity_of
+from pmuscan.metrics.wording import HOW_TO_ADD, some_of
+from pmuscan.spec.event import Event
+
+__all__ = ["SYSTEM_WIDE", "TASK", "Choice", "ChosenMetric", "Target", "choose", "target_of"]
+
+TSC_EVENT = "msr/tsc/"
+
+
+class Variant(NamedTuple):
+    """What makes one formula read different events."""
+
+    target: Target
+    parameter: int | None = None  # for the '?' of a POWER metric
+    filters: tuple[str, ...] = ()  # the exclude_* flags that all of its events were counted with
+
+
+class ChosenMetric(NamedTuple):
+    name: str
+    pmu: str
+    events: tuple[Event, ...]  # what to count for it, on every PMU; a top-down event's leader is not among them
+    constraint: str
+    clocks: tuple[str, ...]
+    problem: str  # why counting would give it no value; it then has no events
+    unit: str
+    scale: float
+    key: Key
+    variant: Variant
+    needs: Needs
+    level: int | None = None
+    parent: str | None = None
+
+
+class Choice(NamedTuple):
+    metrics: tuple[ChosenMetric, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def choose(
+    index: Metrics, names: Sequence[str] = (), topdown: int | None = None, target: Target = SYSTEM_WIDE
+) -> Choice:
+    """A metric that was named stays even where it is unavailable; one that a group or glob brought does not."""
+    positions, warnings = topdown_positions(index, topdown, target) if topdown is not None else ({}, [])
+    keys = dict.fromkeys(positions)
+    for name in split_names(names):
+        named, members = _lookup(index, name)
+        usable = [key for key in members if index.formulas.needs(key, target).available]
+        if usable and (dropped := {index.entries[key].name for key in set(members).difference(usable, named)}):
+            hint = f"`pmuscan metrics --all '{name}'` says why"
+            warnings.append(f"{name}: unavailable on this machine or core type: {some_of(sorted(dropped))}; {hint}")
+        keys |= dict.fromkeys([*named, *(usable or members)])
+    chosen = (metric for key in keys for metric in bind(index, key, target, positions.get(key)))
+    return Choice(tuple(without_twins(index, chosen)), tuple(warnings))
+
+
+def split_names(names: Iterable[str]) -> list[str]:
+    given = [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for listed in given for name in listed.split(",") if name.strip()))
+
+
+def bind(index: Metrics, key: Key, target: Target, position: Position | None = None) -> list[ChosenMetric]:
+    """One metric, or one for each chip or core where its formula has a '?'."""
+    formulas, entry = index.formulas, index.entries[key]
+    needs = formulas.needs(key, target)
+    scale, unit = split_scale_unit(entry.scale_unit)
+    bound = []
+    for parameter in needs.parameters:
+        own = needs._replace(events=tuple(with_parameter(spec, parameter) for spec in needs.written))
+        # The rate of the TSC is its count over its time, where the machine's files do not give it.
+        specs = (*own.events, TSC_EVENT) if needs.has_tsc and formulas.literal(TSC) is None else own.events
+        events = {identity_of(event): event for spec in specs for event in formulas.events_of(spec) if event.cpus != ()}
+        name = entry.name if parameter is None else f"{entry.name}_{parameter}"
+        counted = () if needs.problem else tuple(events.values())
+        bound.append(
+            ChosenMetric(
+                name, key[1], counted, entry.constraint, needs.clocks, needs.problem, unit, scale, key,
+                Variant(target, parameter), own, *(position or ()),
+            )
+        )  # fmt: skip
+    return bound
+
+
+def without_twins(index: Metrics, metrics: Iterable[ChosenMetric]) -> Iterator[ChosenMetric]:
+    """A metric for any core that reads no core's events is the same on each core type, so it is given once."""
+    twins: dict[object, list[ChosenMetric]] = {}
+    for metric in metrics:
+        twins.setdefault((metric.name, index.entries[metric.key], metric.needs, metric.level), []).append(metric)
+    for first, *others in twins.values():
+        if others and not first.problem and first.level is None:
+            yield first._replace(pmu=ANY_CORE)
+        else:
+            yield from (first, *others)
+
+
+def _lookup(index: Metrics, name: str) -> tuple[list[Key], list[Key]]:
+    """The metrics of this name, and those that it brings as a group or a glob."""
+    wanted = name.lower()
+    named, members = [], []
+    for key, entry in index.entries.items():
+        groups = [group.lower() for group in groups_of(entry)]
+        if key[0] == wanted:
+            named.append(key)
+        elif wanted in groups or (is_glob(wanted) and any(fnmatchcase(one, wanted) for one in (key[0], *groups))):
+            members.append(key)
+    if not named and not members:
+        known = [word for entry in index.entries.values() for word in (entry.name, *groups_of(entry))]
+        near = did_you_mean(near_names(name, known) or [word for word in known if word.lower() == f"std.{wanted}"][:1])
+        hint = "" if near or index.has_vendor_metrics() else f"; {HOW_TO_ADD}"
+        raise PmuscanError(f"no metric or metric group '{name[:200]}' on this machine{near}{hint}")
+    return named, members

@@ -1,0 +1,264 @@
+"""What the names in a machine's formulas mean, and so what each metric needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from pmuscan import limits
+from pmuscan.catalog.entry import MetricEntry
+from pmuscan.catalog.mapfile import cpuid_matches
+from pmuscan.catalog.patterns import PatternError
+from pmuscan.catalog.units import ANY_CORE
+from pmuscan.errors import SpecError
+from pmuscan.metrics.evaluation import Input, Value, evaluate
+from pmuscan.metrics.expressions import ExpressionError, Node, parse_expression
+from pmuscan.metrics.literals import SIZES, TSC, Target, literal_value, runtime_parameter_count
+from pmuscan.resolve import generic
+from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.resolve.tablefacts import facts_of
+from pmuscan.spec.encoder import Encoder
+from pmuscan.spec.event import Event, support_of
+from pmuscan.spec.syntax import MODIFIERS
+
+Key = tuple[str, str]  # a metric's name in lower case, and its PMU
+Source = Callable[[Input], Value]
+CLOCKS = ("duration_time", "user_time", "system_time")
+_LATENCY = re.compile(rf"(?:(?P<pmu>\w+)/)?(?P<name>[\w.]+)(?(pmu)/|:)(?=\w*R)[{MODIFIERS}]+")
+
+
+class Needs(NamedTuple):
+    events: tuple[str, ...] = ()
+    latencies: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()
+    has_tsc: bool = False
+    parameters: tuple[int | None, ...] = (None,)  # the values that the '?' of a POWER metric runs through
+    missing: tuple[str, ...] = ()
+    available: bool = False
+    error: str | None = None
+    problem: str = ""  # why counting would give it no value
+    written: tuple[str, ...] = ()  # the events, with any '?' still in them
+
+
+def is_standard(key: Key) -> bool:
+    return key[0].startswith("std.")
+
+
+def is_latency(spec: str) -> bool:
+    """NAME:R is the cycles that an instruction with this event takes to retire, not a count."""
+    return _LATENCY.fullmatch(spec) is not None
+
+
+def tool_name(spec: str) -> str | None:
+    """Which of the quantities that perf computes itself a name means: `duration_time` for tool/duration_time/u."""
+    name = re.split("[/:]", spec.lower().removeprefix("tool/"))[0]
+    return name if name in generic.TOOL_EVENTS else None
+
+
+def with_parameter(spec: str, parameter: int | None) -> str:
+    return spec if parameter is None else spec.replace("=?", f"={parameter}")
+
+
+class Formulas:
+    def __init__(self, encoder: Encoder, entries: Mapping[Key, MetricEntry]) -> None:
+        self.hardware = encoder.hardware
+        self.entries = entries
+        self._encoder = encoder
+        self._encoded: dict[str, tuple[Event, ...] | str] = {}
+        self._meanings: dict[tuple[Key, Node], Value | Input | Key] = {}
+        self._literals: dict[tuple[str, str, tuple[int, ...] | None], float | None] = {}
+        self._folded: dict[Target, Evaluation] = {}
+
+    def needs(self, key: Key, target: Target) -> Needs:
+        entry = self.entries[key]
+        if target not in self._folded:
+            self._folded[target] = Evaluation(self, partial(self._before_counting, target))
+        try:
+            value = self._folded[target].metric(key)
+        except ExpressionError as error:
+            self.hardware.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
+            return Needs(error=str(error), problem=f"its formula cannot be used: {error}")
+        if value == Value(None):
+            return Needs(problem=entry.unavailable or "its formula has no value on this machine")
+
+        def texts(*kinds: str) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(text for kind, text in value.inputs if kind in kinds))
+
+        written, latencies = texts("event", "source_count", "aggr_nr"), texts("latency")
+        parameters = self._parameters(key, *written)
+        events = tuple(dict.fromkeys(with_parameter(spec, number) for spec in written for number in parameters))
+        lacks = {spec: cause for spec in (*events, *latencies) if (cause := self._why_lacking(spec, key))}
+        untold = [name for name in texts("literal") if name != TSC]
+        causes = [f"{spec} is missing: {cause}" for spec, cause in lacks.items()]
+        causes += [untold_literal(name) for name in untold]
+        causes += [untold_latency(spec) for spec in latencies if self.mean_latency(spec) is None]
+        available = not lacks and not (untold and is_standard(key))
+        problem = (not available and entry.unavailable) or next(iter(causes), "")
+        needs = Needs(events, latencies, texts("clock"), TSC in texts("literal"), parameters, written=written)
+        return needs._replace(missing=tuple(lacks), available=available, problem=problem)
+
+    def events_of(self, spec: str) -> tuple[Event, ...]:
+        """On every PMU that has it, without a leader that the encoder added. None where it is refused."""
+        found = self._encode(spec)
+        return () if isinstance(found, str) else found
+
+    def why_missing(self, spec: str) -> str | None:
+        found = self._encode(spec)
+        if isinstance(found, str):
+            return found
+        return "all of its PMU's CPUs are offline" if all(event.cpus == () for event in found) else None
+
+    def mean_latency(self, spec: str) -> float | None:
+        written, events = _LATENCY.fullmatch(spec), self.events_of(spec)
+        if not written or not events or not events[0].pmu:
+            return None
+        latency = facts_of(self._encoder.index, events[0].pmu, written["name"].lower()).latency
+        return latency.mean if latency else None
+
+    def literal(self, name: str, owner: str = "", place: tuple[int, ...] | None = None) -> float | None:
+        asked = name, owner, place
+        if asked not in self._literals:
+            self._literals[asked] = literal_value(self.hardware, name, self.hardware.pmus.get(owner), place)
+        return self._literals[asked]
+
+    def meaning(self, key: Key, leaf: Node) -> Value | Input | Key:
+        """A leaf of this metric's formula or threshold: a constant, an input, or another metric."""
+        if (key, leaf) not in self._meanings:
+            self._meanings[key, leaf] = self._meaning(key, leaf)
+        return self._meanings[key, leaf]
+
+    def _meaning(self, key: Key, leaf: Node) -> Value | Input | Key:
+        if leaf.kind == "literal":
+            return self._literal_meaning(leaf.text, key)
+        if leaf.kind == "name":
+            return self._metric_named(leaf.text, key) or self._input_named(leaf.text, key)
+        argument = leaf.children[0].text
+        if leaf.text == "strcmp_cpuid_str":
+            return self._is_cpu(argument, key[1])
+        if tool_name(argument):
+            return Value(1)
+        spec = self._on_own_pmu(argument, key[1])
+        if leaf.text == "has_event":
+            specs = (with_parameter(spec, number) for number in self._parameters(key, spec))
+            return Value(not any(self._why_lacking(one, key) for one in specs))
+        if leaf.children[0].kind == "number" or self._metric_named(argument, key):
+            return Value(1)
+        return Input("aggr_nr" if leaf.text == "aggr_nr" else "source_count", spec)
+
+    def _literal_meaning(self, name: str, key: Key) -> Value | Input:
+        varies = name in (*SIZES, *Target._fields, TSC)  # with the place, the target or the options
+        number = None if varies else self.literal(name, key[1])
+        return Input("literal", name) if number is None else Value(number)
+
+    def _before_counting(self, target: Target, wanted: Input) -> Value:
+        number = None
+        if wanted.kind == "literal" and wanted.text in (*SIZES, *Target._fields):
+            number = self.literal(wanted.text) if wanted.text in SIZES else getattr(target, wanted.text)
+        return Value(None, (wanted,)) if number is None else Value(number)
+
+    def _metric_named(self, name: str, key: Key) -> Key | None:
+        for owner in (key[1], ANY_CORE, *(pmu.name for pmu in self.hardware.core_pmus[:1] if self._is_uncore(key[1]))):
+            other = name.lower(), owner
+            # A metric may have the name of the event that it scales.
+            if other in self.entries and (other != key or self.why_missing(name)):
+                return other
+        return None
+
+    def _input_named(self, name: str, key: Key) -> Value | Input:
+        if tool := tool_name(name):
+            return Input("clock", tool) if tool in CLOCKS else self._literal_meaning(tool, key)
+        spec = self._on_own_pmu(name, key[1])
+        return Input("latency" if is_latency(spec) else "event", spec)
+
+    def _encode(self, spec: str) -> tuple[Event, ...] | str:
+        if spec not in self._encoded:
+            try:
+                events = self._encoder.encode(spec)
+                self._encoded[spec] = tuple(event._replace(group=None) for event in events if not event.implied)
+            except SpecError as error:
+                self._encoded[spec] = error.cause
+        return self._encoded[spec]
+
+    def _why_lacking(self, spec: str, key: Key) -> str | None:
+        """A vendor's metric needs only that its events encode, as in perf. A std one needs that they count."""
+        missing = self.why_missing(spec)
+        if missing or not is_standard(key):
+            return missing
+        support = support_of(self.events_of(spec))
+        return support.reason if support.status == UNSUPPORTED else None
+
+    def _parameters(self, key: Key, *specs: str) -> tuple[int | None, ...]:
+        if any("=?" in spec for spec in specs):
+            return tuple(range(runtime_parameter_count(self.hardware, self.entries[key].per_core)))
+        return (None,)
+
+    def _is_uncore(self, owner: str) -> bool:
+        pmu = self.hardware.pmus.get(owner)
+        return pmu.kind != "core" if pmu else not owner.startswith("cpu_")
+
+    def _on_own_pmu(self, spec: str, owner: str) -> str:
+        """A core event in the metric of one core type is that type's."""
+        if self._is_uncore(owner) or [pmu.name for pmu in self.hardware.core_pmus] == [owner]:
+            return spec
+        if "/" in spec:
+            name, terms, modifiers = [*spec.split("/"), ""][:3]
+        else:
+            name, terms, modifiers = spec.partition(":")[0], "", spec.partition(":")[2]
+        if not any(pmu.kind == "core" for pmu, _ in self._encoder.index.find(name.lower())):
+            return spec
+        return f"{owner}/{name}{',' if terms else ''}{terms}/{modifiers}"
+
+    def _is_cpu(self, pattern: str, owner: str) -> Value | Input:
+        pmu = self.hardware.pmus.get(owner)
+        cpuid = self.hardware.cpuid_of(pmu) if pmu else self.hardware.cpuid
+        if not cpuid:
+            return Input("literal", "cpuid")
+        try:
+            return Value(cpuid_matches(pattern, cpuid, self.hardware.arch_family))
+        except PatternError as error:
+            raise ExpressionError(f"strcmp_cpuid_str({pattern}): {error}") from None
+
+
+def untold_literal(name: str) -> str:
+    return f"the machine's files do not tell #{name}"
+
+
+def untold_latency(spec: str) -> str:
+    return f"{spec} is a retirement latency, and the table gives no mean for it"
+
+
+class Evaluation:
+    """The metrics' values over one source of inputs, each worked out once. Raises ExpressionError."""
+
+    def __init__(self, formulas: Formulas, source: Source, known: Mapping[Key, Value] | None = None) -> None:
+        self._formulas = formulas
+        self._source = source
+        self._values = dict(known or {})
+        self._pending: list[Key] = []
+
+    def metric(self, key: Key) -> Value:
+        if key not in self._values:
+            if key in self._pending:
+                raise ExpressionError("it depends on itself: " + " > ".join(name for name, _ in (*self._pending, key)))
+            self._pending.append(key)
+            try:
+                formula = self._formulas.entries[key].expr
+                self._values[key] = self.expression(formula, key) if formula else Value(None)
+            finally:
+                self._pending.pop()
+        return self._values[key]
+
+    def expression(self, text: str, key: Key) -> Value:
+        """With names read as they are in this metric's formula."""
+        try:
+            return evaluate(parse_expression(text), partial(self._leaf, key))
+        except RecursionError:
+            raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}") from None
+
+    def _leaf(self, key: Key, leaf: Node) -> Value:
+        meaning = self._formulas.meaning(key, leaf)
+        if isinstance(meaning, Value):
+            return meaning
+        return self._source(meaning) if isinstance(meaning, Input) else self.metric(meaning)

@@ -1,0 +1,83 @@
+"""Top-down values as a tree for each place and core type, and the bottleneck that each shows.
+
+The method is A. Yasin's, "A Top-Down method for performance analysis and counters architecture" (ISPASS 2014).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pmuscan.metrics.report import MetricValue
+
+
+class Branch(NamedTuple):
+    metric: MetricValue
+    children: tuple[Branch, ...]
+
+    @property
+    def percent(self) -> float | None:
+        """HiSilicon's tables give fractions with no unit, and the others percent."""
+        value = self.metric.value
+        return value if value is None or self.metric.unit else value * 100
+
+    @property
+    def label(self) -> str:
+        return self.metric.name.removeprefix("tma_").removeprefix("std.")
+
+
+class Tree(NamedTuple):
+    pmu: str
+    place: str | None
+    branches: tuple[Branch, ...]  # level 1, then any deeper ones whose parents the table does not tell
+
+
+class Bottleneck(NamedTuple):
+    path: tuple[Branch, ...]  # from level 1 down; empty where there is none, or it cannot be told
+    text: str
+
+
+def trees_of(metrics: Iterable[MetricValue]) -> list[Tree]:
+    found: dict[tuple[str, str | None], list[MetricValue]] = {}
+    for metric in metrics:
+        if metric.level is not None:
+            found.setdefault((metric.pmu, metric.place), []).append(metric)
+    return [Tree(pmu, place, _branches(rows, None)) for (pmu, place), rows in found.items()]
+
+
+def _branches(rows: list[MetricValue], parent: str | None) -> tuple[Branch, ...]:
+    """In the pipeline's order at level 1, so that intervals can be compared; below it, as the table has them."""
+
+    def order(row: MetricValue) -> tuple[int, int]:
+        stages = (at for at, word in enumerate(("frontend", "speculation", "backend", "retir")) if word in row.name)
+        return row.level or 0, next(stages, 4) if row.level == 1 else 0
+
+    own = sorted((row for row in rows if row.parent == parent), key=order)
+    return tuple(Branch(row, _branches(rows, row.name)) for row in own)
+
+
+def bottleneck_of(tree: Tree) -> Bottleneck:
+    """From the worst stall at level 1, down through the worst child of each, for as long as there is one."""
+    top = [branch for branch in tree.branches if branch.metric.level == 1]
+    work = [branch for branch in top if "retir" in branch.metric.name]
+    stalls = [branch for branch in top if branch not in work]
+    if unknown := [branch for branch in stalls if branch.percent is None]:
+        return Bottleneck((), f"cannot be told, as {unknown[0].label} has no value")
+    # Retiring is the useful work. It is followed only where no stall stands out, as its parts may show waste.
+    step = _worst(stalls) or _worst([branch for branch in work if branch.metric.over_threshold])
+    path = []
+    while step:
+        path.append(step)
+        step = _worst(step.children)
+    if not path or (len(path) == 1 and path[0] in work):
+        useful = "".join(f"; {branch.percent:.1f}% is useful work" for branch in work if branch.percent is not None)
+        return Bottleneck((), f"none, as no stall is over its threshold{useful}")
+    return Bottleneck(tuple(path), " > ".join(f"{branch.label} ({branch.percent:.1f}%)" for branch in path))
+
+
+def _worst(siblings: Sequence[Branch]) -> Branch | None:
+    """The largest that is over its threshold. Where all have values and none a threshold, the largest."""
+    known = [branch for branch in siblings if (branch.percent or 0) > 0]
+    if any(branch.metric.over_threshold is not None or branch.percent is None for branch in siblings):
+        known = [branch for branch in known if branch.metric.over_threshold]
+    return max(known, key=lambda branch: branch.percent or 0, default=None)
