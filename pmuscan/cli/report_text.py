@@ -1,0 +1,140 @@
+"""A report for people: aligned columns, with the name last so that a long one moves nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TextIO
+
+from pmuscan.cli.output import BOLD, DIM, YELLOW, emit, emit_wrapped, printable, terminal_width
+from pmuscan.metrics.report import Count, MetricValue, Report
+
+_NO_VALUE = "no value"
+_LEFT_ALIGNED = ("place", "unit")
+_INTERVAL_WIDTHS = {"time": 8, "value": 15}  # so that later intervals seldom need more
+
+
+class _Row(NamedTuple):
+    cells: dict[str, str]
+    name: str
+    reason: str = ""
+    style: str = ""
+
+
+class _Table:
+    """Its header is printed again only when its columns have had to change."""
+
+    def __init__(self, stream: TextIO, last_title: str) -> None:
+        self._stream, self._last_title = stream, last_title
+        self._widths: dict[str, int] = {}
+
+    def print(self, rows: Sequence[_Row], *, with_header: bool) -> None:
+        widths = {}
+        for title in rows[0].cells:
+            needed = max(len(printable(row.cells[title])) for row in rows)
+            if needed or title in self._widths:
+                least = _INTERVAL_WIDTHS.get(title, 0) if rows[0].cells["time"] else 0
+                widths[title] = max(needed, len(title), least, self._widths.get(title, 0))
+        if with_header or widths != self._widths:
+            self._widths = widths
+            emit((BOLD, self._line({title: title for title in widths}) + self._last_title), stream=self._stream)
+        for row in rows:
+            self._print_row(row)
+
+    def _print_row(self, row: _Row) -> None:
+        line = self._line(row.cells)
+        width = terminal_width(self._stream)
+        if len(line) + len(row.name) > width > len(row.name) + 4:
+            emit(line, stream=self._stream)
+            emit(" " * (width - len(row.name)), (row.style, row.name) if row.style else row.name, stream=self._stream)
+        else:
+            emit(line, (row.style, row.name) if row.style else row.name, stream=self._stream)
+        if row.reason:
+            emit_wrapped(row.reason, min(len(line) + 2, width // 2), style=DIM, stream=self._stream)
+
+    def _line(self, cells: dict[str, str]) -> str:
+        def padded(title: str, width: int) -> str:
+            text = printable(cells[title])
+            return text.ljust(width) if title in _LEFT_ALIGNED else text.rjust(width)
+
+        return "".join(padded(title, width) + "  " for title, width in self._widths.items())
+
+
+class TextReports:
+    def __init__(self, stream: TextIO, *, as_tree: bool) -> None:
+        self._stream, self._as_tree = stream, as_tree
+        self._counts, self._metrics = _Table(stream, "event"), _Table(stream, "metric")
+
+    def print(self, report: Report) -> None:
+        time = "" if report.time is None else f"{report.time:.3f}"
+        # Intervals of one table run on beneath one header; anything else is set apart.
+        runs_on = bool(time) and not self._as_tree and not (report.counts and report.metrics)
+        if report.counts:
+            self._print_table(self._counts, list(_count_rows(report.counts, time)), runs_on)
+        metrics: Sequence[MetricValue] = report.metrics
+        if self._as_tree:
+            from pmuscan.cli.topdown import print_topdown
+
+            if time:
+                emit(stream=self._stream)
+                emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
+            metrics = print_topdown(report.metrics, self._stream)
+        if metrics:
+            self._print_table(self._metrics, list(_metric_rows(metrics, time)), runs_on)
+        if not time and report.duration is not None:
+            runs = f" {_spread(report.spread, report.duration)}, the mean of {report.runs} runs"
+            emit(stream=self._stream)
+            emit(f"{report.duration:,.6f} seconds", runs if report.runs > 1 else "", stream=self._stream)
+
+    def _print_table(self, table: _Table, rows: Sequence[_Row], runs_on: bool) -> None:
+        if not runs_on:
+            emit(stream=self._stream)
+        table.print(rows, with_header=not runs_on)
+
+
+def _count_rows(counts: Sequence[Count], time: str) -> Iterator[_Row]:
+    def row(count: Count, name: str, reason: str) -> _Row:
+        cells = _cells(count, time, _number(count.value))
+        return _Row(cells | {"ran": _percent(count.running)}, name, reason)
+
+    for count in counts:
+        yield row(count, count.name, count.reason)
+        for part in count.parts:
+            yield row(part, f"  {part.pmu}", "" if count.reason else part.reason)
+
+
+def _metric_rows(metrics: Sequence[MetricValue], time: str) -> Iterator[_Row]:
+    pmus: dict[str, set[str]] = {}
+    for metric in metrics:
+        pmus.setdefault(metric.name, set()).add(metric.pmu)
+    core_types = {pmu for several in pmus.values() if len(several) > 1 for pmu in several}
+    for metric in metrics:
+        name = f"{metric.name} on {metric.pmu}" if metric.pmu in core_types else metric.name
+        cells = _cells(metric, time, _number(None if metric.value is None else float(metric.value)))
+        if metric.over_threshold:
+            yield _Row(cells, f"{name} (over threshold)", style=YELLOW)
+        else:
+            yield _Row(cells, name, metric.reason)
+
+
+def _cells(row: Count | MetricValue, time: str, value: str) -> dict[str, str]:
+    spread = _spread(row.spread, row.value)
+    return {"time": time, "place": row.place or "", "value": value, "unit": row.unit, "spread": spread}
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return _NO_VALUE
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:,.2f}"
+
+
+def _percent(share: float) -> str:
+    """Only a count that was never scaled shows 100%."""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def _spread(spread: float | None, value: float | None) -> str:
+    if spread is None or value is None:
+        return ""
+    return f"+-{spread / abs(value) if value else 0:.2%}"

@@ -1,0 +1,85 @@
+"""Prints the reports of `stat` and `evaluate`, as text, JSON or CSV."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from pmuscan.cli.output import printable, warn
+from pmuscan.cli.report_text import TextReports
+from pmuscan.errors import PmuscanError
+from pmuscan.fileio.jsontext import json_text
+from pmuscan.metrics.report import Report
+from pmuscan.views.reports import report_document
+
+_COLUMNS = (
+    "time", "duration", "place", "kind", "name", "pmu", "value", "unit", "running", "spread", "over_threshold",
+    "reason",
+)  # fmt: skip
+_REMEMBERED_WARNINGS = 1000
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--csv", action="store_true", help="print one header, then a row for each value")
+
+
+def check_report_options(args: argparse.Namespace) -> None:
+    if args.json and args.csv:
+        raise PmuscanError("--json and --csv exclude each other")
+
+
+class ReportPrinter:
+    """Call print() for each report, as it comes. Each warning goes to stderr once."""
+
+    def __init__(self, args: argparse.Namespace, stream: TextIO) -> None:
+        check_report_options(args)
+        self._stream = stream
+        self._is_json = args.json
+        self._told: set[str] = set()
+        self._text = TextReports(stream, as_tree=args.topdown is not None)
+        self._csv = csv.DictWriter(stream, _COLUMNS, lineterminator="\n") if args.csv else None
+        self._has_header = False
+
+    def warn(self, messages: Iterable[str]) -> None:
+        if self._is_json and self._stream is sys.stderr:  # the JSON has them, and stays alone on its stream
+            return
+        if len(self._told) > _REMEMBERED_WARNINGS:
+            self._told.clear()
+        for message in messages:
+            if message not in self._told:
+                self._told.add(message)
+                warn(message)
+
+    def print(self, report: Report) -> None:
+        self.warn(report.warnings)
+        if self._is_json:
+            self._stream.write(json_text(report_document(report)))
+        elif self._csv:
+            if not self._has_header:
+                self._csv.writeheader()
+                self._has_header = True
+            for row in _csv_rows(report):
+                self._csv.writerow({column: _cell(row.get(column)) for column in _COLUMNS})
+        else:
+            self._text.print(report)
+        self._stream.flush()
+
+
+def _csv_rows(report: Report) -> Iterator[dict[str, object]]:
+    times = {"time": report.time, "duration": report.duration}
+    for count in report.counts:
+        yield {**count._asdict(), **times, "kind": "count"}
+        for part in count.parts:
+            yield {**part._asdict(), **times, "kind": "part"}
+    for metric in report.metrics:
+        yield {**metric._asdict(), **times, "kind": "metric"}
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet would run text that starts like a formula.
+    return "'" + printable(value) if value.startswith(("=", "+", "-", "@")) else printable(value)
