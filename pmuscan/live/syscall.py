@@ -1,10 +1,17 @@
-"""perf_event_open(2)."""
+"""Every system call that counting makes. Tests put a scripted Kernel in place of the real one, with replaced()."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
+import functools
 import os
+import resource
+import signal
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
 # By the start of `uname -m`: the call's number for a 64-bit process, and for a 32-bit one.
 _NUMBERS = (
@@ -15,21 +22,211 @@ _NUMBERS = (
     (("riscv", "loongarch"), 241, 241),
 )
 _FD_CLOEXEC = 1 << 3
+_ENABLE, _DISABLE = 0x2400, 0x2401  # _IO('$', 0) and _IO('$', 1)
+_POWER_IO = 1 << 29  # POWER gives "no argument" a direction bit of its own
+_SI_KERNEL = 0x80
+_AWAITED = (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)
+
+
+class Times(NamedTuple):
+    """Seconds on a CPU."""
+
+    user: float = 0.0
+    system: float = 0.0
+
+
+class Child(NamedTuple):
+    """A process that waits to be released before it runs its command."""
+
+    pid: int
+    gate: int
+    failure: int
+
+
+class Signal(NamedTuple):
+    number: int
+    from_terminal: bool  # then the whole foreground group has it too
+
+
+class Kernel:
+    """The running kernel. Each method raises OSError as its system call does."""
+
+    def open(self, attr: bytes, pid: int, cpu: int, group: int) -> int:
+        # On E2BIG the kernel writes its own size into the struct, so it gets a copy.
+        descriptor = self._perf_event_open(ctypes.create_string_buffer(attr), pid, cpu, group, _FD_CLOEXEC)
+        if descriptor < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return descriptor
+
+    @functools.cached_property
+    def _perf_event_open(self) -> Callable[..., int]:
+        machine, is_64_bit = os.uname().machine, ctypes.sizeof(ctypes.c_void_p) == 8
+        for names, wide, narrow in _NUMBERS:
+            if machine.startswith(names):
+                call = ctypes.CDLL(None, use_errno=True).syscall
+                call.restype, call.argtypes = ctypes.c_long, (ctypes.c_long, ctypes.c_char_p, *[ctypes.c_long] * 4)
+                return functools.partial(call, wide if is_64_bit else narrow)
+        raise OSError(errno.ENOSYS, f"the system call's number on {machine} is not known")
+
+    def switch(self, leaders: Sequence[int], on: bool) -> Callable[[], object]:
+        """A call that turns these groups on or off. What it executes is counted, so all else is done beforehand."""
+        request = (_ENABLE if on else _DISABLE) | (_POWER_IO if os.uname().machine.startswith("ppc") else 0)
+        calls = [functools.partial(self._ioctl, leader, request, None) for leader in leaders]
+        if len(calls) == 1:
+            return calls[0]
+
+        def switch_all() -> None:
+            for call in calls:
+                call()
+
+        return switch_all
+
+    @functools.cached_property
+    def _ioctl(self) -> Callable[..., int]:
+        # A third of the instructions of fcntl.ioctl. PyDLL also keeps the GIL, so no other thread gets in between.
+        return ctypes.PyDLL(None).ioctl
+
+    def read(self, descriptor: int, size: int) -> bytes:
+        return os.read(descriptor, size)
+
+    def close(self, descriptor: int) -> None:
+        os.close(descriptor)
+
+    def open_files(self) -> int:
+        return len(os.listdir("/proc/self/fd"))
+
+    def file_limits(self) -> tuple[int, int]:
+        return resource.getrlimit(resource.RLIMIT_NOFILE)
+
+    def set_file_limits(self, soft: int, hard: int) -> None:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+    def move_to(self, cpus: Collection[int]) -> Collection[int]:
+        """Lets this thread run only on these CPUs, and gives those that it had."""
+        before = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, cpus)
+        return before
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def thread_time(self) -> float:
+        return time.thread_time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def threads(self, task: int) -> dict[int, Times]:
+        """All threads of the process that has this thread; none once it has ended."""
+        import psutil
+
+        try:
+            process = psutil.Process(task)
+            threads = process.threads()
+            if len(threads) == 1 and process.status() == psutil.STATUS_ZOMBIE:
+                return {}
+        except psutil.NoSuchProcess:
+            return {}
+        except psutil.AccessDenied:
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES), f"/proc/{task}") from None
+        return {thread.id: Times(thread.user_time, thread.system_time) for thread in threads}
+
+    def process_times(self, pid: int) -> Times | None:
+        """With those of the children that it has waited for. None once it is gone."""
+        import psutil
+
+        try:
+            spent = psutil.Process(pid).cpu_times()
+        except psutil.Error:
+            return None
+        return Times(spent.user + spent.children_user, spent.system + spent.children_system)
+
+    def own_times(self) -> Times:
+        own, children = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+        return Times(own.ru_utime + children.ru_utime, own.ru_stime + children.ru_stime)
+
+    def cpu_times(self) -> dict[int, Times]:
+        """By online CPU (proc_stat(5)). psutil drops the CPUs' numbers."""
+        tick = os.sysconf("SC_CLK_TCK")
+        with open("/proc/stat") as lines:
+            rows = [line.split() for line in lines if line.startswith("cpu") and line[3].isdigit()]
+        return {int(row[0][3:]): Times((int(row[1]) + int(row[2])) / tick, int(row[3]) / tick) for row in rows}
+
+    @contextlib.contextmanager
+    def holding_signals(self) -> Iterator[Collection[int]]:
+        """Inside, Ctrl-C, SIGTERM and a child's end come only through await_signal(). Gives the mask from before."""
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+        if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:  # the kernel would drop the command's status
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        try:
+            yield mask
+        finally:
+            while signal.sigtimedwait(_AWAITED, 0):
+                pass
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def await_signal(self, seconds: float) -> Signal | None:
+        found = signal.sigtimedwait(_AWAITED, seconds)
+        return Signal(found.si_signo, found.si_code == _SI_KERNEL) if found else None
+
+    def fork(self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int]) -> Child:
+        """A child that will run the command, with this signal mask and these limits on descriptors."""
+        words = (ctypes.c_char_p * (len(command) + 1))(*map(os.fsencode, command))
+        execvp = ctypes.CDLL(None, use_errno=True).execvp  # unlike os.execvp, it runs a script that has no #! line
+        (waiting, gate), (failure, failing) = os.pipe(), os.pipe()
+        if pid := os.fork():
+            os.close(waiting)
+            os.close(failing)
+            return Child(pid, gate, failure)
+        try:
+            os.close(gate)
+            self.set_file_limits(*file_limits)
+            handled = [number for number in _AWAITED if callable(signal.getsignal(number))]
+            for number in (signal.SIGPIPE, signal.SIGXFSZ, *handled):  # Python ignores the first two
+                signal.signal(number, signal.SIG_DFL)
+            if os.read(waiting, 1):
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+                execvp(words[0], words)
+                os.write(failing, bytes([ctypes.get_errno()]))
+        finally:
+            os._exit(127)
+
+    def release(self, child: Child, run: bool) -> int:
+        """Lets the child run its command, or end without. Gives the errno of its exec, or 0."""
+        try:
+            if run:
+                os.write(child.gate, b"x")
+        finally:
+            os.close(child.gate)
+        with open(child.failure, "rb") as failure:
+            return int.from_bytes(failure.read(), "little")
+
+    def reap(self, pid: int, wait: bool) -> tuple[int, Times] | None:
+        """A child's exit code (-N after signal N) and times, or None while it runs."""
+        found, status, usage = os.wait4(pid, 0 if wait else os.WNOHANG)
+        return (os.waitstatus_to_exitcode(status), Times(usage.ru_utime, usage.ru_stime)) if found else None
+
+    def kill(self, pid: int, number: int) -> None:
+        os.kill(pid, number)
+
+
+kernel = Kernel()
+
+
+@contextlib.contextmanager
+def replaced(other: Kernel) -> Iterator[None]:
+    global kernel
+    before, kernel = kernel, other
+    try:
+        yield
+    finally:
+        kernel = before
 
 
 def perf_event_open(attr: bytes, pid: int = 0, cpu: int = -1, group: int = -1) -> int:
     """A file descriptor. Raises OSError with the kernel's errno."""
-    machine, is_64_bit = os.uname().machine, ctypes.sizeof(ctypes.c_void_p) == 8
-    number = next(
-        (wide if is_64_bit else narrow for names, wide, narrow in _NUMBERS if machine.startswith(names)), None
-    )
-    if number is None:
-        raise OSError(errno.ENOSYS, f"the system call's number on {machine} is not known")
-    call = ctypes.CDLL(None, use_errno=True).syscall
-    call.restype = ctypes.c_long
-    # On E2BIG the kernel writes its own size into the struct, so it gets a copy.
-    buffer = ctypes.create_string_buffer(attr)
-    descriptor = call(ctypes.c_long(number), buffer, *map(ctypes.c_long, (pid, cpu, group, _FD_CLOEXEC)))
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return int(descriptor)
+    return kernel.open(attr, pid, cpu, group)
+
+
+def close(descriptor: int) -> None:
+    kernel.close(descriptor)

@@ -1,0 +1,139 @@
+"""A group of events as the kernel gets it: where it is opened, with which attrs, and how it is read."""
+
+from __future__ import annotations
+
+import errno
+import struct
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pmuscan.abi.attr import SOFTWARE, Attr
+from pmuscan.errors import CountError
+from pmuscan.live import syscall
+from pmuscan.live.places import readers_for
+from pmuscan.spec.event import Event
+from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.pmu import Pmu
+
+ANY = -1  # any CPU, or any task
+_READ_FORMAT = 1 | 2 | 8  # PERF_FORMAT_TOTAL_TIME_ENABLED, _TOTAL_TIME_RUNNING and _GROUP
+_DUMMY = 9  # PERF_COUNT_SW_DUMMY
+_SPARE_FILES = 64  # for the rest of the program
+_READ_TRIES = 200
+
+Spot = tuple[int, int]  # a planned group's number, and a member's
+Sample = tuple[int, ...]  # nanoseconds enabled, nanoseconds running, then each member's count
+
+
+class KernelGroup(NamedTuple):
+    events: tuple[Event, ...]  # as planned, leader first
+    spots: tuple[Spot, ...]  # where each stands in the plan
+    pmu: Pmu | None  # the one whose counters it takes
+    cpus: tuple[int, ...] | None  # where it counts; None for wherever its tasks run
+    follows_tasks: bool
+    on_each_cpu: bool  # False where the kernel itself keeps it to its CPUs
+    user_only: bool = False  # the kernel allows no more
+    number: int = 0  # no other group has it, in any run
+    run: int = 0  # which run of the command counts it
+
+    def only(self, members: Sequence[int]) -> KernelGroup:
+        return self._replace(
+            events=tuple(self.events[at] for at in members), spots=tuple(self.spots[at] for at in members)
+        )
+
+    def is_narrowed(self, event: Event) -> bool:
+        """Whether this member counts only user mode, though the user asked for no one mode."""
+        attr = event.attr
+        return self.user_only and not (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv)
+
+    def attrs(self, *, at_exec: bool, witness: bool = False) -> list[bytes]:
+        """Only the leader is disabled: the kernel passes over a disabled member."""
+        attrs = [_user_mode(event.attr) if self.is_narrowed(event) else event.attr for event in self.events]
+        if witness:
+            attrs.append(dummy_event().attr)
+        shared = [attr._replace(read_format=_READ_FORMAT, inherit=self.follows_tasks) for attr in attrs]
+        return [bytes(shared[0]._replace(disabled=True, enable_on_exec=at_exec)), *map(bytes, shared[1:])]
+
+
+def _user_mode(attr: Attr) -> Attr:
+    return attr._replace(exclude_kernel=True, exclude_hv=True)
+
+
+def dummy_event() -> Event:
+    """It counts nothing and takes no counter, but it has times."""
+    return Event("dummy", None, None, _user_mode(Attr(SOFTWARE, _DUMMY, byte_order=sys.byteorder)))
+
+
+def placed(hardware: Hardware, events: Sequence[Event], number: int, chosen: Sequence[int] | None) -> KernelGroup:
+    """A planned group on the chosen CPUs, or on tasks where there are none. It may be left with no CPU."""
+    owner = next((event for event in events if event.pmu and event.pmu.kind != "other"), events[0])
+    pmu, cpus = owner.pmu, owner.cpus
+    for event in events:
+        if event.cpus is not None and event.cpus != cpus:
+            cpus = event.cpus if cpus is None else tuple(sorted(set(cpus).intersection(event.cpus)))
+    spots = tuple((number, member) for member in range(len(events)))
+    group = KernelGroup(tuple(events), spots, pmu, cpus, follows_tasks=False, on_each_cpu=True)
+    if pmu and pmu.kind == "uncore":
+        return group._replace(cpus=(cpus or ()) if chosen is None else readers_for(hardware, cpus or (), chosen))
+    if chosen is not None:
+        return group._replace(cpus=tuple(chosen if cpus is None else sorted(set(cpus).intersection(chosen))))
+    online = set(hardware.online_cpus or ())
+    if cpus is None or (cpus and online.issubset(cpus)):
+        return group._replace(cpus=None, follows_tasks=True, on_each_cpu=False)
+    is_whole_pmu = pmu is not None and pmu.kind == "core" and online.intersection(pmu.cpus or ()).issubset(cpus)
+    return group._replace(follows_tasks=True, on_each_cpu=not is_whole_pmu)
+
+
+class MemberRefused(Exception):
+    def __init__(self, number: int, member: int) -> None:
+        super().__init__(number, member)
+        self.number = number
+        self.member = member
+
+
+def open_group(attrs: Sequence[bytes], task: int, cpu: int) -> list[int]:
+    """All of the members' descriptors, or none of them and MemberRefused."""
+    kernel = syscall.kernel
+    descriptors: list[int] = []
+    try:
+        for attr in attrs:
+            descriptors.append(kernel.open(attr, task, cpu, descriptors[0] if descriptors else -1))
+    except BaseException as error:
+        close_group(descriptors)
+        if isinstance(error, OSError):
+            raise MemberRefused(error.errno or errno.EINVAL, len(descriptors)) from None
+        raise
+    return descriptors
+
+
+def close_group(descriptors: Sequence[int]) -> None:
+    for descriptor in reversed(descriptors):  # the leader last, or its members would go on alone
+        syscall.kernel.close(descriptor)
+
+
+def read_group(leader: int, members: int) -> Sample | None:
+    """None from a pinned group that has lost its counters. A dissolved group gives only its leader's count."""
+    for _ in range(_READ_TRIES):
+        try:
+            data = syscall.kernel.read(leader, 8 * (3 + members))
+        except ChildProcessError:  # a child's copy of the group is being taken apart as it exits
+            syscall.kernel.sleep(0.001)
+        else:
+            return struct.unpack(f"{len(data) // 8}Q", data)[1:] or None
+    raise CountError("a thread has inherited only part of a group", "try again, or count the events ungrouped")
+
+
+def reserve_files(count: int) -> int:
+    """Raises the soft limit on descriptors if `count` more would not fit. Gives how many are needed in all."""
+    kernel = syscall.kernel
+    (soft, hard), needed = kernel.file_limits(), kernel.open_files() + count
+    if needed + _SPARE_FILES > soft:
+        kernel.set_file_limits(min(needed + _SPARE_FILES, hard), hard)
+    return needed
+
+
+def too_few_files(needed: int) -> CountError:
+    hard = syscall.kernel.file_limits()[1]
+    cause = f"counting this needs {needed} file descriptors, and the hard limit is {hard}"
+    return CountError(cause, "raise it (ulimit -Hn, as root), or count fewer events, CPUs or threads", "EMFILE")

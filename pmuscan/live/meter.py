@@ -1,0 +1,175 @@
+"""Open counters together with the clocks around them, and what they measured between two moments."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pmuscan.abi.cpulist import format_cpus
+from pmuscan.live import syscall
+from pmuscan.live.counters import Counters
+from pmuscan.live.groups import KernelGroup, Sample, Spot, dummy_event
+from pmuscan.live.places import Per, die_of, place_names
+from pmuscan.live.scaling import Cpus, Part, idle_reason, part_of, readings_of, share_on, while_on
+from pmuscan.live.targets import Target
+from pmuscan.live.trial import Trial
+from pmuscan.metrics.report import Reading
+from pmuscan.sysfs.hardware import Hardware
+
+
+class Seconds(NamedTuple):
+    duration: float = 0.0
+    user: float = 0.0
+    system: float = 0.0
+
+    def plus(self, other: Seconds) -> Seconds:
+        return Seconds(*map(operator.add, self, other))
+
+    def minus(self, other: Seconds) -> Seconds:
+        return Seconds(*map(operator.sub, self, other))
+
+
+class Totals(NamedTuple):
+    """Everything that only grows. The difference of two is what happened between them."""
+
+    samples: Sequence[Sample]
+    seconds: Seconds
+    outages: collections.Counter[int]
+
+    def minus(self, other: Totals) -> Totals:
+        pairs = zip(self.samples, other.samples, strict=True)
+        samples = [tuple(map(operator.sub, own, others)) for own, others in pairs]
+        return Totals(samples, self.seconds.minus(other.seconds), self.outages - other.outages)
+
+
+class Tally(NamedTuple):
+    readings: dict[str | None, dict[Spot, Reading]]  # by place
+    seconds: Seconds
+    warnings: tuple[str, ...] = ()
+
+
+class Layout(NamedTuple):
+    """What one run opens."""
+
+    groups: Sequence[KernelGroup]
+    needs_clocks: bool
+    per: Per | None
+    needs_times: bool  # user and system time
+
+
+def needs_clocks(hardware: Hardware, groups: Sequence[KernelGroup], trial: Trial) -> bool:
+    """Whether it takes a clock on each CPU to tell multiplexing from a task's time on other CPUs.
+
+    It does not if the groups' CPUs divide the machine and none is multiplexed: their own times then tell.
+    """
+    by_cpus: dict[Cpus, list[KernelGroup]] = {}
+    for group in groups:
+        if group.follows_tasks and group.cpus:
+            by_cpus.setdefault(group.cpus, []).append(group)
+    if not by_cpus:
+        return False
+    if sorted(cpu for cpus in by_cpus for cpu in cpus) != list(hardware.online_cpus or ()):
+        return True
+    return not all(len(same) == 1 or trial.run_at_once(same) for same in by_cpus.values())
+
+
+class Meter:
+    def __init__(self, hardware: Hardware, layout: Layout, target: Target) -> None:
+        self._layout, self._target = layout, target
+        self._clock = KernelGroup((dummy_event(),), (), None, hardware.online_cpus, True, True)
+        cpus = {cpu for group in layout.groups if not group.follows_tasks for cpu in group.cpus or ()}
+        self._places = place_names(hardware, cpus.union(target.cpus or ()), layout.per)
+        # An offline CPU shows no topology, so it is read now.
+        by_die = [group for group in layout.groups if any(event.per_pkg for event in group.events)]
+        self._dies = {cpu: die_of(hardware, cpu) for group in by_die for cpu in group.cpus or ()}
+        self._spent, self._started = Seconds(), Seconds()
+        self.counters = Counters(hardware, layout.groups, target, [self._clock] if layout.needs_clocks else [])
+        self.zero = Totals([copy.latest for copy in self.counters.copies], Seconds(), collections.Counter())
+
+    def start_clock(self) -> None:
+        """The caller enables the counters next. It does so itself, as a return from here would be counted."""
+        self._started = self._now()
+        self.counters.is_on = True
+
+    def stop_clock(self) -> None:
+        self._spent = self._spent.plus(self._now().minus(self._started))
+        self.counters.is_on = False
+
+    def watch(self) -> None:
+        self.counters.watch()
+        if self._layout.needs_times and not self._target.starts_at_exec:
+            self._target.times()  # a task's times go with it, so the last that were seen must be recent
+
+    def totals(self) -> Totals:
+        seconds = self._spent.plus(self._now().minus(self._started)) if self.counters.is_on else self._spent
+        return Totals(self.counters.read(), seconds, self.counters.outages.copy())
+
+    def tally(self, totals: Totals, since: Totals) -> Tally:
+        span = totals.minus(since)
+        parts = [
+            [part_of(owner, [span.samples[at] for at in ats], [totals.samples[at] for at in ats]) for owner, ats in own]
+            for own in self._owners
+        ]
+        time_on = self._time_on(parts, span)
+        readings: dict[str | None, dict[Spot, Reading]] = {place: {} for place in self._places.values() or [None]}
+        for group, own in zip(self._layout.groups, parts, strict=True):
+            if group.follows_tasks and group.cpus:
+                own = [while_on(part, share_on(group.cpus, time_on[part.owner])) for part in own]
+            by_place: dict[str | None, list[Part]] = {None: []} if group.follows_tasks else {}
+            for part in own:
+                by_place.setdefault(None if group.follows_tasks else self._places[part.owner], []).append(part)
+            for place, here in by_place.items():
+                reason = self._idle_reason(group, here, span)
+                found = readings_of(group, here, reason, self._dies.get)
+                readings[place].update(zip(group.spots, found, strict=True))
+        return Tally(readings, Seconds(*(max(time, 0.0) for time in span.seconds)), self._warnings(span))
+
+    def _now(self) -> Seconds:
+        times = self._target.times() if self._layout.needs_times else ()
+        return Seconds(syscall.kernel.now(), *times)
+
+    @functools.cached_property
+    def _owners(self) -> list[list[tuple[int, list[int]]]]:
+        """For each group: its tasks or CPUs, each with the positions of its copies."""
+        found: dict[tuple[Spot, ...], dict[int, list[int]]] = collections.defaultdict(dict)
+        for at, copy in enumerate(self.counters.copies):
+            found[copy.group.spots].setdefault(copy.task if copy.group.follows_tasks else copy.cpu, []).append(at)
+        return [list(found[group.spots].items()) for group in self._layout.groups]
+
+    def _time_on(self, parts: Sequence[Sequence[Part]], span: Totals) -> dict[int, dict[Cpus, int]]:
+        """For each task, where it ran: by the clocks, or else by the groups' own times."""
+        found: dict[int, dict[Cpus, int]] = collections.defaultdict(dict)
+        if self._layout.needs_clocks:
+            for copy, sample in zip(self.counters.copies, span.samples, strict=True):
+                if copy.group is self._clock:
+                    found[copy.task][copy.cpu,] = sample[1]
+            return found
+        for group, own in zip(self._layout.groups, parts, strict=True):
+            if group.follows_tasks and group.cpus:
+                for part in own:
+                    found[part.owner][group.cpus] = max(part.running, found[part.owner].get(group.cpus, 0))
+        return found
+
+    def _idle_reason(self, group: KernelGroup, parts: Sequence[Part], span: Totals) -> str:
+        if group.events[0].attr.pinned and group.spots in self._evicted():
+            return "it is pinned, and the counters had no room for it"
+        if not group.follows_tasks and any(part.owner in span.outages for part in parts):
+            return "its CPU was offline"
+        return idle_reason(group) if span.seconds.duration else "nothing has been counted yet"
+
+    def _evicted(self) -> dict[tuple[Spot, ...], str]:
+        return {copy.group.spots: copy.group.events[0].name for copy in self.counters.copies if copy.is_evicted}
+
+    def _warnings(self, span: Totals) -> tuple[str, ...]:
+        warnings = list(self.counters.warnings)
+        for name in dict.fromkeys(self._evicted().values()):
+            warnings.append(f"{name} is pinned but lost its counter, and what it counted there cannot be read")
+        if span.outages:
+            cpus = format_cpus(span.outages)
+            warnings.append(f"CPU {cpus} went offline; nothing is counted there until it returns and is reopened")
+        if self.counters.arrivals:
+            warnings.append(f"CPU {format_cpus(self.counters.arrivals)} was offline at the start, and is not counted")
+        return tuple(warnings)

@@ -1,0 +1,126 @@
+"""machine.count(): counting from Python."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from pmuscan.errors import CountError
+from pmuscan.live.meter import Meter
+from pmuscan.live.places import Per
+from pmuscan.machine.questions import Question, target_of
+from pmuscan.machine.reporter import Reporter
+from pmuscan.machine.schedule import schedule_for
+from pmuscan.metrics.report import Report
+
+if TYPE_CHECKING:
+    from pmuscan.machine import Machine
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_EMPTY_BLOCKS = 9  # the first few are slower, until Python has adapted their code
+
+
+class Counter:
+    """Counts only inside `with counter:`, or in a function that it decorates. The blocks' counts add up."""
+
+    def __init__(self, machine: Machine, question: Question) -> None:
+        target = target_of(machine, question)
+        schedule = schedule_for(machine, question, target.cpus, exact=False)
+        self._reporter = Reporter(machine, schedule)
+        self._meter = Meter(machine.hardware, schedule.layouts[0], target)
+        self._counters = self._meter.counters
+        self._close = weakref.finalize(self, self._counters.close)
+        self._start = self._last_interval = self._meter.zero
+        self._depth = 0
+        others = () if question.has_target else threading.enumerate()
+        self._uncounted = weakref.WeakSet(thread for thread in others if thread is not threading.current_thread())
+
+    def __enter__(self) -> Counter:
+        self._check_open()
+        if self._uncounted and threading.current_thread() in self._uncounted:
+            cause = "this thread already ran when the counter was made in another, so it would not be counted"
+            raise CountError(cause, "make the counter in this thread, or pass pids=[os.getpid()]")
+        self._depth += 1
+        if self._depth == 1:
+            self._meter.watch()
+            self._meter.start_clock()
+            self._counters.enable()
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._counters.disable()
+            self._meter.stop_clock()
+
+    def __call__(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        import inspect
+
+        kinds = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_kind(function) for is_kind in kinds):
+            raise CountError("a coroutine or generator does its work after the call", "use `with counter:` inside it")
+
+        @functools.wraps(function)
+        def counted(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            with self:
+                return function(*args, **keywords)
+
+        return counted
+
+    def read(self) -> Report:
+        """All that has been counted so far. It may be called inside a block."""
+        self._check_open()
+        return self._reporter.report(self._meter.tally(self._meter.totals(), self._start))
+
+    def interval(self) -> Report:
+        """What has been counted since the last call of this method."""
+        self._check_open()
+        since, self._last_interval = self._last_interval, self._meter.totals()
+        time = self._last_interval.seconds.duration - self._start.seconds.duration
+        return self._reporter.report(self._meter.tally(self._last_interval, since), time=time)
+
+    def overhead(self) -> Report:
+        """What one empty block counts: the least of several, which read() and interval() leave out."""
+        self._check_open()
+        if self._depth:
+            raise CountError("the overhead cannot be measured inside a block")
+        first = before = self._meter.totals()
+        reports = []
+        for _ in range(_EMPTY_BLOCKS):
+            with self:
+                pass
+            since, before = before, self._meter.totals()
+            reports.append(self._reporter.report(self._meter.tally(before, since)))
+        self._start = before.minus(first.minus(self._start))
+        self._last_interval = before.minus(first.minus(self._last_interval))
+        columns = zip(*(report.counts for report in reports), strict=True)
+        least = tuple(min(counts, key=lambda count: (count.value is None, count.value or 0)) for counts in columns)
+        return Report(min(report.duration or 0.0 for report in reports), least)
+
+    def close(self) -> None:
+        """Gives the descriptors back. Read the report first."""
+        self._close()
+
+    def _check_open(self) -> None:
+        if not self._close.alive:
+            raise CountError("the counter is closed")
+
+
+def open_counter(
+    machine: Machine,
+    specs: Sequence[str],
+    metrics: Sequence[str],
+    topdown: int | None,
+    *,
+    pids: Iterable[int],
+    tids: Iterable[int],
+    cpus: str | Iterable[int] | None,
+    per: Per | None,
+    assume_live: bool,
+) -> Counter:
+    return Counter(machine, Question(specs, metrics, topdown, list(pids), list(tids), cpus, per, assume_live))

@@ -1,0 +1,110 @@
+"""The events and metrics that a count is about: those that were named, or the defaults that this machine has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pmuscan.errors import CountError, SpecError
+from pmuscan.machine.planning import Selection, select
+from pmuscan.machine.questions import Question
+from pmuscan.metrics.literals import target_of
+from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.spec.event import Event
+
+if TYPE_CHECKING:
+    from pmuscan.machine import Machine
+
+_SOFTWARE = ("context-switches", "cpu-migrations", "page-faults")
+_HARDWARE = ("cycles", "instructions", "branches", "branch-misses")
+_CHEAP_METRICS = "std_default"
+_MODIFIERS = re.compile(r"(?:/|:(?=.))([ukhpPGHISDWebRX]*)$")
+
+
+class Named(NamedTuple):
+    """One name of a spec: a row of the report."""
+
+    name: str
+    spec: int
+    positions: tuple[int, ...]  # among that spec's events; none for duration_time, user_time and system_time
+
+
+class Subject(NamedTuple):
+    selection: Selection
+    named: Sequence[Named]
+
+
+def subject_of(
+    machine: Machine, question: Question, cpus: tuple[int, ...] | None, refusal: Callable[[Event], CountError | None]
+) -> Subject:
+    """`refusal` asks the kernel, which decides among the defaults."""
+    if question.specs or question.metrics or question.topdown is not None:
+        selection = select(machine, (), question.metrics, question.topdown, target_of(machine.hardware, cpus))
+        return _with_specs(machine, selection, question.specs)
+    software = ("task-clock" if cpus is None else "cpu-clock", *_SOFTWARE)
+    if not machine.hardware.core_pmus:
+        warning = f"only software events are counted: {_without_core_pmu(machine).cause}; `pmuscan doctor` has remedies"
+        return _with_specs(machine, Selection(warnings=(warning,)), software)
+
+    def can_count(event: Event) -> bool:
+        return event.support.status != UNSUPPORTED and refusal(event) is None
+
+    hardware = [name for name in _HARDWARE if any(map(can_count, machine.encoder.encode(name)))]
+    cheap = [metric.name for metric in machine.metrics(_CHEAP_METRICS) if _CHEAP_METRICS in metric.groups]
+    chosen = select(machine, (), cheap, None, target_of(machine.hardware, cpus)).metrics
+    selection = Selection(metrics=tuple(m for m in chosen if not m.problem and all(map(can_count, m.events))))
+    if not hardware:
+        cycles = machine.encoder.encode(_HARDWARE[0])[0]
+        why = refusal(cycles) or cycles.support.reason
+        selection = selection._replace(warnings=(f"only software events are counted; as for cycles: {why}",))
+    return _with_specs(machine, selection, (*software, *hardware))
+
+
+def _with_specs(machine: Machine, selection: Selection, specs: Sequence[str]) -> Subject:
+    encoded, named = [], []
+    for number, spec in enumerate(specs):
+        events, times = _encode(machine, spec)
+        positions: dict[tuple[int, str], list[int]] = {time: [] for time in times}
+        for at, event in enumerate(events):
+            if not event.implied:
+                positions.setdefault((event.column, _full_name(spec, event)), []).append(at)
+        in_order = sorted(positions.items(), key=lambda item: item[0][0])
+        named += [Named(name, number, tuple(found)) for (_, name), found in in_order]
+        encoded.append(tuple(events))
+    return Subject(selection._replace(specs=tuple(specs), events=tuple(encoded)), named)
+
+
+def _encode(machine: Machine, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
+    try:
+        return machine.encoder.encode_with_tools(spec)
+    except SpecError as error:
+        if error.kind != "no-core-pmu":
+            raise
+        why = _without_core_pmu(machine)
+        raise CountError(f"{spec[:200]} needs a core PMU, but {why.cause}", why.remedy) from None
+
+
+def _without_core_pmu(machine: Machine) -> CountError:
+    from pmuscan.live.conditions import read_conditions
+    from pmuscan.live.doctor import core_pmu_finding
+
+    finding = core_pmu_finding(machine.hardware, read_conditions(machine.hardware))
+    return CountError(finding.cause, finding.remedy)
+
+
+def _full_name(spec: str, event: Event) -> str:
+    """With the modes that its group gives it, unless the user has chosen its name."""
+    attr = event.attr
+    if event.group is None or not spec.startswith(event.name, event.column - 1):
+        return event.name
+    modes = {"u": attr.exclude_user, "k": attr.exclude_kernel, "h": attr.exclude_hv}
+    counted = "".join(letter for letter, is_excluded in modes.items() if not is_excluded)
+    return with_modifiers(event.name, counted) if any(modes.values()) else event.name
+
+
+def with_modifiers(name: str, letters: str) -> str:
+    written = _MODIFIERS.search(name)
+    if not written:
+        return f"{name}:{letters}"
+    return name + "".join(letter for letter in letters if letter not in written[1])
