@@ -10,13 +10,19 @@ from pmuscan.version import __version__
 if TYPE_CHECKING:
     from pmuscan.abi.attr import Attr
     from pmuscan.abi.formats import Format
-    from pmuscan.errors import CatalogError, InputError, PmuscanError, RootError, SpecError
+    from pmuscan.errors import CatalogError, CountError, InputError, PmuscanError, RootError, SpecError
     from pmuscan.explain import Explanation
     from pmuscan.live.finding import Finding
-    from pmuscan.machine import Machine, scan
+    from pmuscan.machine import Machine, cpus, scan
+    from pmuscan.machine.counting import Counter
+    from pmuscan.machine.cpunames import Cpu
     from pmuscan.metrics.bindings import Metric
+    from pmuscan.metrics.report import Count, MetricValue, Report
+    from pmuscan.plan.plans import Plan, PlannedGroup
     from pmuscan.resolve.listing import EventInfo
+    from pmuscan.resolve.support import Support
     from pmuscan.roots.stored import presets
+    from pmuscan.search.candidates import Hit
     from pmuscan.spec.decoder import Decoding, Match
     from pmuscan.spec.event import Event
     from pmuscan.sysfs.pmu import BranchCounters, Pmu, SysfsEvent
@@ -25,22 +31,33 @@ __all__ = [
     "Attr",
     "BranchCounters",
     "CatalogError",
+    "Count",
+    "CountError",
+    "Counter",
+    "Cpu",
     "Decoding",
     "Event",
     "EventInfo",
     "Explanation",
     "Finding",
     "Format",
+    "Hit",
     "InputError",
     "Machine",
     "Match",
     "Metric",
+    "MetricValue",
+    "Plan",
+    "PlannedGroup",
     "Pmu",
     "PmuscanError",
+    "Report",
     "RootError",
     "SpecError",
+    "Support",
     "SysfsEvent",
     "__version__",
+    "cpus",
     "presets",
     "scan",
 ]
@@ -49,10 +66,16 @@ if not TYPE_CHECKING:
     __getattr__, __dir__ = lazy_names(
         globals(),
         {
-            "errors": "CatalogError InputError PmuscanError RootError SpecError",
+            "errors": "CatalogError CountError InputError PmuscanError RootError SpecError",
             "abi.formats": "Format",
             "live.finding": "Finding",
-            "machine": "Machine scan",
+            "machine": "Machine cpus scan",
+            "machine.counting": "Counter",
+            "machine.cpunames": "Cpu",
+            "metrics.report": "Count MetricValue Report",
+            "plan.plans": "Plan PlannedGroup",
+            "resolve.support": "Support",
+            "search.candidates": "Hit",
             "abi.attr": "Attr",
             "spec.decoder": "Decoding Match",
             "spec.event": "Event",

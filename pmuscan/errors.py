@@ -51,6 +51,19 @@ class SpecError(PmuscanError):
         return f"'{shown}', column {self.column}: {self.cause}{did_you_mean(self.suggestions)}"
 
 
+class CountError(PmuscanError):
+    """Events that cannot be counted here. `errno` is the name of the kernel's refusal, if there was one."""
+
+    def __init__(self, cause: str, remedy: str = "", errno: str | None = None) -> None:
+        super().__init__(cause, remedy, errno)
+        self.cause = cause
+        self.remedy = remedy
+        self.errno = errno
+
+    def __str__(self) -> str:
+        return f"{self.cause}. Remedy: {self.remedy}" if self.remedy else self.cause
+
+
 def did_you_mean(names: Iterable[str]) -> str:
     listed = ", ".join(names)
     return f"; did you mean {listed}?" if listed else ""

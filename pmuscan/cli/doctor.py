@@ -14,13 +14,14 @@ _STYLES = {"ok": GREEN, "note": DIM, "warning": YELLOW, "error": RED}
 
 def configure(parser: Parser) -> None:
     parser.add_argument("specs", nargs="*", metavar="SPEC", help="events to open, on the running machine")
+    parser.add_argument("--all", action="store_true", help="open every listed event, and sum up the refusals")
     add_machine_options(parser)
-    parser.examples("pmuscan doctor", "pmuscan doctor cycles '{instructions,branches}:u'")
+    parser.examples("pmuscan doctor", "pmuscan doctor cycles '{instructions,branches}:u'", "pmuscan doctor --all")
 
 
 def run(args: argparse.Namespace) -> int:
     specs = read_specs(args.specs)
-    findings = open_machine(args).doctor(*specs)
+    findings = open_machine(args).doctor(*specs, all_events=args.all)
     if args.json:
         emit_json([finding._asdict() for finding in findings])
     for finding in () if args.json else findings:
@@ -31,4 +32,5 @@ def run(args: argparse.Namespace) -> int:
         if finding.remedy != NO_REMEDY:
             emit_wrapped(f"Remedy: {finding.remedy}", 9)
     # Asked about specs, the answer is about them alone.
-    return int(any(finding.status == "error" and (finding.spec is not None or not specs) for finding in findings))
+    asked = [finding for finding in findings if not specs or finding.spec is not None or finding.events]
+    return int(any(finding.status == "error" for finding in asked))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import parse_cpus
@@ -20,26 +21,40 @@ class Conditions(NamedTuple):
     nmi_watchdog: bool
     hypervisor: bool
     allowed_cpus: tuple[int, ...] | None
+    sys_admin: bool = False  # of the two capabilities that make it privileged, it has the greater
+    wsl: bool = False
+
+    @property
+    def is_locked_down(self) -> bool:
+        """Debian's and Ubuntu's levels above 2 yield only to CAP_SYS_ADMIN."""
+        return (self.paranoid or 0) > 2 and not self.sys_admin
 
 
 def read_conditions(hardware: Hardware) -> Conditions:
     reader = hardware.reader
     status = parse_fields(reader.text("proc/self/status") or "")
-    try:
-        privileged = bool(int(status["capeff"], 16) & (1 << _CAP_SYS_ADMIN | 1 << _CAP_PERFMON))
-    except (KeyError, ValueError):
-        privileged = None
-    # Capabilities count only in the first user namespace, which maps every id to itself.
-    if privileged and (mapping := reader.text("proc/self/uid_map")):
-        privileged = mapping.split() == ["0", "0", "4294967295"]
+    capabilities = _capabilities(hardware, status)
+    wsl = "microsoft" in (hardware.kernel_release or "").lower()
     return Conditions(
         reader.value(f"{SYSCTL}/perf_event_paranoid", _parse_level),
-        privileged,
+        None if capabilities is None else bool(capabilities & (1 << _CAP_SYS_ADMIN | 1 << _CAP_PERFMON)),
         status.get("seccomp") == _SECCOMP_FILTER,
         reader.text(f"{SYSCTL}/nmi_watchdog") == "1",
         "hypervisor" in hardware.cpus.info.get("flags", "").split() or bool(reader.text("sys/hypervisor/type")),
         _allowed_cpus(hardware, status),
+        bool((capabilities or 0) & 1 << _CAP_SYS_ADMIN),
+        wsl,
     )
+
+
+def _capabilities(hardware: Hardware, status: dict[str, str]) -> int | None:
+    try:
+        effective = int(status["capeff"], 16)
+    except (KeyError, ValueError):
+        return None
+    # Capabilities count only in the first user namespace, which maps every id to itself.
+    mapping = hardware.reader.text("proc/self/uid_map")
+    return effective if not mapping or mapping.split() == ["0", "0", "4294967295"] else 0
 
 
 def _parse_level(text: str) -> int:
@@ -50,9 +65,7 @@ def _parse_level(text: str) -> int:
 
 def _allowed_cpus(hardware: Hardware, status: dict[str, str]) -> tuple[int, ...] | None:
     if hardware.root.live:
-        import psutil
-
-        return tuple(psutil.Process().cpu_affinity() or ())
+        return tuple(sorted(os.sched_getaffinity(0)))
     try:
         return parse_cpus(status["cpus_allowed_list"])
     except (KeyError, ValueError):

@@ -8,7 +8,8 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.errors import SpecError, did_you_mean
 from pmuscan.live.conditions import Conditions, read_conditions
 from pmuscan.live.finding import Finding
-from pmuscan.live.probe import PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
+from pmuscan.live.probe import ADMIN_REMEDY, PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
+from pmuscan.live.watchdog import holds_counter
 from pmuscan.resolve.index import EventIndex
 from pmuscan.spec.encoder import Encoder
 from pmuscan.sysfs.hardware import Hardware
@@ -21,8 +22,9 @@ def diagnose(encoder: Encoder, specs: Sequence[str]) -> list[Finding]:
     hardware = encoder.hardware
     conditions = read_conditions(hardware)
     findings = [
-        _core_pmu(hardware, conditions),
+        core_pmu_finding(hardware, conditions),
         *_rights(conditions, hardware.root.live),
+        *_watchdog(encoder, conditions),
         *_cpus(encoder.index, conditions),
     ]
     if not specs and hardware.root.live:
@@ -32,12 +34,18 @@ def diagnose(encoder: Encoder, specs: Sequence[str]) -> list[Finding]:
     return findings
 
 
-def _core_pmu(hardware: Hardware, conditions: Conditions) -> Finding:
+def core_pmu_finding(hardware: Hardware, conditions: Conditions) -> Finding:
     if hardware.core_pmus:
         guest = "; this is a guest, so the hypervisor may hide some features" if conditions.hypervisor else ""
         return Finding("core-pmu", "ok", f"core PMUs: {', '.join(pmu.name for pmu in hardware.core_pmus)}{guest}")
     meanwhile = "software events such as cpu-clock work without one"
-    if conditions.hypervisor:
+    if conditions.wsl:
+        cause = "this is WSL, and Windows gives its virtual machine no PMU"
+        remedy = (
+            "run `wsl --update` on Windows 11, set hardwarePerformanceCounters=true under [wsl2] in .wslconfig, and "
+            "run `wsl --shutdown`; WSL does not pass on every CPU's PMU, so some machines must boot Linux itself"
+        )
+    elif conditions.hypervisor:
         cause = "this is a virtual machine, and its hypervisor gives it no PMU"
         remedy = "have the host pass the PMU through (QEMU: -cpu host,pmu=on), or use an instance type that does"
     else:
@@ -54,12 +62,13 @@ def _rights(conditions: Conditions, live: bool) -> Iterator[Finding]:
     if level is None:
         cause = "perf_event_paranoid cannot be read: /proc is absent, or the kernel has no perf events"
         yield Finding("paranoid", "note", cause, "mount /proc, or use a kernel with CONFIG_PERF_EVENTS")
-    elif conditions.privileged:
-        yield Finding("paranoid", "ok", f"{setting}, but this process has CAP_PERFMON or CAP_SYS_ADMIN")
-    elif level > 2:
-        cause = f"{setting}: with such a patch, an unprivileged process can count nothing"
+    elif conditions.is_locked_down:
+        cause = f"{setting}: with such a patch, a process without CAP_SYS_ADMIN can count nothing"
         # On the running machine, opening an event tells whether the patch is there.
-        yield Finding("paranoid", "warning" if live else "error", cause, PRIVILEGE_REMEDY)
+        yield Finding("paranoid", "warning" if live else "error", cause, ADMIN_REMEDY)
+    elif conditions.privileged:
+        held = "CAP_SYS_ADMIN" if conditions.sys_admin else "CAP_PERFMON"
+        yield Finding("paranoid", "ok", f"{setting}, but this process has {held}")
     elif level > 0:
         cause = f"{setting}: without CAP_PERFMON, that forbids {'; '.join(reversed(_FORBIDDEN[: level + 1]))}"
         remedy = f"add :u to events; or {PRIVILEGE_REMEDY}" if level == 2 else PRIVILEGE_REMEDY
@@ -69,8 +78,19 @@ def _rights(conditions: Conditions, live: bool) -> Iterator[Finding]:
     if conditions.seccomp:
         cause = "a seccomp filter is active, and container runtimes' filters often block perf_event_open"
         yield Finding("seccomp", "warning", cause, SECCOMP_REMEDY)
-    if conditions.nmi_watchdog:
-        cause = "the NMI watchdog may hold a counter, so that a group which needs them all never runs"
+
+
+def _watchdog(encoder: Encoder, conditions: Conditions) -> Iterator[Finding]:
+    hardware = encoder.hardware
+    if not conditions.nmi_watchdog or not any(pmu.type is not None for pmu in hardware.core_pmus):
+        return
+    holds = holds_counter(encoder.encode("cycles:u")) if hardware.root.live else None
+    if holds is False:
+        yield Finding("nmi-watchdog", "ok", "the NMI watchdog is on, but holds no counter")
+    elif holds or hardware.arch_family == "x86":  # elsewhere the usual detectors need none
+        cause = (
+            f"the NMI watchdog {'holds' if holds else 'may hold'} a counter, so a group that needs them all never runs"
+        )
         yield Finding("nmi-watchdog", "warning", cause, "sysctl kernel.nmi_watchdog=0 while you count")
 
 
@@ -111,7 +131,7 @@ def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding
         return [Finding("spec", "error", f"column {error.column}: {error.cause}", remedy, spec)]
     warnings = dict.fromkeys(warning for event in events for warning in event.warnings)
     findings = [
-        Finding("spec", "warning", warning, "change the spec if that is not meant", spec) for warning in warnings
+        Finding("spec", "warning", warning, "follow the warning, or go on if it is meant", spec) for warning in warnings
     ]
     if encoder.hardware.root.live:
         return findings + probe(spec, events, conditions)

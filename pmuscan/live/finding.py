@@ -16,3 +16,4 @@ class Finding(NamedTuple):
     remedy: str = NO_REMEDY
     spec: str | None = None
     errno: str | None = None
+    events: tuple[str, ...] = ()  # the specs that a summary stands for

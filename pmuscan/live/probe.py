@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import sys
 from collections.abc import Sequence
 
+from pmuscan.abi.attr import SOFTWARE, Attr
 from pmuscan.abi.pmunames import folded
 from pmuscan.live import syscall
 from pmuscan.live.conditions import Conditions
@@ -15,10 +17,15 @@ from pmuscan.spec.event import Event
 from pmuscan.spec.groups import groups_of
 
 PRIVILEGE_REMEDY = "run as root or with CAP_PERFMON, or lower the level with sysctl kernel.perf_event_paranoid"
+ADMIN_REMEDY = (
+    "run as root or with CAP_SYS_ADMIN (CAP_PERFMON is not enough), or set sysctl kernel.perf_event_paranoid=2"
+)
 SECCOMP_REMEDY = "allow perf_event_open in the seccomp profile (Docker: --cap-add PERFMON)"
 
+_TRIAL_PERIOD = 1 << 20
+_ANY_USERS_EVENT = Event("cpu-clock:u", None, None, Attr(SOFTWARE, exclude_kernel=True, byte_order=sys.byteorder))
 _MEANINGS = {
-    errno.ENOENT: ("the PMU does not support this event", "choose one that `pmuscan list` shows for the PMU"),
+    errno.ENOENT: ("the PMU does not support this event", "`pmuscan search` finds the PMU's own name for it, if any"),
     errno.ENODEV: ("the CPU lacks a feature that the event needs, or is offline", "drop p or branch_type, if given"),
     errno.ENXIO: ("the CPU has no register that the event needs; a guest often lacks them", "count on the host"),
     errno.EOPNOTSUPP: ("the hardware cannot sample or filter as asked", "drop p, period or the mode modifiers"),
@@ -36,54 +43,65 @@ _MEANINGS = {
 
 def probe(spec: str, events: Sequence[Event], conditions: Conditions) -> list[Finding]:
     """One finding for each distinct outcome."""
+    how = ", given a period," if any(event.needs_period for event in events) else ""
     outcomes: dict[tuple[int, str, str], list[str]] = {}
     for group in groups_of(events):
-        number, event = _open_group(group.events)
-        cause, remedy = _meaning(number, event, conditions) if number else ("", "")
+        number, event = try_group(group.events)
+        cause, remedy = meaning(number, event, conditions, per_cpu=is_per_cpu(event)) if number else ("", "")
         outcomes.setdefault((number, cause, remedy), []).append(event.pmu.name if event.pmu else "the kernel")
     return [
-        Finding("spec", "error", f"{folded(pmus)}: {cause}", remedy, spec, errno.errorcode.get(number, str(number)))
+        Finding("spec", "error", f"{folded(pmus)}: {cause}", remedy, spec, errno_name(number))
         if number
-        else Finding("spec", "ok", f"it can be counted: perf_event_open accepted it on {folded(pmus)}", spec=spec)
+        else Finding("spec", "ok", f"perf_event_open accepted it{how} on {folded(pmus)}", spec=spec)
         for (number, cause, remedy), pmus in outcomes.items()
     ]
 
 
-def _is_per_cpu(event: Event) -> bool:
+def errno_name(number: int) -> str:
+    return errno.errorcode.get(number, str(number))
+
+
+def is_per_cpu(event: Event) -> bool:
     return event.pmu is not None and event.pmu.kind == "uncore"
 
 
-def _open_group(group: Sequence[Event]) -> tuple[int, Event]:
-    """The errno and the event that got it, or 0 and the leader."""
-    per_cpu = next(filter(_is_per_cpu, group), None)
+def try_group(group: Sequence[Event]) -> tuple[int, Event]:
+    """The errno and the event that got it, or 0 and the leader. An event that only samples is given a period."""
+    per_cpu = next(filter(is_per_cpu, group), None)
     if offline := next((event for event in group if event.cpus == ()), None):
         return errno.ENODEV, offline
     pid, cpu = (-1, (per_cpu.cpus or (0,))[0]) if per_cpu else (0, -1)
     with contextlib.ExitStack() as opened:
         leader = -1
         for event in group:
+            attr = event.attr._replace(sample_period=_TRIAL_PERIOD) if event.needs_period else event.attr
             try:
-                descriptor = syscall.perf_event_open(bytes(event.attr), pid, cpu, leader)
+                descriptor = syscall.perf_event_open(bytes(attr), pid, cpu, leader)
             except OSError as error:
                 return error.errno or errno.EINVAL, event
-            opened.callback(os.close, descriptor)
+            opened.callback(syscall.close, descriptor)
             leader = descriptor if leader < 0 else leader
     return 0, group[0]
 
 
-def _meaning(number: int, event: Event, conditions: Conditions) -> tuple[str, str]:
+def meaning(number: int, event: Event, conditions: Conditions, *, per_cpu: bool) -> tuple[str, str]:
+    """The cause of an errno, and its remedy. `per_cpu` says that the event was opened for a whole CPU."""
     if number in (errno.EPERM, errno.ENOSYS) and conditions.seccomp:
         return "the call is refused, most likely by this process's seccomp filter", SECCOMP_REMEDY
     if number not in (errno.EACCES, errno.EPERM):
         return _MEANINGS.get(number, (os.strerror(number), "see `dmesg` for what the driver says"))
     level = conditions.paranoid
+    # Without the distributions' patch, such a level is 2 by another name.
+    if conditions.is_locked_down and try_group([_ANY_USERS_EVENT])[0]:
+        return f"perf_event_paranoid is {level}, which forbids all counting without CAP_SYS_ADMIN", ADMIN_REMEDY
     if not conditions.privileged and level is not None:
         setting = f"perf_event_paranoid is {level}"
-        if level > 0 and _is_per_cpu(event):
-            return f"{setting}, and an uncore event needs 0 or less", PRIVILEGE_REMEDY
+        if level > 0 and per_cpu:
+            what = "an uncore event" if is_per_cpu(event) else "counting whole CPUs"
+            return f"{setting}, and {what} needs 0 or less", PRIVILEGE_REMEDY
         if level > 1 and not event.attr.exclude_kernel:
             user_only = event._replace(attr=event.attr._replace(exclude_kernel=True, exclude_hv=True))
-            if _open_group([user_only])[0] == 0:
+            if try_group([user_only])[0] == 0:
                 return f"{setting}, which forbids counting in the kernel", f"add :u, which works; or {PRIVILEGE_REMEDY}"
         if level > 1:
             return f"{setting}, which forbids this without privilege", PRIVILEGE_REMEDY

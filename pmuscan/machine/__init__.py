@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.locations import open_catalog
 from pmuscan.catalog.tableset import Catalog
-from pmuscan.errors import PmuscanError
+from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.verdicts import Judge
-from pmuscan.roots.root import Root, RootSource, open_root
+from pmuscan.roots.root import Modeller, Root, RootSource, open_root
 from pmuscan.store import store_folder
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
@@ -23,8 +23,13 @@ if TYPE_CHECKING:
     from pmuscan.catalog.compat import CompatSyntax
     from pmuscan.explain import Explanation
     from pmuscan.live.finding import Finding
+    from pmuscan.machine.counting import Counter
+    from pmuscan.machine.cpunames import Cpu
     from pmuscan.metrics.bindings import Metric, Metrics
+    from pmuscan.metrics.report import Report
+    from pmuscan.plan.plans import Plan
     from pmuscan.resolve.listing import EventInfo
+    from pmuscan.search.candidates import Hit
     from pmuscan.spec.decoder import Decoder, Decoding
     from pmuscan.spec.encoder import Encoder
     from pmuscan.spec.event import Event
@@ -91,7 +96,17 @@ class Machine:
 
     def encode(self, spec: str) -> list[Event]:
         """One event for each PMU that has it. Raises SpecError."""
-        return self.encoder.encode(spec)
+        try:
+            events = self.encoder.encode(spec)
+        except SpecError as error:
+            from pmuscan.search.hints import with_metric_hint
+
+            raise with_metric_hint(error, self.metric_index) from None
+        if all(event.group is None for event in events):
+            return events
+        from pmuscan.machine.planning import group_warnings
+
+        return group_warnings(self, events)
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""
@@ -105,20 +120,72 @@ class Machine:
 
     def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
         """The metrics that can be counted here; with `unavailable`, the others too."""
-        from pmuscan.resolve.filters import Search
+        from pmuscan.metrics.listing import list_metrics
 
-        search = Search(patterns)
-        return [
-            metric
-            for metric in self.metric_index.all()
-            if (unavailable or metric.available) and search.matches([metric.name, *metric.groups], metric.description)
-        ]
+        return list_metrics(self.metric_index, patterns, unavailable=unavailable)
 
-    def doctor(self, *specs: str) -> list[Finding]:
-        """What stands in the way of counting. Only on the running machine does it open the specs."""
+    def search(self, *words: str, limit: int | None = None) -> list[Hit]:
+        """Events and metrics by meaning, best first."""
+        from pmuscan.search.ranking import search
+
+        return search(" ".join(words), self.events(), self.metrics(), self.hardware)[:limit]
+
+    def plan(
+        self,
+        *specs: str,
+        metrics: Iterable[str] = (),
+        topdown: int | None = None,
+        counters: int | Mapping[str, int] | None = None,
+        watchdog: bool | None = None,
+    ) -> Plan:
+        """The fewest groups in which the kernel can count these events and metrics, system-wide."""
+        from pmuscan.machine.planning import plan_for
+
+        return plan_for(self, specs, _names(metrics), topdown, counters, watchdog)
+
+    def count(
+        self,
+        *specs: str,
+        metrics: Iterable[str] = (),
+        topdown: int | None = None,
+        pids: Iterable[int] = (),
+        tids: Iterable[int] = (),
+        cpus: str | Iterable[int] | None = None,
+        per: Literal["socket", "core", "cpu"] | None = None,
+        assume_live: bool = False,
+    ) -> Counter:
+        """Opens events on the running machine, for this thread unless `pids`, `tids` or `cpus` say otherwise."""
+        from pmuscan.machine.counting import open_counter
+
+        return open_counter(
+            self, specs, _names(metrics), topdown, pids=pids, tids=tids, cpus=cpus, per=per, assume_live=assume_live
+        )
+
+    def evaluate(
+        self,
+        output: Path,
+        *specs: str,
+        metrics: Iterable[str] = (),
+        topdown: int | None = None,
+        tsc_hz: float | None = None,
+        duration: float | None = None,
+    ) -> list[Report]:
+        """Reports from what `perf stat` printed, given as text or as a pathlib.Path: one for each run or interval."""
+        from pmuscan.machine.evaluation import evaluate_output
+
+        return list(evaluate_output(self, output, specs, _names(metrics), topdown, tsc_hz=tsc_hz, duration=duration))
+
+    def doctor(self, *specs: str, all_events: bool = False) -> list[Finding]:
+        """What stands in the way of counting. Only on the running machine does it open events."""
         from pmuscan.live.doctor import diagnose
 
-        return diagnose(self.encoder, specs)
+        if not all_events:
+            return diagnose(self.encoder, specs)
+        from pmuscan.live.survey import survey
+
+        if self.path is not None:
+            raise PmuscanError(f"only the running machine can open every event, and {self.path} is not that")
+        return diagnose(self.encoder, specs) + survey(self.encoder, self.events())
 
     def snapshot(self) -> str:
         """The machine's files as one text, which is a valid root once saved."""
@@ -185,13 +252,37 @@ def scan(
     user_catalogs: bool = True,
     compat_syntax: CompatSyntax = "auto",
 ) -> Machine:
-    """This machine, or the one in a folder, snapshot, YAML file or `preset:NAME`. docs/library.md has the rest."""
+    """This machine, or the one in a folder, snapshot, YAML file, `preset:NAME` or `cpu:ID`; see docs/library.md."""
     if compat_syntax not in ("auto", "glob", "regex"):
         raise PmuscanError(f"compat_syntax is auto, glob or regex, not '{compat_syntax}'")
     if root is None:
         cpuid = cpuid or os.environ.get("PERF_CPUID")
     tables = open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs)
-    return Machine(open_root(root), tables, (cpuid or "").strip() or None, compat_syntax)
+    return Machine(open_root(root, modeller(tables)), tables, (cpuid or "").strip() or None, compat_syntax)
+
+
+def modeller(catalogs: Sequence[Catalog]) -> Modeller:
+    """What makes a `cpu:` root from these tables."""
+
+    def model(cpu: str, warn: Callable[[str], None]) -> Mapping[str, Any]:
+        from pmuscan.machine.cpumodel import describe_cpu
+
+        return describe_cpu(cpu, catalogs, warn)
+
+    return model
+
+
+def cpus(
+    pattern: str = "*", *, catalogs: Path | Iterable[Path] = (), builtin: bool = True, user_catalogs: bool = True
+) -> list[Cpu]:
+    """The CPUs that the tables know. Each is a root, as `cpu:NAME`."""
+    from pmuscan.machine.cpunames import list_cpus
+
+    return list_cpus(open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs), pattern)
+
+
+def _names(metrics: Iterable[str]) -> list[str]:
+    return [metrics] if isinstance(metrics, str) else list(metrics)
 
 
 def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs: bool) -> list[Catalog]:

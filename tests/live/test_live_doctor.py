@@ -3,12 +3,14 @@ import os
 import sys
 
 import pytest
-from support import HYBRID, VM, run
+from support import ARM, HYBRID, PROJECT, VM, run
 
 import pmuscan
-from pmuscan.live import probe
-from pmuscan.live import syscall
+from pmuscan.abi.attr import unpack_attr
+from pmuscan.live import probe, syscall
 from pmuscan.live.conditions import Conditions
+from pmuscan.machine import Machine, open_catalogs
+from pmuscan.roots.root import open_root
 
 
 def findings(*specs, **machine):
@@ -108,3 +110,104 @@ def test_our_own_attr_bytes_count_on_this_kernel():
         assert int.from_bytes(counter.read(8), sys.byteorder) > 0
     assert machine.doctor("task-clock:u")[-1].status == "ok"
     assert machine.doctor("software/config=99/u")[-1].errno == "ENOENT"
+
+
+@pytest.mark.parametrize(("capabilities", "verdict"), [("4000000000", "error"), ("200000", "ok")])
+def test_above_level_2_only_cap_sys_admin_helps(capabilities, verdict):
+    found = findings(sysctl={"perf_event_paranoid": 3}, **status(f"CapEff: {capabilities}"))["paranoid", verdict]
+    assert "CAP_SYS_ADMIN" in found.cause
+
+
+def test_a_refusal_above_level_2_does_not_advise_cap_perfmon(monkeypatch):
+    kernel(monkeypatch, lambda attr: errno.EACCES)
+    (found,) = probe.probe("cs", pmuscan.scan(HYBRID).encode("cs"), USER._replace(paranoid=3, privileged=True))
+    assert "CAP_PERFMON is not enough" in found.remedy
+
+
+def test_wsl_gets_its_own_remedy():
+    first = run("doctor", "--root", PROJECT / "testdata/field/wsl2.snapshot", "--json").json[0]
+    assert ".wslconfig" in first["remedy"] and "QEMU" not in first["remedy"]
+
+
+def test_a_watchdog_is_no_finding_where_it_cannot_hold_a_counter():
+    for root in (VM, ARM):
+        found = pmuscan.scan({"extends": str(root), "sysctl": {"nmi_watchdog": 1}}).doctor()
+        assert "nmi-watchdog" not in {finding.check for finding in found}
+
+
+class Counters(syscall.Kernel):
+    """Groups open up to `size` members, and run up to `free`."""
+
+    def __init__(self, size=6, free=6, refusal=lambda attr: 0):
+        self.size, self.free, self.refusal = size, free, refusal
+        self.members, self.attrs, self.cpus = {}, [], {0, 1}
+
+    def open(self, attr, pid, cpu, group):
+        self.attrs.append(unpack_attr(attr, "little"))
+        if number := self.refusal(self.attrs[-1]) or (errno.EINVAL if self.members.get(group, 0) == self.size else 0):
+            raise OSError(number, "refused")
+        self.members[len(self.attrs)] = 1
+        if group >= 0:
+            self.members[group] += 1
+        return len(self.attrs)
+
+    def switch(self, leaders, on):
+        return lambda: None
+
+    def read(self, descriptor, size):
+        return bytes(8) + int(self.members[descriptor] <= self.free).to_bytes(8, sys.byteorder)
+
+    def close(self, descriptor):
+        del self.members[descriptor]
+
+    def move_to(self, cpus):
+        before, self.cpus = self.cpus, set(cpus)
+        return before
+
+
+def live_doctor(counters, *specs, root=HYBRID, **options):
+    root = open_root(root if isinstance(root, dict) else str(root))._replace(live=True)
+    with syscall.replaced(counters):
+        found = Machine(root, open_catalogs((), builtin=True, user_catalogs=False)).doctor(*specs, **options)
+    assert not counters.members and counters.cpus == {0, 1}
+    return found
+
+
+@pytest.mark.parametrize(
+    ("free", "verdict", "words"), [(6, "ok", "holds no counter"), (5, "warning", "holds a"), (0, "warning", "may hold")]
+)
+def test_a_full_group_tells_whether_the_watchdog_holds_a_counter(free, verdict, words):
+    (found,) = [finding for finding in live_doctor(Counters(free=free)) if finding.check == "nmi-watchdog"]
+    assert found.status == verdict and words in found.cause
+
+
+def test_a_precise_event_is_tried_with_a_period():
+    counters = Counters(refusal=lambda attr: errno.EINVAL if attr.precise_ip and not attr.sample_period else 0)
+    found = live_doctor(counters, "cpu_core/cycles/pp")[-1]
+    assert found.status == "ok" and "given a period" in found.cause
+
+
+def test_the_running_machine_needs_no_proc():
+    root = {"pmus": {"software": {"type": 1}}}
+    assert live_doctor(Counters(), root=root)[-1].status == "ok"
+
+
+def test_all_sums_up_the_refusals_by_cause():
+    def refusal(attr):
+        if attr.config1:
+            return errno.ENXIO
+        return 0 if attr.exclude_kernel else errno.EACCES
+
+    *causes, totals = [f for f in live_doctor(Counters(refusal=refusal), all_events=True) if f.check == "all-events"]
+    by_errno = {finding.errno: finding for finding in causes if finding.status == "error"}
+    assert "cpu_core/ocr.demand_data_rd.any_response/" in by_errno["ENXIO"].events
+    assert "power/energy-pkg/" in by_errno["EACCES"].events and "needs 0 or less" in by_errno["EACCES"].cause
+    assert set(by_errno) == {"ENXIO", "EACCES"}
+    opened, listed = (int(word.replace(",", "")) for word in totals.cause.split() if word[0].isdigit())
+    assert opened > 500 and listed - opened == sum(len(finding.events) for finding in causes)
+    assert "user mode" in totals.cause
+
+
+def test_all_needs_the_running_machine():
+    result = run("doctor", "--all", "--root", HYBRID)
+    assert result.status == 2 and "only the running machine" in result.err
