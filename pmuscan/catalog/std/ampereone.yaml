@@ -1,0 +1,13 @@
+# AmpereOne, after Ampere's metrics. Its count of the front end's stalled slots is wrong (erratum AC03_CPU_29), so
+# that share is what the other three leave.
+- ArchStdEvent: std.frontend_bound
+  MetricExpr: 1 - std.bad_speculation - std.backend_bound - std.retiring
+  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+- ArchStdEvent: std.bad_speculation
+  MetricExpr: >-
+    (op_spec - op_retired) / (#slots * cpu_cycles)
+  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+- ArchStdEvent: std.retiring
+  MetricExpr: >-
+    op_retired / (#slots * cpu_cycles)
+  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
