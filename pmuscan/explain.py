@@ -5,21 +5,28 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
+from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.formats import covering_fields
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import term_names
 from pmuscan.catalog.compat import TokenVerdict
+from pmuscan.catalog.entry import CounterCount
+from pmuscan.catalog.facts import Facts
 from pmuscan.errors import CatalogError, SpecError, near_names
 from pmuscan.metrics.bindings import Metric, Metrics
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import EventIndex, generic_entry
+from pmuscan.resolve.support import UNSUPPORTED, UNVERIFIED, Support, best
+from pmuscan.resolve.tablefacts import counter_count, facts_of
 from pmuscan.resolve.verdicts import Origin, Verdict
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import Event
+from pmuscan.spec.event import Event, support_of
+from pmuscan.spec.spellings import perf_spelling
 from pmuscan.spec.syntax import EventNode, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 
 SYSFS = "sysfs"
+_NO_FACTS = Facts()
 
 
 class CpuTables(NamedTuple):
@@ -58,6 +65,8 @@ class Outcome(NamedTuple):
     event: Event  # on the first of them
     terms: str
     fields: tuple[Field, ...]
+    facts: Facts = _NO_FACTS
+    counters: CounterCount | None = None  # of the PMU, where a table tells
 
 
 class Explanation(NamedTuple):
@@ -70,31 +79,52 @@ class Explanation(NamedTuple):
     metrics: list[Metric]
     elsewhere: list[tuple[str, str]]  # for an absent name: the tables that have it, with their CPU ids
     near: list[str]
+    support: Support = Support(UNVERIFIED, "")
 
 
 def explain(encoder: Encoder, metrics: Metrics, asked: str) -> Explanation:
     index = encoder.index
-    name = _event_name(index, asked)
+    spelling, events, refusal = asked, [], None
+    try:
+        spelling = perf_spelling(encoder, asked)
+        events = encoder.encode(asked)
+    except SpecError as error:
+        refusal = error
+    name = _event_name(index, spelling)
     candidates = _candidates(index, metrics, name)
     found_metrics = metrics.named(asked)
-    try:
-        outcomes, refusal = _outcomes(encoder, encoder.encode(asked), name), None
-    except SpecError as error:
-        outcomes, refusal = [], error
-    # An event that only waits for its parameters is there.
-    lacks_values = refusal is not None and refusal.kind == "missing-parameters"
-    found = bool(outcomes) or lacks_values or any(metric.available for metric in found_metrics)
-    absent = not found and not found_metrics and not any(candidate.matched for candidate in candidates)
+    absent = not events and not found_metrics and not any(candidate.matched for candidate in candidates)
     elsewhere = list(_elsewhere(index, name)) if absent else []
     near = near_names(name, [*index.names(), *metrics.names()]) if absent else []
-    if outcomes:
-        pmus = folded(pmu for outcome in outcomes for pmu in outcome.pmus)
-        reason = f"it resolves on {pmus}" if pmus else "it resolves"
+    if events:
+        support = support_of(events)
+        found = support.status != UNSUPPORTED
+        reason = _presence_reason(events) if found else support.reason
     elif found_metrics:
-        reason = "; ".join(_metric_reason(metrics, metric) for metric in found_metrics)
+        usable = [metric for metric in found_metrics if metric.available]
+        found, reason = bool(usable), "; ".join(_metric_reason(metric) for metric in found_metrics)
+        support = best(metric.support for metric in usable or found_metrics)
     else:
-        reason = _absence_reason(index, refusal, candidates, elsewhere)
-    return Explanation(asked, found, reason, _cpus(index), candidates, outcomes, found_metrics, elsewhere, near)
+        reason = _absence_reason(index, name, refusal, candidates, elsewhere)
+        # An event that only waits for its parameters is there.
+        found = refusal is not None and refusal.kind == "missing-parameters"
+        supports = [index.evidence.of_definition(*each) for each in index.find(name)] if found else []
+        support = best(supports or [Support(UNSUPPORTED, reason)])
+    if spelling != asked:
+        reason = f"perf spells it {spelling}; {reason}"
+    outcomes = _outcomes(encoder, events, name)
+    cpus = _cpus(index)
+    return Explanation(asked, found, reason, cpus, candidates, outcomes, found_metrics, elsewhere, near, support)
+
+
+def _presence_reason(events: Sequence[Event]) -> str:
+    counted = [event for event in events if event.support.status != UNSUPPORTED and not event.implied]
+    pmus = folded(event.pmu.name for event in counted if event.pmu)
+    cpus = {cpu for event in counted for cpu in event.cpus or ()}
+    is_narrowed = cpus and cpus < {cpu for event in counted if event.pmu for cpu in event.pmu.cpus or ()}
+    return (
+        "it resolves" + (f" on {pmus}" if pmus else "") + (f", on the CPUs {format_cpus(cpus)}" if is_narrowed else "")
+    )
 
 
 def _event_name(index: EventIndex, asked: str) -> str:
@@ -114,7 +144,8 @@ def _event_name(index: EventIndex, asked: str) -> str:
 def _by_cpuid(index: EventIndex) -> dict[str | None, list[Pmu]]:
     groups: dict[str | None, list[Pmu]] = {}
     for pmu in index.hardware.pmus.values():
-        groups.setdefault(index.hardware.cpuid_of(pmu), []).append(pmu)
+        for cpuid in index.judge.cpuids_of(pmu):
+            groups.setdefault(cpuid, []).append(pmu)
     return groups or {index.hardware.cpuid: []}
 
 
@@ -142,7 +173,7 @@ def _candidates(index: EventIndex, metrics: Metrics, name: str) -> list[Candidat
                 if candidate.matched and winners[candidate.kind] != (candidate, origin):
                     candidate = candidate._replace(overridden_by=winners[candidate.kind][0].source)
                 rows.setdefault((candidate, origin), []).append(pmu.name)
-    candidates = [candidate._replace(pmus=tuple(pmus)) for (candidate, _), pmus in rows.items()]
+    candidates = [candidate._replace(pmus=tuple(dict.fromkeys(pmus))) for (candidate, _), pmus in rows.items()]
     return sorted(candidates, key=lambda candidate: (not candidate.unit_matched, not candidate.matched))
 
 
@@ -158,7 +189,7 @@ def _kernel_candidates(pmu: Pmu, name: str) -> Iterator[Candidate]:
 def _table_entries(
     index: EventIndex, metrics: Metrics, cpuid: str | None, name: str
 ) -> Iterator[tuple[Candidate, Origin]]:
-    for layer in dict.fromkeys([*metrics.common_layers, *index.judge.layers(cpuid, True)]):
+    for layer in dict.fromkeys([*metrics.layers(cpuid), *index.judge.layers(cpuid, True)]):
         contents, where = layer.table.contents, layer.table.files.where
         found = [("event", scope, n[name].file, n[name].terms) for scope, n in contents.events.items() if name in n]
         found += [("metric", scope, n[name].file, n[name].expr) for scope, n in contents.metrics.items() if name in n]
@@ -181,16 +212,20 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
             continue
         pmu, words = event.pmu, event.attr.words
         definition = encoder.index.lookup(pmu, name) if pmu else None
-        terms = definition.terms if definition else ""
+        terms = event.entry.terms if event.entry else definition.terms if definition else ""
         own = term_names(terms)
         fields = []
         if pmu and event.attr.type == pmu.type:
             shown = {term: field for term, field in pmu.formats.items() if term in own}
             shown |= covering_fields(pmu.formats, words, own)
             fields = [Field(term, field.unpack(words[field.word]), field.text) for term, field in shown.items()]
-        key = terms, words, tuple(fields), pmu and pmu.stem
-        earlier = outcomes.get(key, Outcome((), event, terms, tuple(fields)))
-        outcomes[key] = earlier._replace(pmus=earlier.pmus + ((pmu.name,) if pmu else ()))
+        key = terms, words, tuple(fields), pmu and pmu.stem, event.support
+        if key not in outcomes:
+            facts = facts_of(encoder.index, pmu, event.entry.name) if pmu and event.entry else _NO_FACTS
+            counters = counter_count(encoder.index, pmu) if pmu else None
+            outcomes[key] = Outcome((), event, terms, tuple(fields), facts, counters)
+        if pmu and pmu.name not in outcomes[key].pmus:
+            outcomes[key] = outcomes[key]._replace(pmus=(*outcomes[key].pmus, pmu.name))
     return list(outcomes.values())
 
 
@@ -213,28 +248,24 @@ def _elsewhere(index: EventIndex, name: str) -> Iterator[tuple[str, str]]:
                 yield label, cpus
 
 
-def _metric_reason(metrics: Metrics, metric: Metric) -> str:
+def _metric_reason(metric: Metric) -> str:
     if metric.available:
-        return f"the metric has all its events on {metric.pmu}"
-    if metric.error:
-        return f"the metric's expression cannot be used: {metric.error}"
-    return f"the metric for {metric.pmu} lacks {', '.join(metric.missing)}: {metrics.why_missing(metric.missing[0])}"
+        return f"the metric has all its events on {metric.pmu}" + (f", but {metric.reason}" if metric.reason else "")
+    state = f"lacks {', '.join(metric.missing)}" if metric.missing else "is unavailable"
+    return f"the metric for {metric.pmu} {state}: {metric.reason}"
 
 
 def _absence_reason(
-    index: EventIndex, refusal: SpecError | None, candidates: Sequence[Candidate], elsewhere: Sequence[tuple[str, str]]
+    index: EventIndex,
+    name: str,
+    refusal: SpecError | None,
+    candidates: Sequence[Candidate],
+    elsewhere: Sequence[tuple[str, str]],
 ) -> str:
     if refusal and (refusal.kind == "no-core-pmu" or any(candidate.matched for candidate in candidates)):
         return refusal.cause
-    if candidates and candidates[0].unit_matched:
-        first = candidates[0]
-        tokens = "; ".join(f"the {token.dialect} '{token.token}' {token.reason}" for token in first.tokens)
-        if not tokens:
-            return f"on {folded(first.pmus)}: {first.reason}"
-        return f"the identifier {first.identifier} of {folded(first.pmus)} fails the Compat: {tokens}"
-    if candidates:
-        units = ", ".join(dict.fromkeys(candidate.unit or "(a core PMU)" for candidate in candidates))
-        return f"a table has it for the Unit {units}, and this machine has no such PMU"
+    if absence := index.absence(name):
+        return absence
     if elsewhere:
         tables = ", ".join(label for label, _ in elsewhere[:6]) + (", ..." if len(elsewhere) > 6 else "")
         return f"no table for the CPU {index.hardware.cpuid or '(id unknown)'} has it; these do: {tables}"

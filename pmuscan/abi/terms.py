@@ -50,6 +50,12 @@ def term_names(terms: str) -> list[str]:
     return [term.partition("=")[0] for term in terms.split(",") if term]
 
 
+def term_value(terms: str, name: str) -> int | None:
+    """None where the term is absent, or is a parameter."""
+    value = next((term.partition("=")[2] for term in terms.split(",") if term.startswith(name + "=")), "?")
+    return None if value == "?" else parse_number(value)
+
+
 def parameters(terms: str) -> tuple[str, ...]:
     """The terms that the user must give a value."""
     return tuple(term[:-2] for term in terms.split(",") if term.endswith("=?")) if "?" in terms else ()

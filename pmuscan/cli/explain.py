@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.cli.listing import CATALOG_HINT
@@ -28,14 +29,16 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_explanation(explanation)
         unheard_of = not (explanation.found or explanation.candidates or explanation.elsewhere)
-        if unheard_of and not machine.metric_index.names():
-            note(f"if it is a metric: none are loaded; {CATALOG_HINT} them")
+        if unheard_of and not machine.metric_index.has_vendor_metrics():
+            note(f"if it is a metric: only the built-in ones are loaded; {CATALOG_HINT} the others")
     return 0 if explanation.found else 1
 
 
 def _print_explanation(explanation: Explanation) -> None:
     emit((BOLD, explanation.name), ": ", (GREEN, "yes") if explanation.found else (RED, "no"))
     emit_wrapped(explanation.reason, 2)
+    if explanation.found:
+        emit_wrapped(": ".join(explanation.support), 2)
     for cpu in explanation.cpus:
         emit_heading(f"CPU id {cpu.cpuid or 'unknown'}" + (f" ({folded(cpu.pmus)})" if cpu.pmus else ""))
         for table in cpu.tables:
@@ -54,7 +57,11 @@ def _print_explanation(explanation: Explanation) -> None:
         rows = [
             ("needs", " ".join(metric.events)),
             ("missing", " ".join(metric.missing)),
+            ("latencies", " ".join(metric.latencies)),
+            ("threshold", metric.threshold),
+            ("constraint", metric.constraint),
             ("error", metric.error or ""),
+            metric.support if metric.available else ("", ""),
         ]
         emit_table((), [row for row in rows if row[1]], indent=2)
     if explanation.elsewhere:
@@ -91,5 +98,13 @@ def _print_outcome(outcome: Outcome) -> None:
     words = [f"{word}={value:#x}" for word, value in zip(WORDS, attr.words, strict=True) if value or word == "config"]
     rows = [("terms", outcome.terms)] if outcome.terms else []
     rows += [(field.term, f"{show_number(field.value)} in {field.format}") for field in outcome.fields]
-    rows.append(("attr", " ".join([f"type={attr.type}"] * (len(outcome.pmus) < 2) + words)))
-    emit_table((), rows + [("warning", warning) for warning in outcome.event.warnings], indent=2)
+    rows.append(("attr", " ".join([f"type={attr.type}", *words] if len(outcome.pmus) < 2 else words)))
+    event, counters = outcome.event, outcome.counters
+    if event.pmu and event.cpus and event.cpus != event.pmu.cpus:
+        rows.append(("cpus", format_cpus(event.cpus)))
+    rows += [("table", sentence) for sentence in outcome.facts.sentences()]
+    if counters:
+        rows.append(("counters", f"the table gives the PMU {counters.general} general and {counters.fixed} fixed"))
+    rows.append(event.support)
+    rows += [("warning", warning) for warning in event.warnings if warning != event.support.reason]
+    emit_table((), rows, indent=2)

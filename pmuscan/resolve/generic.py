@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import functools
 
+from pmuscan.abi.attr import HARDWARE, HW_CACHE
+from pmuscan.abi.terms import parse_number
 from pmuscan.catalog.entry import Entry
 
 HARDWARE_TERM, CACHE_TERM = "legacy-hardware-config", "legacy-cache-config"
+TYPES = {HARDWARE_TERM: HARDWARE, CACHE_TERM: HW_CACHE}
 SOURCE = "generic"
 
 # In the order of their config values.
@@ -50,8 +53,9 @@ _OPERATIONS = ("load loads read", "store stores write", "prefetch prefetches spe
 _RESULTS = ("refs reference ops access", "misses miss")
 
 # perf computes these itself; no kernel counts them.
+TIME_EVENTS = ("duration_time", "user_time", "system_time")
 TOOL_EVENTS = frozenset((
-    "duration_time", "user_time", "system_time", "has_pmem", "num_cores", "num_cpus", "num_cpus_online", "num_dies",
+    *TIME_EVENTS, "has_pmem", "num_cores", "num_cpus", "num_cpus_online", "num_dies",
     "num_packages", "smt_on", "system_tsc_freq", "core_wide", "target_cpu",
 ))  # fmt: skip
 
@@ -87,6 +91,24 @@ SOFTWARE_EVENTS = {
     for config, (names, description) in enumerate(_SOFTWARE)
     for name in names.split()
 }
+
+
+def names_of(number: int, config: int) -> list[str]:
+    """The names of a generic event, the usual one first. `config` is without a PMU's type."""
+    return _names().get((number, config), [])
+
+
+def name_of(number: int, config: int) -> str:
+    return next(iter(names_of(number, config)), "")
+
+
+@functools.cache
+def _names() -> dict[tuple[int, int], list[str]]:
+    names: dict[tuple[int, int], list[str]] = {}
+    for name, entry in CORE_EVENTS.items():
+        term, _, value = entry.terms.partition("=")
+        names.setdefault((TYPES[term], parse_number(value)), []).append(name)
+    return names
 
 
 def core_event(name: str) -> Entry | None:

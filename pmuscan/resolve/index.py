@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from pmuscan.abi.pmunames import folded
 from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
+from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.resolve import generic
+from pmuscan.resolve.support import Evidence, Probe
 from pmuscan.resolve.verdicts import Judge, Layer, Origin
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
 
@@ -19,6 +22,7 @@ class Definition(NamedTuple):
     entry: Entry | None
     sysfs: SysfsEvent | None
     scope: Scope | None = None  # of a table entry, in a listing
+    cpus: tuple[int, ...] | None = None  # where only some of the PMU's core types have it
 
     @property
     def name(self) -> str:
@@ -51,9 +55,10 @@ def generic_entry(pmu: Pmu, name: str) -> Entry | None:
 
 
 class EventIndex:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, probe: Probe | None = None) -> None:
         self.judge = judge
         self.hardware = judge.hardware
+        self.evidence = Evidence(judge.hardware, probe)
         self._members_of: dict[int, dict[Pmu, None]] = {}
 
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
@@ -74,6 +79,64 @@ class EventIndex:
             ordered = sorted(entries, key=self._position) if len(entries) > 1 else entries
             return [(pmu, Definition(entries[pmu], None)) for pmu in ordered]
         return [(pmu, found) for pmu in pmus if (found := self._define(pmu, name, entries.get(pmu)))]
+
+    def variants(self, pmu: Pmu, definition: Definition) -> list[Definition]:
+        """On a PMU over several core types, a table's name has a definition for each set of CPUs that agree on it."""
+        types = self._mixed.get(pmu)
+        if not types or definition.sysfs or not definition.entry or definition.entry.file == generic.SOURCE:
+            return [definition]
+        from pmuscan.catalog.fields import selection_of
+
+        name = definition.entry.name
+        found: dict[object, Definition] = {}
+        for cpuid, cpus in types.items():
+            for position in self._holders.get(name, ()):
+                (layer, scope), named = self._scopes[position]
+                is_for_cpu = layer in self.judge.layers(cpuid, False) and (
+                    not scope.midr or midr_matches(scope.midr, cpuid)
+                )
+                if is_for_cpu and pmu in self._members(position):
+                    key = selection_of(named[name].terms)
+                    variant = found.get(key, Definition(named[name], None, scope))
+                    found[key] = variant._replace(cpus=tuple(sorted((*(variant.cpus or ()), *cpus))))
+                    break
+        everywhere = sum(map(len, types.values()))
+        variants = [each._replace(cpus=None) if len(each.cpus or ()) == everywhere else each for each in found.values()]
+        return variants or [definition]
+
+    def absence(self, name: str) -> str:
+        """Why no PMU has a lower-case name that a table for this machine defines; "" if none does."""
+        cpuids = dict.fromkeys([self.hardware.cpuid, *(cpuid for types in self._mixed.values() for cpuid in types)])
+        layers = dict.fromkeys(
+            [*self._audiences, *(each for cpuid in cpuids for each in self.judge.layers(cpuid, True))]
+        )
+        tables = ((layer, layer.table.contents) for layer in layers)
+        origins = [
+            Origin(layer, scope)
+            for layer, contents in tables
+            for scope, named in (*contents.events.items(), *contents.metrics.items())
+            if name in named
+        ]
+        for origin in origins:
+            verdicts = {pmu: self.judge.verdict(origin, pmu) for pmu in self.hardware.pmus.values()}
+            if failed := [(pmu, verdict) for pmu, verdict in verdicts.items() if verdict.unit.matched]:
+                first, verdict = failed[0]
+                if verdict.matched:  # a metric
+                    return ""
+                pmus = folded(pmu.name for pmu, other in failed if other == verdict)
+                tokens = "; ".join(f"the {token.dialect} '{token.token}' {token.reason}" for token in verdict.tokens)
+                if not tokens:
+                    return f"a table has it, but not for {pmus}: {verdict.obstacle}"
+                return f"the identifier {first.identifier} of {pmus} fails the Compat: {tokens}"
+        units = ", ".join(dict.fromkeys(origin.scope.unit or "(a core PMU)" for origin in origins))
+        pmus = ", ".join(dict.fromkeys(self._pmu_name(origin.scope.unit) for origin in origins))
+        return units and f"a table has it for the Unit {units}, and this machine has no such PMU ({pmus})"
+
+    def _pmu_name(self, unit: str) -> str:
+        """As the driver would name a Unit's PMU."""
+        stem = "cpu" if is_any_core(unit) else unit_stem(unit)
+        is_intel_uncore = (self.hardware.cpuid or "").startswith("GenuineIntel") and not stem.startswith("cpu")
+        return "uncore_" + stem if is_intel_uncore else stem
 
     def _table_entries(self, name: str) -> dict[Pmu, Entry]:
         entries: dict[Pmu, Entry] = {}
@@ -102,7 +165,10 @@ class EventIndex:
         generics = (
             generic.CORE_EVENTS if pmu.kind == "core" else generic.SOFTWARE_EVENTS if pmu.name == "software" else {}
         )
-        return [*found.values(), *(Definition(entry, None) for name, entry in generics.items() if name not in found)]
+        own = list(found.values())
+        if pmu in self._mixed:
+            own = [variant for definition in own for variant in self.variants(pmu, definition)]
+        return [*own, *(Definition(entry, None) for name, entry in generics.items() if name not in found)]
 
     def sibling_groups(self, pmus: Iterable[Pmu]) -> list[list[Pmu]]:
         """PMUs with the same definitions, so that work on those is done once."""
@@ -112,7 +178,9 @@ class EventIndex:
         return list(groups.values())
 
     def sibling_key(self, pmu: Pmu) -> object:
-        return tuple(self._scopes_of[pmu]), tuple(pmu.events.values()), pmu.kind, pmu.name == "software"
+        """Core PMUs have no siblings, as their generic events differ; nor has the C-box with the fixed counter."""
+        alone = pmu.name if pmu.kind == "core" or pmu.name in ("software", "uncore_cbox_0") else pmu.kind
+        return tuple(self._scopes_of[pmu]), tuple(pmu.events.values()), tuple(pmu.format_names), alone
 
     def names(self) -> list[str]:
         """Every bare name, in lower case."""
@@ -130,22 +198,28 @@ class EventIndex:
         return holders
 
     @cached_property
+    def _mixed(self) -> dict[Pmu, dict[str, tuple[int, ...]]]:
+        cores = (pmu for pmu in self.hardware.core_pmus if len(self.judge.cpuids_of(pmu)) > 1)
+        return {pmu: self.hardware.core_types(pmu) for pmu in cores}
+
+    @cached_property
     def _position(self) -> Callable[[Pmu], int]:
         return {pmu: position for position, pmu in enumerate(self.hardware.pmus.values())}.__getitem__
 
     @cached_property
     def _audiences(self) -> dict[Layer, list[Pmu]]:
         """The PMUs that each table may speak of, lowest precedence first."""
-        audiences: dict[Layer, list[Pmu]] = {}
+        audiences: dict[Layer, dict[Pmu, None]] = {}
         groups: dict[tuple[str | None, bool], list[Pmu]] = {}
         for pmu in self.hardware.pmus.values():
-            groups.setdefault((self.hardware.cpuid_of(pmu), pmu.identifier is not None), []).append(pmu)
+            for cpuid in self.judge.cpuids_of(pmu):
+                groups.setdefault((cpuid, pmu.identifier is not None), []).append(pmu)
         for (cpuid, has_identifier), pmus in groups.items():
             for layer in self.judge.layers(cpuid, has_identifier):
-                audiences.setdefault(layer, []).extend(pmus)
+                audiences.setdefault(layer, {}).update(dict.fromkeys(pmus))
         self.judge.warn_of_unfit_tables()
         order = sorted(audiences, key=lambda layer: (self.judge.catalogs.index(layer.catalog), layer.compat_only))
-        return {layer: audiences[layer] for layer in order}
+        return {layer: list(audiences[layer]) for layer in order}
 
     @cached_property
     def _scopes(self) -> list[tuple[Origin, Mapping[str, Entry]]]:

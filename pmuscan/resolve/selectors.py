@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from fnmatch import fnmatchcase
 
 from pmuscan.abi.pmunames import is_glob
@@ -12,10 +13,12 @@ from pmuscan.sysfs.pmu import Pmu
 
 
 def pmus_named(hardware: Hardware, pattern: str) -> list[Pmu]:
-    """By name or alias, with or without `uncore_` and the instance number, or by glob."""
+    """By name or alias, with or without `uncore_` and the number, by glob, or folded as `list` prints them."""
     if pattern in hardware.pmus:
         return [hardware.pmus[pattern]]
     pmus = list(hardware.pmus.values())
+    if folded := re.fullmatch(r"(.+)\{([^{}]+)\}", pattern.lower()):
+        return [pmu for pmu in pmus if _is_among(pmu.name.lower(), folded[1], folded[2].split(","))]
     if not is_glob(pattern):
         return [pmu for pmu in pmus if pattern and judge_unit(pattern, pmu.name, pmu.alias, core=pmu.kind == "core")[0]]
     glob = pattern.lower().replace("[^", "[!")
@@ -26,6 +29,16 @@ def pmus_named(hardware: Hardware, pattern: str) -> list[Pmu]:
             fnmatchcase(name, glob) for name in (pmu.name.lower(), pmu.alias or "/", *short_names(pmu.name, pmu.alias))
         )
     ]
+
+
+def _is_among(name: str, stem: str, numbers: list[str]) -> bool:
+    """For uncore_iio_{0..3,5}, where `uncore_` may be left out."""
+    name, stem = name.removeprefix("uncore_"), stem.removeprefix("uncore_")
+    if not name.startswith(stem):
+        return False
+    number = name[len(stem) :]
+    ranges = filter(None, (re.fullmatch(r"([0-9]{1,9})\.\.([0-9]{1,9})", item) for item in numbers))
+    return number in numbers or (number.isdecimal() and any(int(r[1]) <= int(number) <= int(r[2]) for r in ranges))
 
 
 def near_pmus(hardware: Hardware, name: str) -> list[str]:

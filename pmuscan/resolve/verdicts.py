@@ -44,8 +44,15 @@ class Judge:
         self.catalogs = catalogs
         self.compat_syntax: CompatSyntax = compat_syntax
         self.warn = hardware.warn
+        self._cpuids: dict[Pmu, list[str | None]] = {}
         self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
         self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
+
+    def cpuids_of(self, pmu: Pmu) -> list[str | None]:
+        """The ids that choose a PMU's tables: one, unless an Arm core PMU spans several core types."""
+        if pmu not in self._cpuids:
+            self._cpuids[pmu] = [*self.hardware.core_types(pmu)] or [None]
+        return self._cpuids[pmu]
 
     def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:
         """The tables for a CPU, lowest precedence first."""
@@ -78,7 +85,7 @@ class Judge:
         unit = judge_unit(scope.unit, pmu.name, pmu.alias, core=pmu.kind == "core")
         if not unit.matched:
             return Verdict(False, unit)
-        if scope.midr and not midr_matches(scope.midr, self.hardware.cpuid_of(pmu) or ""):
+        if scope.midr and not any(midr_matches(scope.midr, cpuid or "") for cpuid in self.cpuids_of(pmu)):
             return Verdict(False, unit, obstacle=f"the file is for the CPU {scope.midr}")
         if not scope.compat:
             obstacle = "the entry has no Compat, and its table is not this CPU's" if layer.compat_only else ""
@@ -104,7 +111,8 @@ class Judge:
         hardware = self.hardware
         if not any(isinstance(catalog, MappedCatalog) for catalog in self.catalogs):
             return []
-        cpuids = [hardware.cpuid_of(pmu) for pmu in hardware.core_pmus if pmu.cpus != ()] or [hardware.cpuid]
+        cores = [pmu for pmu in hardware.core_pmus if pmu.cpus != ()]
+        cpuids = [cpuid for pmu in cores for cpuid in self.cpuids_of(pmu)] or [hardware.cpuid]
         return [cpuid for cpuid in dict.fromkeys(cpuids) if not self._is_known(cpuid)]
 
     def _is_known(self, cpuid: str | None) -> bool:
@@ -121,7 +129,7 @@ class Judge:
             self.warn(f"no event table is for the CPU {', '.join(filter(None, unknown))}, {rest}")
         elif unknown and cores:
             self.warn(f"the CPU id cannot be told from {self.hardware.root.label}, {rest}; --cpuid gives it")
-        cpuids = [self.hardware.cpuid_of(pmu) for pmu in cores]
+        cpuids = [cpuid for pmu in cores for cpuid in self.cpuids_of(pmu)]
         uses = [found for cpuid in cpuids for found in self.choices(cpuid) if not found[1].cpus]
         for catalog, choice in uses:
             scopes = choice.table.contents.events

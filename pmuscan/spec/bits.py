@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.terms import WORDS, parse_number
+from pmuscan.resolve.fields import field_of
 from pmuscan.spec.event import Refusal, near_if_asked
 from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
@@ -30,12 +31,7 @@ class Packer:
         self._bits: dict[str, tuple[int, int]] = {}  # 'umask=0x20' to its word and bits
 
     def field(self, name: str) -> Format | None:
-        """A format field or a whole word, in any letter case."""
-        found = WHOLE_WORDS.get(name.lower()) or self.pmu.format(name)
-        if found is None:
-            spelling = next((known for known in self.pmu.format_names if known.lower() == name.lower()), None)
-            return self.pmu.format(spelling) if spelling else None
-        return found
+        return field_of(self.pmu, name)
 
     def pack(self, terms: str, event: str) -> Packed:
         """An event's own terms. As in perf, they add up: tables rely on it where two name the same bits."""
@@ -88,6 +84,8 @@ class Packer:
     @cached_property
     def _covered(self) -> list[int]:
         masks = [0, 0, 0, 0, 0]
+        if self.pmu.name.startswith("ibs_"):
+            masks[0] = 0xFFFF  # the period, which has no format
         for field in self.pmu.formats.values():
             masks[field.word] |= field.mask
         return masks

@@ -20,6 +20,7 @@ from pmuscan.sysfs.pmu import Pmu
 RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _PMU_TYPE_SHIFT = 32
+_CODE_TERMS = ("event", "type", "config")  # with one of these from the user, it is no longer the named event
 
 
 class Builder:
@@ -37,7 +38,7 @@ class Builder:
         events, refused = [], {}
         for pmu, definition in found:
             try:
-                events.append(self.build(name, pmu, definition, terms))
+                events += self._variants(name, pmu, definition, terms)
             except Refusal as refusal:
                 refused[pmu.name] = refusal
         if not refused:
@@ -47,11 +48,18 @@ class Builder:
             raise first
         return [warned(event, f"left out on {folded(refused)}: {first.cause}") for event in events]
 
-    def build(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term] = ()) -> Event:
+    def _variants(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term]) -> list[Event]:
         """`terms` are the user's, without settings. One of them may name the definition."""
-        packer, cpus = self._target(pmu)
         if terms:
-            definition, terms = self._take_definition(packer, definition, terms)
+            definition, terms = self._take_definition(self.packer(pmu), definition, terms)
+        if definition is None:
+            return [self._build(name, pmu, None, terms)]
+        return [self._build(name, pmu, variant, terms) for variant in self.index.variants(pmu, definition)]
+
+    def _build(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term]) -> Event:
+        packer, cpus = self._target(pmu)
+        if definition and definition.cpus:
+            cpus = tuple(cpu for cpu in definition.cpus if cpu in (cpus or ()))
         number, (words, period, parameters) = self.selection(pmu, definition)
         if parameters:  # `core=?`, as the listing writes it, is still missing
             terms = [term for term in terms if term.value != "?"]
@@ -77,10 +85,15 @@ class Builder:
             number, words[0], config1=words[1], config2=words[2], config3=words[3], config4=words[4],
             byte_order=self._byte_order,
         )  # fmt: skip
+        evidence = self.index.evidence
+        if definition is None or any(term.name.lower() in _CODE_TERMS for term in terms):
+            support = evidence.of_attr(pmu, attr)
+        else:
+            support = evidence.of_definition(pmu, definition)
         if definition is None:
-            return Event(name, pmu, cpus, attr, warnings=tuple(warnings))
+            return Event(name, pmu, cpus, attr, warnings=tuple(warnings), support=support)
         facts = *definition.scale_and_unit, definition.per_pkg, definition.snapshot
-        return Event(name, pmu, cpus, attr, *facts, period, tuple(warnings), definition.entry)
+        return Event(name, pmu, cpus, attr, *facts, period, tuple(warnings), definition.entry, support=support)
 
     def selection(self, pmu: Pmu, definition: Definition | None) -> tuple[int, Packed]:
         """The type and the words that a definition alone gives."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr, stated_size, unpack_attr
 from pmuscan.abi.formats import Format, covering_fields
-from pmuscan.abi.terms import WORDS, parse_number, show_number, term_names
+from pmuscan.abi.terms import WORDS, show_number, term_names
 from pmuscan.errors import SpecError
 from pmuscan.resolve import generic
 from pmuscan.spec.bits import Packer
@@ -64,7 +63,7 @@ class _Codebook:
         self._exact: dict[Words, list[_Known]] = {}
         self._by_code: dict[Words, list[_Known]] = {}
         self._open: list[_Known] = []  # a parameter may be a code field
-        self.read = functools.lru_cache(maxsize=16)(self._read)  # siblings ask the same in a row
+        self._last: dict[Words, tuple[list[tuple[str, str]], str]] = {}  # siblings ask the same in a row
         for event in sorted(known, key=lambda event: (event.deprecated, event.name)):
             if event.parameters:
                 self._open.append(event)
@@ -72,8 +71,14 @@ class _Codebook:
                 self._exact.setdefault(event.words, []).append(event)
                 self._by_code.setdefault(self._code_of(event.words), []).append(event)
 
-    def _read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
+    def read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
         """Names with their extra terms, and the words as terms."""
+        last = self._last
+        if words not in last:
+            last = self._last = {words: self._read(words)}
+        return last[words]
+
+    def _read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
         found = [(event, "") for event in self._exact.get(words, ())] or self._nearest(words)
         terms = self._terms(words, self._covering(words, (0,) * 5, found[0][0].terms if found else ""))
         return [(event.name, extra) for event, extra in found], terms or "config=0"
@@ -169,13 +174,12 @@ class Decoder:
         return unpack_attr(data, order)
 
     def _generic(self, attr: Attr) -> Iterator[Match]:
-        term = generic.HARDWARE_TERM if attr.type == abi.HARDWARE else generic.CACHE_TERM
         extra = ",".join(f"{word}={bits:#x}" for word, bits in zip(WORDS[1:], attr.words[1:], strict=True) if bits)
         for pmu in self._hardware.core_pmus:
-            for entry in generic.CORE_EVENTS.values() if attr.config >> 32 in (0, pmu.type) else ():
-                name, _, value = entry.terms.partition("=")
-                if name == term and parse_number(value) == attr.config & 0xFFFFFFFF:
-                    yield Match(pmu.name, entry.name, extra)
+            if attr.config >> 32 in (0, pmu.type):
+                yield from (
+                    Match(pmu.name, name, extra) for name in generic.names_of(attr.type, attr.config & 0xFFFFFFFF)
+                )
 
     def _book(self, pmu: Pmu) -> _Codebook:
         if pmu not in self._book_of:

@@ -16,8 +16,10 @@ from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selectors import near_pmus, pmus_named
 from pmuscan.spec.builder import RAW_CODE, Builder, raw_code
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
-from pmuscan.spec.groups import Group, arrange, split_group
-from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting, kernel_objections
+from pmuscan.spec.groups import Group, arrange, split_by_core_type, split_group
+from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting
+from pmuscan.spec.objections import checked
+from pmuscan.spec.ratios import with_ratios
 from pmuscan.spec.syntax import EventNode, GroupNode, Term, check_modifiers, members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 
@@ -31,33 +33,84 @@ class Encoder:
         self.index = builder.index
         self.builder = builder
         self.hardware = builder.index.hardware
-        self._suggest = suggest
+        self.suggest = suggest
+        self.evidence = builder.index.evidence
 
     def encode(self, spec: str) -> list[Event]:
+        """In perf's syntax, or else in libpfm4's or Intel's."""
+        try:
+            return self.encode_perf(spec)
+        except SpecError as refusal:
+            from pmuscan.spec.spellings import encode_respelled
+
+            return encode_respelled(self, spec, refusal)
+
+    def encode_perf(self, spec: str) -> list[Event]:
+        """Leaves out the times that perf measures itself, so that a list from a perf command line works."""
+        events, times = self._with_times(spec)
+        if not times:
+            return events
+        cause = f"{times[0][1]} is a quantity that perf computes, not an event that the kernel counts"
+        if not events:
+            raise SpecError(spec, times[0][0], cause + "; `pmuscan stat` measures it")
+        names = ", ".join(dict.fromkeys(name for _, name in times))
+        return [
+            warned(events[0], f"left out: {names}, which no kernel counts; `pmuscan stat` measures it"),
+            *events[1:],
+        ]
+
+    def encode_with_tools(self, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
+        """The events, and apart from them the column and name of each duration_time, user_time and system_time."""
+        try:
+            return self._with_times(spec)
+        except SpecError as refusal:
+            from pmuscan.spec.spellings import encode_respelled, perf_spelling
+
+            events, times = self._with_times(perf_spelling(self, spec))
+            return events if times else encode_respelled(self, spec, refusal), times
+
+    def _with_times(self, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
+        times: list[tuple[int, str]] = []
         try:
             # Most specs are one name, which needs no parser.
             found = [] if "/" in spec else self.index.find(spec.lower())
-            items = self.builder.on_each(spec, found, ()) if found else self._parsed(spec)
+            items = self.builder.on_each(spec, found, ()) if found else self._parsed(spec, times)
         except Refusal as refusal:
-            suggestions = refusal.suggestions if self._suggest else ()
+            suggestions = refusal.suggestions if self.suggest else ()
             raise SpecError(spec, refusal.column or 1, refusal.cause, suggestions, refusal.kind) from None
-        return [warned(event, *kernel_objections(event)) for event in arrange(items)]
+        return checked(arrange(items), self.evidence, only_words=bool(found)), times
 
-    def _parsed(self, spec: str) -> list[Event | Group]:
+    def _parsed(self, spec: str, times: list[tuple[int, str]]) -> list[Event | Group]:
         items: list[Event | Group] = []
         count = 0
         for item in parse_spec(spec):
-            members = []
+            nodes, members = [], []
             for node in members_of(item):
+                if name := time_event(node):
+                    times.append((node.column, name))
+                    continue
                 try:
-                    members.append(self._event(spec, node))
+                    members.append([event._replace(column=node.column) for event in self._event(spec, node)])
                 except Refusal as refusal:
                     refusal.column = refusal.column or node.column
                     raise
+                nodes.append(node)
                 if (count := count + len(members[-1])) > limits.SPEC_EVENTS:
                     raise Refusal(f"the spec gives more events than the limit of {limits.SPEC_EVENTS}", node.column)
-            items += _groups(item, members) if isinstance(item, GroupNode) else members[0]
+            if members := with_ratios(nodes, members):
+                items += self._groups(item, members) if isinstance(item, GroupNode) else members[0]
         return items
+
+    def _groups(self, node: GroupNode, members: list[list[Event]]) -> list[Group]:
+        def modified(event: Event, position: int) -> Event:
+            # Only a leader can be pinned or exclusive.
+            letters = node.modifiers.replace("D", "").replace("e", "") if position else node.modifiers
+            return apply_modifiers(event, letters, node.modifiers_column, self.evidence) if letters else event
+
+        groups = []
+        for group in split_group(members):
+            groups += split_by_core_type(group, self.hardware.core_types(group.pmu).values() if group.pmu else ())
+        return [Group(tuple(modified(event, at) for at, event in enumerate(group.events))) for group in groups]
 
     def owner(self, number: int) -> Pmu | None:
         """The one PMU that serves a type."""
@@ -85,7 +138,9 @@ class Encoder:
             events = self._with_settings(events, settings)
         if "W" in node.modifiers:
             raise Refusal("the modifier W is for groups", node.modifiers_column + node.modifiers.index("W"))
-        return [apply_modifiers(e, node.modifiers, node.modifiers_column) for e in events] if node.modifiers else events
+        if not node.modifiers:
+            return events
+        return [apply_modifiers(event, node.modifiers, node.modifiers_column, self.evidence) for event in events]
 
     def _with_settings(self, events: list[Event], settings: list[Term]) -> list[Event]:
         """`cpu=` may rule out some of a name's PMUs, but not all."""
@@ -128,12 +183,12 @@ class Encoder:
             words[term.name.lower()] = term.value
         pmu = self.owner(number)
         attr = Attr(number, byte_order=self.hardware.byte_order)._replace(**words)  # type: ignore[arg-type]
-        return Event(name, pmu, self.builder.cpus(pmu) if pmu else None, attr)
+        return Event(name, pmu, self.builder.cpus(pmu) if pmu else None, attr, support=self.evidence.of_attr(pmu, attr))
 
     def _raw(self, node: EventNode, code: int, terms: Sequence[Term]) -> Event:
         cores = self.hardware.core_pmus
         if not cores:
-            raise _no_core_pmu()
+            raise self._no_core_pmu()
         event = self._plain(node.text, abi.RAW, code, terms)
         if node.head.isalpha():
             event = warned(event, f"no event has the name {node.head}, so it is read as the raw code {code:#x}")
@@ -148,13 +203,13 @@ class Encoder:
             raise Refusal("a type takes 0..0xffffffff")
         cores = self.hardware.core_pmus
         if number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW) and not cores:
-            raise _no_core_pmu()
+            raise self._no_core_pmu()
         event = self._plain(node.text, number, config, terms)
         if number in (abi.HARDWARE, abi.HW_CACHE) and config >> 32:
             pmu = next((pmu for pmu in cores if pmu.type == config >> 32), None)
             if pmu is None:
                 raise Refusal(f"no core PMU has the type {config >> 32}, which the high half of the config names")
-            return event._replace(pmu=pmu, cpus=self.builder.cpus(pmu))
+            return event._replace(pmu=pmu, cpus=self.builder.cpus(pmu), support=self.evidence.of_attr(pmu, event.attr))
         if event.pmu is None and number > abi.BREAKPOINT:
             raise Refusal(f"no PMU has the type {number}")
         if event.pmu is None and number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW):
@@ -172,8 +227,7 @@ class Encoder:
         event = self._plain(node.text, abi.BREAKPOINT, 0, ())
         bp_type = sum(_ACCESS_BITS[letter] for letter in access)
         attr = event.attr._replace(config1=address, config2=length or (8 if is_long else 4), bp_type=bp_type)
-        mixed = ["the kernel will refuse x together with r or w"] if "x" in access and len(access) > 1 else []
-        return warned(event._replace(attr=attr), *mixed)
+        return event._replace(attr=attr)
 
     def _tracepoints(self, spec: str, node: EventNode, terms: Sequence[Term]) -> list[Event]:
         tracefs = self.hardware.tracefs
@@ -199,12 +253,20 @@ class Encoder:
         if name in generic.TOOL_EVENTS:
             return Refusal(f"{name} is a quantity that perf computes, not an event that the kernel counts")
         if not self.hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
-            return _no_core_pmu([f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
+            return self._no_core_pmu([f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
+        if self.suggest and (absence := self.index.absence(name)):
+            return Refusal(f"no event '{node.head}' on this machine: {absence}", kind="unknown-event")
         if node.terms is None:
             near = [f"{node.head}//"] if node.head in pmus else near_if_asked(name, self.index.names)
             return Refusal(f"no event '{node.head}' on this machine", 0, near, "unknown-event")
         near = near_pmus(self.hardware, name) or near_if_asked(name, self.index.names)
         return Refusal(f"no PMU or event '{node.head}' on this machine", 0, near, "unknown-event")
+
+    def _no_core_pmu(self, suggestions: Sequence[str] = ()) -> Refusal:
+        hint = "`pmuscan doctor` says why"
+        if self.hardware.cpus.override:
+            hint = f"to encode for that CPU without its machine, use --root cpu:{self.hardware.cpuid}"
+        return Refusal(f"this machine has no core PMU; {hint}", 0, suggestions, "no-core-pmu")
 
     def _is_core_event(self, name: str) -> bool:
         tables = [choice.table for _, choice in self.index.judge.choices(self.hardware.cpuid)]
@@ -215,17 +277,10 @@ class Encoder:
         )
 
 
-def _no_core_pmu(suggestions: Sequence[str] = ()) -> Refusal:
-    return Refusal("this machine has no core PMU; `pmuscan doctor` says why", 0, suggestions, "no-core-pmu")
-
-
-def _groups(node: GroupNode, members: list[list[Event]]) -> list[Group]:
-    def modified(event: Event, position: int) -> Event:
-        # Only a leader can be pinned or exclusive.
-        letters = node.modifiers.replace("D", "").replace("e", "") if position else node.modifiers
-        return apply_modifiers(event, letters, node.modifiers_column) if letters else event
-
-    return [Group(tuple(modified(e, at) for at, e in enumerate(group.events))) for group in split_group(members)]
+def time_event(node: EventNode) -> str | None:
+    """duration_time, user_time or system_time, if that is what the node names, also as tool/NAME/."""
+    name = (node.terms[0].name if node.terms and node.head.lower() == "tool" else node.head).lower()
+    return name if node.kind == "name" and name in generic.TIME_EVENTS else None
 
 
 def _refuse_repeats(terms: Sequence[Term]) -> None:

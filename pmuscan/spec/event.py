@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pmuscan.abi.attr import RAW, Attr
 from pmuscan.catalog.entry import Entry
 from pmuscan.errors import RefusalKind, near_names
+from pmuscan.resolve.support import RAW_NUMBER, Support, best, worst
 from pmuscan.sysfs.pmu import Pmu
 
 SLOTS = 0x0400  # event=0,umask=4
@@ -30,6 +31,17 @@ class Event(NamedTuple):
     entry: Entry | None = None  # of the table that defines it
     group: int | None = None
     implied: bool = False
+    support: Support = RAW_NUMBER  # the reason of an unsupported event is among its warnings too
+    needs_period: bool = False  # the kernel opens it only once it has a period
+    column: int = 1  # where its name starts in the spec
+
+
+def support_of(events: Iterable[Event]) -> Support:
+    """For the events of one spec, which needs each of its names on at least one PMU."""
+    names: dict[tuple[int, str], list[Support]] = {}
+    for event in events:
+        names.setdefault((event.column, event.name), []).append(event.support)
+    return worst(map(best, names.values()))
 
 
 def warned(event: Event, *warnings: str) -> Event:

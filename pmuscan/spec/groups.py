@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
@@ -48,6 +48,25 @@ def split_group(members: Sequence[Sequence[Event]]) -> list[Group]:
     return [Group(tuple(group)) for group in groups.values()]
 
 
+def split_by_core_type(group: Group, types: Iterable[tuple[int, ...]]) -> list[Group]:
+    """On one PMU over several core types, a group counts only on the CPUs that have all of its members."""
+    places: dict[tuple[int, ...], list[int]] = {}
+    for cpus in types:
+        there = (at for at, event in enumerate(group.events) if event.cpus is None or set(event.cpus) & set(cpus))
+        places.setdefault(tuple(there), []).extend(cpus)
+    if len(places) < 2:
+        return [group]
+    names = len({event.column for event in group.events})
+    parts = {there: cpus for there, cpus in places.items() if len({group.events[at].column for at in there}) == names}
+    warnings = [] if parts else ["no core type has every member of the group, so it is split over the core types"]
+
+    def narrowed(event: Event, cpus: list[int]) -> Event:
+        return warned(event._replace(cpus=tuple(sorted(set(cpus).intersection(event.cpus or cpus)))), *warnings)
+
+    parts = parts or {there: cpus for there, cpus in places.items() if there}
+    return [Group(tuple(narrowed(group.events[at], cpus) for at in there)) for there, cpus in parts.items()]
+
+
 def _needs_own_group(event: Event) -> bool:
     return event.pmu is not None and event.pmu.name not in _SOFTWARE_PMUS
 
@@ -62,10 +81,7 @@ def arrange(items: Sequence[Event | Group]) -> list[Event]:
         if isinstance(item, Event):
             events.append(item)
             continue
-        for position, event in enumerate(item.events):
-            if position and (event.attr.pinned or event.attr.exclusive):
-                event = warned(event, "only a group's leader can be pinned or exclusive; the kernel will refuse this")
-            events.append(event._replace(group=number))
+        events += [event._replace(group=number) for event in item.events]
         number += 1
     return events
 
@@ -94,8 +110,9 @@ def _slots_first(events: tuple[Event, ...]) -> tuple[Event, ...]:
     position = next((at for at, event in enumerate(events) if is_slots(event)), None)
     if position is None:
         # A topdown event cannot sample, so the leader takes only its filters.
-        attr = metric.attr._replace(config=SLOTS, sample_period=0, sample_freq=0)
+        attr = metric.attr._replace(config=SLOTS, sample_period=0, sample_freq=0, precise_ip=0)
         leader, members = Event("slots", metric.pmu, metric.cpus, attr, implied=True), events
+        leader = leader._replace(support=metric.support, column=metric.column)
     else:
         leader, members = events[position], events[:position] + events[position + 1 :]
     # Only the leader may carry these.

@@ -8,7 +8,13 @@ from typing import Any
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
-from pmuscan.errors import near_names
+from pmuscan.abi.terms import WORDS, parse_number
+from pmuscan.errors import did_you_mean, near_names
+from pmuscan.resolve.drivers import driver_of
+from pmuscan.resolve.support import Evidence
+from pmuscan.roots.paths import DEVICES
+from pmuscan.spec import ratios
+from pmuscan.spec.cases import most_precise
 from pmuscan.spec.event import Event, Refusal, warned
 from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.hardware import Hardware
@@ -28,10 +34,10 @@ _NUMBER_TERMS = {
     "aux-sample-size": ("aux_sample_size", 32),
 }  # fmt: skip
 _AUX_ACTIONS = {"start-paused": "aux_start_paused", "pause": "aux_pause", "resume": "aux_resume"}
-_TOOL_TERMS = ("percore", "nr", "stack-size", "ratio-to-prev")
+_TOOL_TERMS = ("percore", "nr", "stack-size")
 _SETTINGS = frozenset((
     *_FLAG_TERMS, *_NUMBER_TERMS, *_TOOL_TERMS, "name", "metric-id", "cpu", "time", "branch_type", "call-graph",
-    "aux-action",
+    "aux-action", ratios.TERM,
 ))  # fmt: skip
 _LEVELS = {"u": "exclude_user", "k": "exclude_kernel", "h": "exclude_hv"}
 _SIDES = {"G": "exclude_guest", "H": "exclude_host"}
@@ -48,9 +54,11 @@ def apply_settings(event: Event, terms: Sequence[Term], hardware: Hardware) -> E
             event = event._replace(name=_text(term))
         elif name == "cpu":
             event = _restrict_cpus(event, term, hardware)
-        elif name in _TOOL_TERMS or name.startswith("@"):
+        elif name.startswith("@"):
+            event = _with_sink(event, term, hardware)
+        elif name in _TOOL_TERMS:
             event = warned(event, f"{term.name} tells perf what to do, and is no part of the attr")
-        elif name != "metric-id":
+        elif name not in ("metric-id", ratios.TERM):
             event = event._replace(attr=event.attr._replace(**_attr_changes(event.attr, name, term)))
         if name == "call-graph" and _text(term) in ("dwarf", "lbr"):
             event = warned(event, f"call-graph={_text(term)} needs more set-up than this attr holds")
@@ -101,6 +109,22 @@ def _choice(term: Term, given: str, known: Sequence[str]) -> str:
     return given.lower()
 
 
+def _with_sink(event: Event, term: Term, hardware: Hardware) -> Event:
+    """`@NAME` chooses where a CoreSight trace goes. The driver knows a sink by the number in sinks/NAME."""
+    field = event.pmu.format("sinkid") if event.pmu else None
+    if event.pmu is None or field is None:
+        return warned(event, f"{term.name} is left out: only a PMU with a sinkid, such as cs_etm, takes a sink")
+    folder, name = f"{DEVICES}/{event.pmu.name}/sinks", term.name[1:]
+    sinks = hardware.reader.names(folder)
+    number = hardware.reader.value(f"{folder}/{name}", parse_number) if name in sinks else None
+    if number is None or number > field.maximum:
+        hint = did_you_mean(near_names(name, sinks))
+        return warned(event, f"{term.name} is left out, as {event.pmu.name} has no such sink{hint}")
+    word = event.attr.words[field.word] & ~field.mask | field.pack(number)
+    changes: dict[str, Any] = {WORDS[field.word]: word}
+    return event._replace(attr=event.attr._replace(**changes))
+
+
 def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
     pmu = hardware.pmus.get(_text(term))
     text = format_cpus(pmu.cpus or ()) if pmu else _text(term)
@@ -110,6 +134,8 @@ def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
         raise Refusal(f"cpu takes a PMU's name or a CPU list: {error}", term.value_column) from None
     # The kernel moves an uncore event to the CPU that reads its counter, so any CPU will do for one.
     allowed = event.cpus if event.pmu and event.pmu.kind != "uncore" else None
+    if event.pmu and driver_of(hardware, event.pmu) in ("dsu", "cspmu"):  # but these take only their own CPUs
+        allowed = hardware.reader.value(f"{DEVICES}/{event.pmu.name}/associated_cpus", parse_cpus)
     allowed = hardware.online_cpus if allowed is None else allowed
     cpus = wanted if allowed is None else _common(text, allowed)
     if not cpus:
@@ -122,7 +148,7 @@ def _common(wanted: str, allowed: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(set(parse_cpus(wanted)).intersection(allowed)))
 
 
-def apply_modifiers(event: Event, letters: str, column: int) -> Event:
+def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence) -> Event:
     """A group's modifiers come after its members', and add to what those count."""
     attr = event.attr
     changes: dict[str, Any] = {}
@@ -139,7 +165,7 @@ def apply_modifiers(event: Event, letters: str, column: int) -> Event:
     if "S" in letters:
         changes["sample_type"] = attr.sample_type | abi.SAMPLE_READ
     if "P" in letters:
-        most = event.pmu.number_cap("max_precise") if event.pmu else None
+        most = most_precise(event, evidence)
         changes["precise_ip"] = max(changes["precise_ip"], min(most or 0, 3))
         if most is None:
             event = warned(event, "P changes nothing, as the PMU does not tell its max_precise")
@@ -147,19 +173,3 @@ def apply_modifiers(event: Event, letters: str, column: int) -> Event:
         if letter in "WbRX":
             event = warned(event, f"the modifier {letter} tells perf what to do, and is no part of the attr")
     return event._replace(attr=attr._replace(**changes))
-
-
-def kernel_objections(event: Event) -> list[str]:
-    """What the PMU's driver is likely to refuse."""
-    pmu, attr = event.pmu, event.attr
-    if pmu is None:
-        return []
-    objections = []
-    if pmu.kind == "uncore" or pmu.name == "msr":
-        flags = (*_LEVELS.values(), *_SIDES.values(), "exclude_idle", "precise_ip", "sample_period", "sample_freq")
-        if used := [flag for flag in flags if getattr(attr, flag)]:
-            what = "an uncore PMU" if pmu.kind == "uncore" else "the msr PMU"
-            objections.append(f"{what} can neither filter by mode nor sample, so it will refuse {', '.join(used)}")
-    elif attr.precise_ip and (most := pmu.number_cap("max_precise")) is not None and attr.precise_ip > most:
-        objections.append(f"precise_ip={attr.precise_ip} is above the PMU's max_precise={most}")
-    return objections

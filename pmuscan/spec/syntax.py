@@ -11,6 +11,7 @@ from pmuscan.errors import SpecError
 
 MODIFIERS = "ukhpPGHSDIWebRX"
 _NAME = r"(?a)[\w*?\[][\w*?.\[\]!^\-]*"
+_INSTANCES = r"\{[0-9a-fA-F.,]+\}(?=/)"  # uncore_imc_{0..7}/, which no group looks like
 _TERM = r"(?a)@?[\w*?\[][\w*?.\[\]!\-:]*"
 _VALUE = r"(?a)'[^']*'|[\w*?.\[\]!\-:|+]+"
 _NUMERIC = r"0[xX][0-9a-fA-F]+|[0-9]+"
@@ -75,7 +76,7 @@ class _Parser:
         self._peek()
         start = self._at
         self._match(_NAME)  # a group may have a name, which only labels perf's output
-        if not self._take("{"):
+        if self._instances() or not self._take("{"):
             self._at = start
             return self._event()
         brace = self._at
@@ -92,7 +93,7 @@ class _Parser:
         if self._peek() == "{":
             self._refuse("groups cannot be nested")
         start = self._at
-        head = self._match(_NAME) or self._expected("an event")
+        head = (self._match(_NAME) or self._expected("an event")) + self._instances()
         node = EventNode("name", "", start + 1, head)
         if head.lower() == "mem" and self._spec.startswith(":", self._at):
             node = self._breakpoint(node)
@@ -102,6 +103,11 @@ class _Parser:
         modifiers, column = self._modifiers(needs_colon=terms is None)
         text = self._spec[start : self._at].strip()
         return node._replace(text=text, terms=terms, modifiers=modifiers, modifiers_column=column)
+
+    def _instances(self) -> str:
+        found = re.compile(_INSTANCES).match(self._spec, self._at)
+        self._at = found.end() if found else self._at
+        return found[0] if found else ""
 
     def _after_colon(self, node: EventNode) -> EventNode:
         """A config after a type, or an event after a tracepoint's system. Modifiers are left for later."""

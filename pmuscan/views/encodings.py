@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, TypedDict, cast
 
 from pmuscan.errors import SpecError
+from pmuscan.resolve.support import Status
 from pmuscan.views.forms import CpuList, Hex, Note, Wide, cpu_list
 
 if TYPE_CHECKING:
@@ -51,6 +52,9 @@ class EventDocument(_Flags):
     implied: Annotated[bool, Note("A leader that was added, such as slots.")]
     attr: Annotated[str, Note("The struct, in the machine's byte order.", pattern="^([0-9a-f]{2})+$")]
     warnings: list[str]
+    support: Status
+    support_reason: str
+    needs_period: Annotated[bool, Note("The kernel opens it only once it has a period.")]
 
 
 class Encoded(TypedDict):
@@ -103,4 +107,7 @@ def event_document(event: Event) -> EventDocument:
         "implied": event.implied,
         "attr": bytes(attr).hex(),
         "warnings": list(event.warnings),
+        "support": event.support.status,
+        "support_reason": event.support.reason,
+        "needs_period": event.needs_period,
     }

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from pmuscan.views.forms import format_scale
+from pmuscan.abi.cpulist import format_cpus
+from pmuscan.resolve.support import SUPPORTED, Status
+from pmuscan.views.forms import CpuList, Note, format_scale
 
 if TYPE_CHECKING:
     from pmuscan.resolve.listing import EventInfo
@@ -26,6 +28,9 @@ class EventRow(_Named, total=False):
     BriefDescription: str
     PublicDescription: str
     Encoding: str
+    Support: Annotated[Status, Note("Absent where the event is supported.")]
+    SupportReason: str
+    Cpus: Annotated[CpuList, Note("Where only some of the PMU's core types have the event.")]
 
 
 def each_list_row(infos: Iterable[EventInfo]) -> Iterator[EventRow]:
@@ -47,4 +52,8 @@ def each_list_row(infos: Iterable[EventInfo]) -> Iterator[EventRow]:
                 row["PublicDescription"] = info.long_description
             if info.terms:
                 row["Encoding"] = f"{unit}/{info.terms}/"
+            if info.support.status != SUPPORTED:
+                row["Support"], row["SupportReason"] = info.support
+            if info.cpus:
+                row["Cpus"] = format_cpus(info.cpus)
             yield row

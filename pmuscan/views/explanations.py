@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, TypedDict
 
+from pmuscan.catalog.entry import CounterCount
+from pmuscan.catalog.facts import Facts, Latency
 from pmuscan.explain import Candidate, CpuTables, Explanation, Outcome
+from pmuscan.resolve.support import Status
 from pmuscan.views.encodings import EventDocument, event_document
-from pmuscan.views.forms import Document, Hex
+from pmuscan.views.forms import Document, Hex, Note
 from pmuscan.views.metrics import MetricDocument, metric_document
 
 
@@ -16,11 +19,27 @@ class FieldValue(TypedDict):
     format: str
 
 
+class FactsDocument(TypedDict):
+    """What the table says of the event besides its encoding. A key is empty where it is silent."""
+
+    counters: list[int]
+    counters_smt_off: list[int]
+    fixed: int | None
+    free_running: bool
+    pebs: Annotated[int, Note("1 if it can be sampled precisely, 2 if only so.")]
+    taken_alone: bool
+    registers: list[Hex]
+    latency: Annotated[Document, Latency] | None
+    sentences: list[str]
+
+
 class OutcomeDocument(TypedDict):
     pmus: list[str]
     event: EventDocument
     terms: str
     fields: list[FieldValue]
+    facts: FactsDocument
+    counters: Annotated[Document, CounterCount] | None
 
 
 class OtherTable(TypedDict):
@@ -32,6 +51,8 @@ class ExplanationDocument(TypedDict):
     name: str
     found: bool
     reason: str
+    support: Status
+    support_reason: str
     cpus: list[Annotated[Document, CpuTables]]
     candidates: list[Annotated[Document, Candidate]]
     outcomes: list[OutcomeDocument]
@@ -45,6 +66,8 @@ def explain_document(explanation: Explanation) -> ExplanationDocument:
         "name": explanation.name,
         "found": explanation.found,
         "reason": explanation.reason,
+        "support": explanation.support.status,
+        "support_reason": explanation.support.reason,
         "cpus": [cpu._asdict() for cpu in explanation.cpus],
         "candidates": [
             candidate._asdict() | {"tokens": [token._asdict() for token in candidate.tokens]}
@@ -63,4 +86,20 @@ def _outcome_document(outcome: Outcome) -> OutcomeDocument:
         "event": event_document(outcome.event),
         "terms": outcome.terms,
         "fields": [{"term": field.term, "value": hex(field.value), "format": field.format} for field in outcome.fields],
+        "facts": _facts_document(outcome.facts),
+        "counters": outcome.counters._asdict() if outcome.counters else None,
+    }
+
+
+def _facts_document(facts: Facts) -> FactsDocument:
+    return {
+        "counters": list(facts.counters),
+        "counters_smt_off": list(facts.counters_smt_off),
+        "fixed": facts.fixed,
+        "free_running": facts.free_running,
+        "pebs": facts.pebs,
+        "taken_alone": facts.taken_alone,
+        "registers": [hex(register) for register in facts.registers],
+        "latency": facts.latency._asdict() if facts.latency else None,
+        "sentences": facts.sentences(),
     }

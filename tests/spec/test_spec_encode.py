@@ -159,7 +159,7 @@ def test_breakpoints(root, spec, wanted):
         (SERVER, "{cycles,cs},instructions", "cpu:0 software:0 cpu:None"),
         (HYBRID, "{cycles,instructions}", "cpu_atom:0 cpu_atom:0 cpu_core:1 cpu_core:1"),
         (SERVER, "{cas_count_read,cas_count_write}", "uncore_imc_0:0 uncore_imc_0:0 uncore_imc_1:1 uncore_imc_1:1"),
-        (HYBRID, "{intel_pt//,cpu_core/instructions,aux-output/}", "intel_pt:0 cpu_core:0"),
+        (HYBRID, "{intel_pt//,cpu_core/instructions,aux-output,period=9/pp}", "intel_pt:0 cpu_core:0"),
     ],
 )
 def test_a_group_is_one_for_each_pmu(root, spec, wanted):

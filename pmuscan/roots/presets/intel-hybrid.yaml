@@ -81,10 +81,24 @@ pmus:
       topdown-retiring: event=0xc2,umask=0x02
   intel_pt:
     caps:
+      cr3_filtering: 1
+      cycle_thresholds: 3f
+      event_trace: 0
+      ip_filtering: 1
+      max_subleaf: 1
       mtc: 1
       mtc_periods: 249
+      num_address_ranges: 2
+      output_subsys: 0
+      payloads_lip: 0
+      power_event_trace: 0
       psb_cyc: 1
       psb_periods: 3f
+      ptwrite: 1
+      single_range_output: 1
+      tnt_disable: 1
+      topa_multiple_entries: 1
+      topa_output: 1
     formats:
       pt: config:0
       cyc: config:1

@@ -1,0 +1,276 @@
+"""An event as its driver sees it, and the tests and repairs that the rows of the drivers' rules are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pmuscan.abi import attr as abi
+from pmuscan.abi.attr import Attr
+from pmuscan.abi.terms import parse_number
+from pmuscan.resolve import generic
+from pmuscan.resolve.support import Evidence
+from pmuscan.roots.paths import SYSCTL
+from pmuscan.spec.event import SLOTS, Event, is_topdown_metric
+from pmuscan.sysfs.pmu import Pmu
+
+_CODE = 0xFFFF  # x86's event and umask
+_IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
+_PDIST_MODELS = ("_rapids", "_hybrid", "cove", "gracemont", "crestmont", "darkmont")  # where ppp has a shortest period
+_SERVER_OFFCORE = {0x01B7: 0x3FFFFF8FFF, 0x01BB: 0x3FFFFF8FFF}
+_GOLDEN_COVE = {0x012A: 0x3FFFFFFFFF, 0x012B: 0x3FFFFFFFFF, 0x01C6: 0x7FFF1F}
+_REDWOOD_COVE = {0x012A: 0x3FFFFFFFFF, 0x012B: 0x3FFFFFFFFF, 0x03C6: 0x7FFF1F}
+_LION_COVE = {0x012A: 0xFFFFFFFFFFF, 0x012B: 0xFFFFFFFFFFF, 0x03C6: 0x7FFF1F}
+# By caps/pmu_name and event, the bits of config1 that the big core's extra register has.
+_EXTRA_REGISTERS = {
+    **dict.fromkeys(("sandybridge", "ivybridge", "haswell", "broadwell"), _SERVER_OFFCORE),
+    "skylake": _SERVER_OFFCORE | {0x01C6: 0x7FFF17},
+    "icelake": {0x01B7: 0x3FFFFFBFFF, 0x01BB: 0x3FFFFFBFFF, 0x01C6: 0x7FFF17},
+    **dict.fromkeys(("sapphire_rapids", "alderlake_hybrid"), _GOLDEN_COVE),
+    **dict.fromkeys(("granite_rapids", "meteorlake_hybrid"), _REDWOOD_COVE),
+    **dict.fromkeys(("lunarlake_hybrid", "arrowlake_hybrid", "arrowlake_h_hybrid", "pantherlake_hybrid"), _LION_COVE),
+}
+
+
+class Case(NamedTuple):
+    pmu: Pmu
+    attr: Attr
+    earlier: Sequence[Event]  # the members of its group before it, the leader first
+    evidence: Evidence
+
+    @property
+    def samples(self) -> bool:
+        return bool(self.attr.sample_period or self.attr.sample_freq)
+
+    @property
+    def is_generic(self) -> bool:
+        return self.attr.type in (abi.HARDWARE, abi.HW_CACHE)
+
+    @property
+    def model(self) -> str:
+        return self.pmu.caps.get("pmu_name", "")
+
+    def term(self, name: str) -> int:
+        """A format field's value; 0 if the PMU lacks it, or if it is in a generic event's config."""
+        field = self.pmu.format(name)
+        if field is None or (self.is_generic and not field.word):
+            return 0
+        return field.unpack(self.attr.words[field.word])
+
+    def lacks_cap(self, name: str) -> bool:
+        """Only a kernel that shows caps proves that one is missing."""
+        known = self.pmu.number_cap(name)
+        return known == 0 or (known is None and self.evidence.is_proof and bool(self.pmu.caps))
+
+
+Test = Callable[[Case], object]  # anything true breaks the rule, and stands for {} in its message
+
+
+def always(_: Case) -> bool:
+    return True
+
+
+def never_samples(case: Case) -> bool:
+    return not case.samples
+
+
+def is_member(case: Case) -> bool:
+    return bool(case.earlier)
+
+
+def shares_pmu_in_group(case: Case) -> bool:
+    return any(event.pmu is case.pmu or forwarded_to_ibs(event, case.evidence)[0] is case.pmu for event in case.earlier)
+
+
+def has_no_trace_leader(case: Case) -> bool:
+    return not (case.earlier and case.earlier[0].pmu and case.earlier[0].pmu.is_trace)
+
+
+def above_cap(value: Callable[[Case], int], cap: str) -> Test:
+    def test(case: Case) -> str:
+        wanted = value(case)
+        most = case.pmu.number_cap(cap) if wanted else None
+        return f"{wanted} is above the PMU's {cap}={most}" if most is not None and wanted > most else ""
+
+    return test
+
+
+def above_sysctl(field: str, name: str) -> Test:
+    def test(case: Case) -> str:
+        most = case.evidence.hardware.reader.value(f"{SYSCTL}/{name}", parse_number)
+        return f"kernel.{name}={most}" if most is not None and getattr(case.attr, field) > most else ""
+
+    return test
+
+
+def outside(term: str, least: int, most: int) -> Test:
+    return lambda case: case.term(term) and not least <= case.term(term) <= most
+
+
+def without_cap(terms: str, cap: str) -> Test:
+    return lambda case: ", ".join(term for term in terms.split() if case.term(term) and case.pmu.number_cap(cap) == 0)
+
+
+def not_offered(term: str, cap: str, enabler: str = "") -> Test:
+    """Each set bit of the cap offers one value of the term. 0 needs no offer, unless `enabler` is set."""
+
+    def test(case: Case) -> str:
+        value, offered = case.term(term), case.pmu.number_cap(cap)
+        if not offered or not (value or (enabler and case.term(enabler))) or offered >> value & 1:
+            return ""
+        choices = ", ".join(str(bit) for bit in range(offered.bit_length()) if offered >> bit & 1)
+        return f"{term}={value}; the CPU offers {choices}"
+
+    return test
+
+
+def unknown_word(word: int) -> Test:
+    """A format that uses the word shows that the kernel has it, whatever its release."""
+    return lambda case: all(field.word != word for field in case.pmu.formats.values())
+
+
+def has_stray_bits(case: Case) -> bool:
+    stray = case.attr.config
+    for field in case.pmu.formats.values():
+        stray &= -1 if field.word else ~field.mask
+    return case.evidence.is_proof and stray != 0
+
+
+def is_topdown(case: Case) -> bool:
+    """`slots` or one of its metrics, whatever else is set."""
+    code = case.attr.config & _CODE
+    is_pseudo_event = code == SLOTS or code & ~0x0700 == 0x8000
+    return is_pseudo_event and not case.is_generic and "slots" in case.pmu.event_names
+
+
+def is_metric(case: Case) -> bool:
+    return is_topdown_metric(Event("", case.pmu, None, case.attr))
+
+
+def has_topdown_filter(case: Case) -> bool:
+    attr = case.attr
+    if not is_topdown(case):
+        return False
+    clears = 1 if attr.config & _CODE == SLOTS and case.pmu.format("metrics_clear") else 0
+    return bool(attr.config & ~_CODE or attr.config1 & ~clears or attr.config2)
+
+
+def reserved_register_bits(case: Case) -> str:
+    masks = _EXTRA_REGISTERS.get(case.model, {}) if case.attr.config1 and case.attr.type == abi.RAW else {}
+    bits = case.attr.config1 & ~masks.get(case.attr.config & _CODE, -1)
+    return f"{bits:#x}" if bits else ""
+
+
+def is_branch_trace(case: Case) -> bool:
+    """Intel's driver hands every branch, at a period of 1, to the Branch Trace Store."""
+    attr = case.attr
+    is_branches = attr.config & 0xFFFFFFFF == 4 if attr.type == abi.HARDWARE else attr.config & _CODE == 0xC4
+    return is_branches and attr.sample_period == 1 and not attr.exclude_host and attr.type != abi.HW_CACHE
+
+
+def below_intel_period(case: Case) -> int:
+    """The shortest period, if the event's is shorter."""
+    attr, model, least = case.attr, case.model, 0
+    if model in ("haswell", "broadwell") and attr.type == abi.RAW and attr.config & _CODE == 0x01C0:
+        least = 128 if model == "broadwell" or not case.evidence.is_before((6, 11)) else 0
+    elif model == "nehalem" or (model == "haswell" and not case.evidence.is_before((6, 11))):
+        least = 32
+    elif attr.precise_ip == 3 and model.endswith(_PDIST_MODELS):
+        least = 128
+    return least if attr.sample_period < least else 0
+
+
+def ibs_config(event: Event) -> int | None:
+    """The config of ibs_op that stands for a precise event of an AMD core."""
+    return _IBS_CONFIGS.get((event.attr.type, event.attr.config))
+
+
+def ibs_of(event: Event, evidence: Evidence) -> Pmu | None:
+    """The PMU that takes the precise events of this event's core."""
+    is_amd = event.pmu is not None and evidence.driver(event.pmu) == "amd"
+    return evidence.hardware.pmus.get("ibs_op") if is_amd else None
+
+
+def forwarded_to_ibs(event: Event, evidence: Evidence) -> tuple[Pmu | None, Attr]:
+    """Where an event ends up, and as what (forward_event_to_ibs in arch/x86/events/amd/ibs.c)."""
+    attr = event.attr
+    if attr.precise_ip in (1, 2) and (ibs := ibs_of(event, evidence)) and (config := ibs_config(event)) is not None:
+        return ibs, attr._replace(type=ibs.type or 0, config=config)
+    return event.pmu, attr
+
+
+def most_precise(event: Event, evidence: Evidence) -> int | None:
+    """The highest precise_ip with which the event opens, or None where the PMU does not tell."""
+    if event.pmu is None:
+        return None
+    if ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
+        return 0 if ibs_config(event) is None else 2
+    case, most = Case(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
+    if most is None or evidence.driver(event.pmu) != "intel":
+        return most
+    if case.term("in_tx") or case.term("in_tx_cp") or is_metric(case) or is_branch_trace(case):
+        return 0
+    bars_three = case.term("acr_mask") or (0 < event.attr.sample_period < 128 and case.model.endswith(_PDIST_MODELS))
+    return min(most, 2) if bars_three else most
+
+
+def has_ibs(case: Case) -> bool:
+    return "ibs_op" in case.evidence.hardware.pmus
+
+
+def above_max_precise(case: Case) -> object:
+    """A model of an AMD core has no IBS, though the CPU does."""
+    may_have_ibs = case.evidence.driver(case.pmu) == "amd" and case.evidence.hardware.origin == "model"
+    return not (has_ibs(case) or may_have_ibs) and above_cap(lambda case: case.attr.precise_ip, "max_precise")(case)
+
+
+def ibs_period(case: Case) -> int:
+    """IBS also takes its period, in sixteens, from the low bits of config."""
+    return case.attr.sample_period or (case.attr.config & 0xFFFF) << 4
+
+
+def below_ibs_period(case: Case) -> int:
+    least = 0x90 if case.pmu.name == "ibs_op" else 0x10
+    return least if 0 < ibs_period(case) < least else 0
+
+
+def cannot_filter_ibs(case: Case) -> bool:
+    """Zen 6 filters modes in hardware. sysfs does not say so, but has these caps from the same generation."""
+    return not case.term("swfilt") and not case.pmu.caps.keys() & {"fetchlat", "strmst", "rmtsocket"}
+
+
+def unknown_spe_events(case: Case) -> str:
+    known = case.pmu.number_cap("event_filter")
+    bits = (case.term("event_filter") | case.term("inv_event_filter")) & ~(-1 if known is None else known)
+    return f"{bits:#x}" if bits else ""
+
+
+def is_misaligned_on_x86(case: Case) -> bool:
+    attr = case.attr
+    return is_on_x86(case) and 0 < attr.bp_type < 4 and attr.config2 > 0 and attr.config1 % attr.config2 != 0
+
+
+def has_odd_length(case: Case) -> bool:
+    """AMD's cores also watch longer ranges, of a power of two."""
+    length, hardware = case.attr.config2, case.evidence.hardware
+    if is_on_x86(case):
+        return length.bit_count() != 1 or (length > 8 and (hardware.cpuid or "").startswith("GenuineIntel"))
+    return hardware.arch_family == "arm64" and length > 8
+
+
+def is_on_x86(case: Case) -> bool:
+    return case.evidence.hardware.arch_family == "x86"
+
+
+def names_its_pmu(case: Case) -> bool:
+    return case.is_generic and case.attr.config >> 32 != 0
+
+
+def as_arm_code(case: Case) -> Attr | None:
+    name = generic.name_of(case.attr.type, case.attr.config & 0xFFFFFFFF)
+    code = case.evidence.arm_code(case.pmu, name)
+    return None if code is None or case.pmu.type is None else case.attr._replace(type=case.pmu.type, config=code)
+
+
+def without_guests(case: Case) -> Attr | None:
+    return None if case.attr.exclude_host else case.attr._replace(exclude_guest=True)
