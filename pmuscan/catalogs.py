@@ -23,6 +23,7 @@ def add(
     """Stores the tables of a folder, file, tar archive, http(s) or git URL, or of "perf".
 
     A table with neither mapfile nor Compat is bound to the CPU id of `machine`, by default this one.
+    A broken table is refused if it is for that machine, and otherwise left out and named in `warnings`.
     """
 
     def cpuids() -> list[str]:
@@ -33,10 +34,15 @@ def add(
 
 
 def fetch(
-    *, url: str = UPSTREAM, ref: str | None = None, name: str = "linux", progress: Progress | None = None
+    *,
+    url: str = UPSTREAM,
+    ref: str | None = None,
+    name: str = "linux",
+    machine: Machine | None = None,
+    progress: Progress | None = None,
 ) -> AddedCatalog:
-    """Stores the tables of upstream Linux, at a tag or branch if `ref` gives one."""
-    return add(url, name=name, ref=ref, progress=progress)
+    """Stores the tables of upstream Linux, at a tag, branch or commit if `ref` gives one."""
+    return add(url, name=name, ref=ref, machine=machine, progress=progress)
 
 
 def added() -> list[AddedCatalog]:

@@ -109,7 +109,6 @@ def table_text(contents: Contents, heading: str) -> str:
             if entry.topic != topic:
                 topic = entry.topic
                 lines.append(f"[topic={topic}\tunit={scope.unit}\tcompat={scope.compat}]")
-            lines.append(
-                "\t".join((entry.name, entry.terms, entry.flags, entry.fact_text, entry.scale_unit)).rstrip("\t")
-            )
+            columns = entry.name, entry.terms, entry.flags, entry.fact_text, entry.scale_unit
+            lines.append("\t".join(columns).rstrip("\t"))
     return "\n".join(lines) + "\n"

@@ -28,6 +28,16 @@ def judge_compat(compat: str, identifier: str, syntax: CompatSyntax) -> tuple[To
     return tuple(_judge(token, dialect, identifier) for token, dialect in compat_tokens(compat, syntax))
 
 
+def respects_case(verdict: TokenVerdict, identifier: str) -> bool:
+    """Whether a token that matched would also match with letter case respected."""
+    if verdict.dialect == "regex" or matches(glob_to_regex(verdict.token), identifier):
+        return True
+    try:
+        return verdict.dialect == "either" and matches(verdict.token, identifier)
+    except PatternError:
+        return False
+
+
 def compat_tokens(compat: str, syntax: CompatSyntax) -> list[tuple[str, Dialect]]:
     if syntax == "regex":
         return [(compat, "regex")]

@@ -26,6 +26,10 @@ _USUAL_PLACES = ("tools/perf/pmu-events/arch", "perf/pmu-events/arch", "pmu-even
 def open_catalog(path: str) -> Catalog:
     if os.path.isdir(path):
         return catalog_in(DiskFiles(path), path, standard=_standard_above(path))
+    if "://" in path and not os.path.exists(path):
+        from pmuscan.catalog.addresses import without_credentials
+
+        raise CatalogError(without_credentials(path), "is a URL; `pmuscan catalog add` downloads and stores one")
     try:
         if is_archive(read_head(path, 512)):
             from pmuscan.catalog.archive import unpack_tables

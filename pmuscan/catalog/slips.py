@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pmuscan.catalog.dialects import Record
 from pmuscan.catalog.fields import (
@@ -46,7 +46,7 @@ _CHOICES = {
 
 
 class Slip(NamedTuple):
-    check: str  # as `lint` names it
+    check: Literal["bad-field", "duplicate-field", "empty-field", "field-case", "ignored-field", "unknown-field"]
     field: str
     cause: str
     matters: bool = True  # whether it may change what is counted, or how

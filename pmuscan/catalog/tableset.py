@@ -41,6 +41,7 @@ class Catalog:
         return []
 
     def every_table(self) -> Iterator[Choice]:
+        """A folder whose mapfile is broken has none; for_cpu() tells the machines that need it."""
         raise NotImplementedError
 
 
@@ -89,6 +90,15 @@ class MappedFolder:
     def rows(self) -> list[Row]:
         where = self.files.where(self.mapfile)
         return parse_mapfile(decode_text(read_source(self.files, self.mapfile), where, CatalogError), where)
+
+    @cached_property
+    def fault(self) -> CatalogError | None:
+        """Why its mapfile cannot be read."""
+        try:
+            _ = self.rows
+        except CatalogError as error:
+            return error
+        return None
 
     @cached_property
     def is_perfmon(self) -> bool:
@@ -179,6 +189,8 @@ class MappedCatalog(Catalog):
 
     def every_table(self) -> Iterator[Choice]:
         for folder in self.folders:
+            if folder.fault:
+                continue
             patterns: dict[Table, list[str]] = {}
             for row in folder.event_rows:
                 if table := folder.table(row):

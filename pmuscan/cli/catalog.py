@@ -9,13 +9,14 @@ import time
 from collections.abc import Iterator
 
 from pmuscan import catalogs, scan
+from pmuscan.catalog.addresses import without_credentials
 from pmuscan.cli.options import add_machine_options
-from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note
+from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note, warn
 from pmuscan.cli.parsers import Parser
-from pmuscan.store.sources import UPSTREAM, Progress, is_git, without_credentials
+from pmuscan.store.sources import UPSTREAM, Progress, is_git
 from pmuscan.views.forms import Document
 
-_PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics")
+_PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics", "warnings")
 
 
 def configure(parser: Parser) -> None:
@@ -47,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
         emit_json({"removed": args.name}) if args.json else emit(f"removed {args.name}")
     else:
         added = _add(args)
+        for warning in added.warnings:
+            warn(warning)
         emit_json(_document(added)) if args.json else _print_catalogs([added], False)
     return 0
 
@@ -55,11 +58,10 @@ def _add(args: argparse.Namespace) -> catalogs.AddedCatalog:
     source = args.url if args.action == "fetch" else args.source
     if is_git(source) and sys.stderr.isatty():
         note(f"fetching from {without_credentials(source)}")
+    machine = scan(args.root, cpuid=args.cpuid, builtin=False, user_catalogs=False)
+    name = (args.name or "linux") if args.action == "fetch" else args.name
     with _progress_bar() as progress:
-        if args.action == "fetch":
-            return catalogs.fetch(url=source, ref=args.ref, name=args.name or "linux", progress=progress)
-        machine = scan(args.root, cpuid=args.cpuid, builtin=False, user_catalogs=False)
-        return catalogs.add(source, name=args.name, ref=args.ref, machine=machine, progress=progress)
+        return catalogs.add(source, name=name, ref=args.ref, machine=machine, progress=progress)
 
 
 @contextlib.contextmanager

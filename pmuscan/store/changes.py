@@ -12,18 +12,19 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from pmuscan.catalog.table import Table, read_source
-from pmuscan.catalog.tableset import Catalog, LooseCatalog, MappedCatalog
+from pmuscan.abi.cpuids import arch_of_cpuid
+from pmuscan.catalog.addresses import without_credentials
+from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.fileio.files import cause_of
 from pmuscan.store import store_folder
+from pmuscan.store.contents import files_to_keep, readable_tables
 from pmuscan.store.registry import FORMAT, MANIFEST, AddedCatalog, catalog_names, read_manifest
-from pmuscan.store.sources import PERF, Progress, fetch, without_credentials
+from pmuscan.store.sources import PERF, Progress, fetch
 
 _NAME = re.compile(r"\w[\w.\-]{0,99}", re.ASCII)
 _DATA = ".tables-"
-_STANDARD = ".standard"
 
 
 def add(
@@ -33,19 +34,20 @@ def add(
     ref: str | None = None,
     progress: Progress | None = None,
 ) -> AddedCatalog:
-    """`cpuids` gives the machine's CPU ids, first CPU first. It is asked only for a table that needs binding."""
+    """`cpuids` gives the machine's CPU ids, first CPU first. It is asked only for a loose or broken table."""
     if name is not None and not _NAME.fullmatch(name):
         raise CatalogError(name, "a catalog's name has only letters, digits, '_', '.' and '-'")
     origin = os.path.abspath(source) if source != PERF and os.path.exists(source) else without_credentials(source)
     with fetch(source, ref, progress) as (catalog, version):
-        tables = list(dict.fromkeys([*(choice.table for choice in catalog.every_table()), *catalog.common_tables()]))
-        # Reading every table now means that a broken one is refused here, not by each later command.
+        tables, warnings = readable_tables(catalog, cpuids)
         events = sum(len(named) for table in tables for named in table.contents.events.values())
         metrics = sum(len(named) for table in tables for named in table.contents.metrics.values())
         if not events and not metrics:
-            raise CatalogError(catalog.label, "holds no events or metrics")
-        files, layout = _files(catalog, tables)
+            raise CatalogError(catalog.label, "; ".join(["holds no events or metrics", *warnings[:3]]))
+        files, layout = files_to_keep(catalog, tables)
         bound = _binding(catalog, cpuids)
+    odd_ids = [cpuid for cpuid in bound if not arch_of_cpuid(cpuid)]
+    warnings += [f"'{cpuid}' has the form of no known CPU id; `pmuscan cpus` lists those" for cpuid in odd_ids]
     digest = hashlib.sha256(b"\0".join(files[path] for path in sorted(files))).hexdigest()[:12]
     with _locked() as others:
         name = name or _default_name(origin, bound, others)
@@ -60,6 +62,7 @@ def add(
             1 + max((other.order for other in others), default=0),
             f"{name}{_DATA}{os.urandom(4).hex()}",
             *layout,
+            tuple(warnings),
         )
         _write(added, files)
     return added
@@ -70,25 +73,6 @@ def remove(name: str) -> None:
         raise CatalogError(name, f"no added catalog has this name{did_you_mean(near_names(name, catalog_names()))}")
     with _locked():
         os.unlink(os.path.join(store_folder(), name + MANIFEST))
-
-
-def _files(
-    catalog: Catalog, tables: Sequence[Table]
-) -> tuple[dict[str, bytes], tuple[list[str], list[str], list[str], str]]:
-    """The files to keep, and the manifest's account of them."""
-    files = {path: read_source(table.files, path) for table in tables for path in table.paths}
-    if isinstance(catalog, MappedCatalog):
-        for folder in catalog.folders:
-            extra = [folder.mapfile, *(path for _, path in folder.standard if not folder.is_perfmon)]
-            files |= {path: read_source(folder.files, path) for path in extra}
-        return files, ([folder.folder for folder in catalog.folders], [], [], "")
-    (table,) = tables
-    own = list(files)
-    standard = {
-        path if source is table.files else f"{_STANDARD}/{path}": (source, path) for source, path in table.standard
-    }
-    files |= {kept: read_source(*source) for kept, source in standard.items()}
-    return files, ([], own, list(standard), table.unit)
 
 
 def _binding(catalog: Catalog, cpuids: Callable[[], Sequence[str]]) -> list[str]:

@@ -18,7 +18,7 @@ MANIFEST = ".json"
 
 
 class AddedCatalog(NamedTuple):
-    """Use `name`, `origin`, `version`, `added`, `cpuids`, `events` and `metrics`; the other fields are internal."""
+    """Use `name`, `origin`, `version`, `added`, `cpuids`, `events`, `metrics` and `warnings`; the rest is internal."""
 
     name: str
     origin: str
@@ -33,6 +33,7 @@ class AddedCatalog(NamedTuple):
     tables: list[str]
     standard: list[str]
     unit: str
+    warnings: tuple[str, ...] = ()  # what was left out or doubted when it was added
 
 
 def catalog_names() -> list[str]:
@@ -51,6 +52,7 @@ def read_manifest(name: str) -> AddedCatalog:
         manifest = json.loads(read_file(path, limits.DOCUMENT_BYTES))
         if manifest["format"] > FORMAT:
             raise CatalogError(path, f"has format {manifest['format']}, from a newer pmuscan; {remedy}")
+        manifest["warnings"] = tuple(manifest.get("warnings", ()))
         added = AddedCatalog(name, *(manifest[field] for field in AddedCatalog._fields[1:]))
         paths = [added.folder, *filter(None, added.mapped), *added.tables, *added.standard]
         if not all(map(is_safe_path, paths)) or not isinstance(added.order, int):

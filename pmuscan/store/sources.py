@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import http.client
 import io
 import os
 import re
 import subprocess
-import tempfile
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -16,18 +16,19 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pmuscan import limits
+from pmuscan.catalog.addresses import Address, parse_address, without_credentials
 from pmuscan.catalog.archive import Metered, Readable, unpack_tables
 from pmuscan.catalog.locations import catalog_in, open_catalog
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, read_head
+from pmuscan.store.repositories import checkout
 from pmuscan.version import __version__
 
 PERF = "perf"
 UPSTREAM = "https://github.com/torvalds/linux.git"
-_KERNEL_TABLES = "tools/perf/pmu-events/arch"
-_NETWORK_SECONDS = 60
+_PERF_LIST = "perf list -j"
 
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all where that is known
 
@@ -45,10 +46,6 @@ def is_git(source: str) -> bool:
     return source.rstrip("/").endswith(".git") or source.startswith(("git://", "git+", "ssh://", "git@", "file://"))
 
 
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]*@", "", text)
-
-
 @contextlib.contextmanager
 def fetch(source: str, ref: str | None, progress: Progress | None) -> Iterator[Fetched]:
     """The catalog can be read until the block ends."""
@@ -57,7 +54,7 @@ def fetch(source: str, ref: str | None, progress: Progress | None) -> Iterator[F
     if source == PERF:
         yield _from_perf()
     elif ref or (is_git(source) and not is_folder):
-        with _clone(source, ref) as fetched:
+        with _clone(source, ref, progress) as fetched:
             yield fetched
     elif is_web:
         with contextlib.ExitStack() as stack:
@@ -65,12 +62,14 @@ def fetch(source: str, ref: str | None, progress: Progress | None) -> Iterator[F
                 fetched = _download(source, progress)
             except _WebPage as page:  # a repository's front page has the address that git takes
                 try:
-                    fetched = stack.enter_context(_clone(source, None))
+                    fetched = stack.enter_context(_clone(source, None, progress))
                 except CatalogError:
                     raise page from None
             yield fetched
     elif "://" in source:
         raise CatalogError(without_credentials(source), "only http, https and git URLs are understood")
+    elif not os.path.lexists(source):
+        raise CatalogError(without_credentials(source), "no such file or directory")
     else:
         yield _from_disk(source, progress)
 
@@ -101,10 +100,11 @@ def _one_file(label: str, name: str, data: bytes) -> Catalog:
 
 
 def _download(url: str, progress: Progress | None) -> Fetched:
-    label = without_credentials(url)
+    address = parse_address(url)
+    label, opener = address.public, urllib.request.build_opener(_BasicAuth(address))
     try:
-        request = urllib.request.Request(url, headers={"User-Agent": f"pmuscan/{__version__}"})
-        with urllib.request.urlopen(request, timeout=_NETWORK_SECONDS) as response:
+        request = urllib.request.Request(label, headers={"User-Agent": f"pmuscan/{__version__}"})
+        with opener.open(request, timeout=limits.NETWORK_SECONDS) as response:
             length = response.headers.get("Content-Length", "")
             size = int(length) if length.isdecimal() else None
             metered = _metered(response, size, progress)
@@ -113,80 +113,76 @@ def _download(url: str, progress: Progress | None) -> Fetched:
                 return _from_archive(stream, label)
             data = stream.read(limits.DOCUMENT_BYTES + 1)
     except urllib.error.HTTPError as error:
-        raise CatalogError(label, f"the server answered {error.code} {error.reason}") from None
+        remedy = "check the user and password" if address.user else "give the URL as https://USER:PASSWORD@HOST/PATH"
+        hint = f"; {remedy}" if error.code == http.HTTPStatus.UNAUTHORIZED else ""
+        raise CatalogError(label, f"the server answered {error.code} {error.reason}{hint}") from None
     except (OSError, http.client.HTTPException, ValueError) as error:
-        cause = without_credentials(str(getattr(error, "reason", error)))
+        cause = str(getattr(error, "reason", error))
         raise CatalogError(label, f"cannot be downloaded: {cause}") from None
     if size is not None and len(data) < min(size, limits.DOCUMENT_BYTES):
         raise CatalogError(label, f"the download ended after {len(data)} of {size} bytes")
     if data.lstrip()[:1] == b"<":
         raise _WebPage(label, "is a web page, not an event table, a tar archive or a git repository")
-    name = re.sub(r"[^\w.\-]", "_", urllib.parse.urlsplit(url).path.rpartition("/")[2]).lstrip(".")
+    name = re.sub(r"[^\w.\-]", "_", urllib.parse.urlsplit(label).path.rpartition("/")[2]).lstrip(".")
     return Fetched(_one_file(label, name or "events.json", data))
 
 
+class _BasicAuth(urllib.request.BaseHandler):
+    """Sends a URL's credentials to its own server, also after a redirect there, and to no other."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        public, user, password = self._address
+        if (user or password) and urllib.parse.urlsplit(request.full_url)[:2] == urllib.parse.urlsplit(public)[:2]:
+            token = base64.b64encode(os.fsencode(f"{user}:{password}")).decode()
+            request.add_unredirected_header("Authorization", f"Basic {token}")
+        return request
+
+    https_request = http_request
+
+
 @contextlib.contextmanager
-def _clone(url: str, ref: str | None) -> Iterator[Fetched]:
-    """Of a kernel, only pmu-events is downloaded, where the server can filter."""
-    label = without_credentials(url)
-    with tempfile.TemporaryDirectory(prefix="pmuscan-") as clone:
-
-        def git(*args: str) -> str:
-            return _run(["git", "-C", clone, *args], label, "install git, or add a tar archive of the source")
-
-        git("init", "--quiet")
-        address = os.path.abspath(url) if os.path.exists(url) else url.removeprefix("git+")
-        git("remote", "add", "--", "origin", address)
-        try:
-            git("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--", "origin", ref or "HEAD")
-        except CatalogError as error:
-            if "dumb" not in error.cause:  # a plain web server can only give everything
-                raise
-            git("fetch", "--quiet", "--", "origin", ref or "HEAD")
-        commit = git("rev-parse", "FETCH_HEAD^{commit}").strip()
-        if git("ls-tree", commit, _KERNEL_TABLES):
-            git("sparse-checkout", "set", "--no-cone", f"/{_KERNEL_TABLES}/", "/Makefile")
-        git("checkout", "--quiet", commit)
-        _refuse_outward_links(clone, label)
-        files = DiskFiles(clone)
-        yield Fetched(catalog_in(files, label), f"{_kernel_version(files) or ref or ''} {commit[:12]}".strip())
+def _clone(url: str, ref: str | None, progress: Progress | None) -> Iterator[Fetched]:
+    with checkout(url, ref, (lambda done: progress(done, None)) if progress else None) as (folder, commit):
+        files = _ClonedFiles(folder, without_credentials(url))
+        yield Fetched(catalog_in(files, files.where("")), f"{_kernel_version(files) or ref or ''} {commit}".strip())
 
 
-def _refuse_outward_links(clone: str, label: str) -> None:
-    top = os.path.realpath(clone)
-    for folder, folders, names in os.walk(top):
-        for path in (os.path.join(folder, name) for name in (*folders, *names)):
-            if os.path.islink(path) and not os.path.realpath(path).startswith(top + os.sep):
-                raise CatalogError(label, f"the link {os.path.relpath(path, top)} leads out of the repository")
+class _ClonedFiles(DiskFiles):
+    """Messages name the repository, as its clone is soon gone."""
+
+    def __init__(self, folder: str, label: str) -> None:
+        super().__init__(folder)
+        self._label = label
+
+    def where(self, path: str) -> str:
+        return f"{self._label}:{path}" if path else self._label
 
 
 def _from_perf() -> Fetched:
-    label, remedy = "perf list -j", "install perf, or use `pmuscan catalog fetch`"
-    version = _run([PERF, "--version"], label, remedy).strip()
-    try:
-        listing = _run([PERF, "list", "-j", "--deprecated"], label, remedy)
-    except CatalogError as error:
-        cause = f"{version} failed ({error.cause}); JSON output needs a perf newer than 6.1"
-        raise CatalogError(label, cause) from None
-    return Fetched(_one_file(label, "perf-list.json", listing.encode()), version.replace(" version", ""))
+    version = _perf("--version").stdout.strip()
+    listing = _perf("list", "-j", "--deprecated")
+    if listing.returncode:
+        said = [*listing.stderr.strip().splitlines(), f"exit status {listing.returncode}"][0]
+        raise CatalogError(_PERF_LIST, f"{version or PERF} failed ({said}); JSON output needs a perf newer than 6.1")
+    return Fetched(_one_file(_PERF_LIST, "perf-list.json", listing.stdout.encode()), version.replace(" version", ""))
 
 
-def _run(command: list[str], label: str, remedy: str) -> str:
-    # Inside a git hook, these would point git at the user's own repository.
-    inherited = {
-        key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
-    environment = inherited | {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
+def _perf(*args: str) -> subprocess.CompletedProcess[str]:
     try:
-        done = subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+        return subprocess.run(
+            [PERF, *args],
+            env=os.environ | {"LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
         )
     except OSError as error:
-        raise CatalogError(label, f"{command[0]} cannot be run ({cause_of(error)}); {remedy}") from None
-    if done.returncode:
-        said = [line.strip() for line in done.stderr.splitlines() if line.strip() and not line.startswith("warning")]
-        raise CatalogError(label, without_credentials(said[0]) if said else f"exit status {done.returncode}")
-    return done.stdout
+        cause = f"perf cannot be run ({cause_of(error)}); install perf, or use `pmuscan catalog fetch`"
+        raise CatalogError(_PERF_LIST, cause) from None
 
 
 def _kernel_version(files: Files) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from pmuscan.catalog.compat import respects_case
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
@@ -17,7 +18,7 @@ from pmuscan.spec.bits import TooWide
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.testing.lint_tables import Item
-from pmuscan.testing.problems import Problems
+from pmuscan.testing.problems import Check, Problems
 
 Judged = list[tuple[Machine, Pmu, Verdict]]
 
@@ -44,6 +45,7 @@ def lint_against(
     for (table, scope), found in judged.items():
         if matched := [(machine, pmu) for machine, pmu, verdict in found if verdict.matched]:
             _lint_terms(items[table, scope], matched, problems)
+            _lint_compat_case(items[table, scope], found, problems)
             continue
         fitting = [row for row in found if row[2].unit.matched]
         # A kernel's tree holds every SoC's tables; those of the others are not at fault.
@@ -72,6 +74,7 @@ def _layers(catalog: Catalog, machine: Machine, problems: Problems) -> dict[Laye
 
 def _report_miss(items: list[Item], fitting: Judged, machine: Machine, problems: Problems) -> None:
     scope = items[0].read.scope
+    check: Check
     if fitting:
         reasons = [
             f"{pmu.identifier} ({'; '.join(dict.fromkeys(token.reason for token in verdict.tokens))})"
@@ -90,6 +93,18 @@ def _report_miss(items: list[Item], fitting: Judged, machine: Machine, problems:
         problems.add(item.file, item.line(field), "warning", check, message)
 
 
+def _lint_compat_case(items: list[Item], found: Judged, problems: Problems) -> None:
+    for _, pmu, verdict in found:
+        matched = [token for token in verdict.tokens if token.matched]
+        if matched and not any(respects_case(token, pmu.identifier or "") for token in matched):
+            message = (
+                f"the Compat '{matched[0].token}' matches the identifier {pmu.identifier} only by ignoring case, "
+                "which upstream perf does not do, so it would lose the entry"
+            )
+            for item in items:
+                problems.add(item.file, item.line("Compat"), "warning", "compat-case", message)
+
+
 def _lint_terms(items: list[Item], matched: list[tuple[Machine, Pmu]], problems: Problems) -> None:
     distinct = {(pmu.kind, *pmu.formats.items()): (machine, pmu) for machine, pmu in reversed(matched)}
     for machine, pmu in distinct.values():
@@ -102,7 +117,7 @@ def _lint_terms(items: list[Item], matched: list[tuple[Machine, Pmu]], problems:
             except Refusal as refusal:
                 is_wide = isinstance(refusal, TooWide)
                 same = refusal.cause if is_wide else refusal.cause.removeprefix(event.name)
-                check = "too-wide" if is_wide else "unknown-term"
+                check: Check = "too-wide" if is_wide else "unknown-term"
                 problems.add(item.file, item.line("EventName"), "error", check, refusal.cause, same)
                 continue
             for word, bits in builder.packer(pmu).stray_bits(packed.words).items() if number == pmu.type else ():

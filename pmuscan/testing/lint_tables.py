@@ -21,7 +21,7 @@ from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
-from pmuscan.testing.problems import Problems
+from pmuscan.testing.problems import Check, Problems
 
 # Events that x86 drivers name in sysfs, where no table shows them.
 _SYSFS_NAMES = ("topdown-", "slots", "tsc", "aperf", "mperf", "cycles-", "tx-", "el-", "mem-loads", "mem-stores")
@@ -86,7 +86,7 @@ class TableLint:
             except FieldError as error:
                 errors.append(error)
             for problem in errors:
-                check = "dangling-standard" if problem.field == "ArchStdEvent" else "bad-field"
+                check: Check = "dangling-standard" if problem.field == "ArchStdEvent" else "bad-field"
                 message = f"{entry_label(index, record.raw)}: {problem}"
                 add(file, field_line(record.raw, problem.field), "error", check, message)
 

@@ -1,4 +1,4 @@
-"""Finds the mistakes in event tables, each with its file and line."""
+"""Finds the mistakes in event tables and in a machine's own files, each with its file and line."""
 
 from __future__ import annotations
 
@@ -6,22 +6,65 @@ import functools
 import os
 from collections.abc import Iterable, Iterator
 
+from pmuscan import limits
 from pmuscan.catalog.builtin import builtin_catalog
+from pmuscan.catalog.dialects import looks_like_table
 from pmuscan.catalog.locations import open_catalog
 from pmuscan.catalog.table import Table, is_table_file
-from pmuscan.catalog.tableset import Catalog, LooseCatalog, MappedCatalog, MappedFolder, table_files, walk
-from pmuscan.errors import CatalogError
+from pmuscan.catalog.tableset import MAPFILE, Catalog, LooseCatalog, MappedCatalog, MappedFolder, table_files, walk
+from pmuscan.errors import CatalogError, PmuscanError, RootError, did_you_mean, near_names
+from pmuscan.fileio.files import is_archive, read_head
 from pmuscan.machine import Machine, Path
+from pmuscan.roots.folders import open_folder
 from pmuscan.testing.lint_machines import lint_against
 from pmuscan.testing.lint_mapfile import lint_mapfile
+from pmuscan.testing.lint_sysfs import lint_sysfs
 from pmuscan.testing.lint_tables import Item, TableLint
-from pmuscan.testing.problems import Problem, Problems
+from pmuscan.testing.problems import CHECKS, Problem, Problems
 
 
-def lint(path: Path, machines: Iterable[Machine] = ()) -> list[Problem]:
-    """The problems of a file, folder or archive of tables. With machines, also how the tables fit them."""
-    catalog, machines, problems = open_catalog(os.fspath(path)), list(machines), Problems()
+def lint(path: Path | None = None, machines: Iterable[Machine] = (), *, ignore: Iterable[str] = ()) -> list[Problem]:
+    """The problems of a file, folder or archive of tables, and how it fits the machines; with no path, their own.
 
+    `ignore` names the checks to leave out.
+    """
+    machines, problems, ignored = list(machines), Problems(), check_names(ignore)
+    if path is not None:
+        _lint_catalog(open_catalog(os.fspath(path)), machines, problems)
+    elif not machines:
+        raise PmuscanError("nothing to lint: give a table, a machine, or both")
+    else:
+        for machine in machines:
+            lint_sysfs(machine, problems)
+    return [problem for problem in problems.sorted() if problem.check not in ignored]
+
+
+def check_names(given: Iterable[str]) -> set[str]:
+    """Each may be a list with commas."""
+    names = {
+        name.strip().lower() for text in ([given] if isinstance(given, str) else given) for name in text.split(",")
+    }
+    for name in sorted(names.difference(CHECKS, [""])):
+        hint = did_you_mean(near_names(name, CHECKS)) or f"; the checks are {', '.join(CHECKS)}"
+        raise PmuscanError(f"lint has no check '{name}'{hint}")
+    return names
+
+
+def is_catalog(path: str) -> bool:
+    """Whether something that may be either is tables, as opposed to a machine."""
+    try:
+        if os.path.isdir(path):
+            open_folder(path)
+            return False
+        data = read_head(path, limits.YAML_BYTES)
+    except RootError:
+        return True
+    except OSError:  # a preset, or nothing at all
+        return path.lower().endswith(".json")
+    return os.path.basename(path) == MAPFILE or is_archive(data) or looks_like_table(data)
+
+
+def _lint_catalog(catalog: Catalog, machines: list[Machine], problems: Problems) -> None:
     @functools.cache
     def is_known_elsewhere(table: Table, name: str) -> bool:
         if any(name in pmu.event_names for machine in machines for pmu in machine.pmus.values()):
@@ -39,7 +82,6 @@ def lint(path: Path, machines: Iterable[Machine] = ()) -> list[Problem]:
         lint_against(catalog, tables, machines, problems)
     except CatalogError as error:
         problems.add(error.path, error.line, "error", "unreadable", error.cause)
-    return problems.sorted()
 
 
 def _tables(catalog: Catalog, problems: Problems) -> Iterator[tuple[Table, bool]]:

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 Severity = Literal["error", "warning"]
+Check = Literal[
+    "unreadable", "bad-field", "left-out", "unknown-field", "field-case", "duplicate-field", "ignored-field",
+    "empty-field", "duplicate", "dangling-standard", "bad-cpuid", "no-table", "shadowed-row", "unused-table",
+    "invalid-compat", "no-compat", "perf-compat", "bad-expression", "unknown-literal", "unknown-event", "no-row",
+    "unit-no-pmu", "compat-no-match", "compat-case", "unknown-term", "too-wide", "stray-bits", "bad-file", "bad-format",
+    "bad-event", "term-clash", "orphan-file", "duplicate-type", "description",
+]  # fmt: skip
+CHECKS: tuple[Check, ...] = get_args(Check)
 
 
 class Problem(NamedTuple):
@@ -25,7 +33,7 @@ class Problems:
         self._found: dict[tuple[str, str, str], Problem] = {}
         self._lines: dict[tuple[str, str, str], set[int]] = {}
 
-    def add(self, file: str, line: int | None, severity: Severity, check: str, message: str, same: str = "") -> None:
+    def add(self, file: str, line: int | None, severity: Severity, check: Check, message: str, same: str = "") -> None:
         """`same` tells repeats apart where the message names each entry."""
         key = file, check, same or message
         self._found.setdefault(key, Problem(file, line or 1, severity, check, message))

@@ -14,8 +14,7 @@ from support import ARM, HYBRID, PROJECT, SERVER, configs, event, run, write_fil
 
 import pmuscan
 from pmuscan import catalogs
-from pmuscan.store import changes
-from pmuscan.store import store_folder
+from pmuscan.store import changes, store_folder
 
 ARCH = "tools/perf/pmu-events/arch"
 LINUX = {
@@ -131,7 +130,10 @@ def test_a_cut_archive_is_refused(tmp_path, mode, keep):
 
 
 def test_a_table_with_no_mapfile_is_bound_to_a_cpu(tmp_path):
-    entries = [event("mine", BriefDescription="Own words"), event("mesh", Unit="arm_cmn", Compat="434*")]
+    entries = [
+        event("mine", BriefDescription="Own words"),
+        {"EventName": "mesh", "EventidCode": "1", "Unit": "arm_cmn", "Compat": "434*"},
+    ]
     table = write_files(tmp_path, {"t.json": entries}) / "t.json"
     assert run("catalog", "add", table, "--root", SERVER, "--json").json["cpuids"] == ["GenuineIntel-6-8F-8"]
     assert has_mine() and not has_mine(cpuid="GenuineIntel-6-8F-7") and not has_mine(ARM)
