@@ -1,75 +1,35 @@
-"""A check file: a matrix of machines and expectations."""
+"""A check file: machines, and what each must meet."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, cast
 
 from pmuscan import limits
-from pmuscan.abi.pmunames import is_glob
 from pmuscan.catalog.compat import CompatSyntax
-from pmuscan.errors import InputError, RootError, did_you_mean, near_names
+from pmuscan.errors import InputError
 from pmuscan.fileio.files import cause_of, read_file
 from pmuscan.fileio.schema import Value, load_document
-from pmuscan.machine import Machine, Path, open_catalogs
-from pmuscan.roots.paths import PRESET
-from pmuscan.roots.root import Root, RootSource, open_described, open_root
-from pmuscan.roots.stored import preset_names, relative_to
-from pmuscan.testing.expectations import KINDS, Expectation, read_expectations
+from pmuscan.machine import Machine, Path, modeller, open_catalogs
+from pmuscan.roots.root import Root, RootSource, open_root
+from pmuscan.roots.stored import relative_to
+from pmuscan.testing.expectations import KEYS, Expectation, read_expectations
+from pmuscan.testing.machinelist import read_machines, select_machines
+from pmuscan.testing.machinenames import fold_machines
+from pmuscan.testing.results import CheckReport, CheckResult
 
 FORMAT = 1
 _KEYS = ("version", "machines", "catalogs", "builtin", "compat_syntax", "checks")
-_CHECK_KEYS = ("name", "machines", "except", "every_core", *KINDS)
 _SYNTAXES = ("auto", "glob", "regex")
+_LOCAL = "local"
+_NAMES_IN_A_WARNING = 4
 
 
-class CheckResult(NamedTuple):
-    """Use the fields by name; their order may change."""
-
-    machine: str
-    kind: str  # "event", "absent", "encoding", "cap" or "metric"
-    subject: str
-    passed: bool
-    reason: str  # empty where it passed
-    check: str
-    line: int | None
-
-
-class CheckReport(NamedTuple):
-    path: str
-    machines: list[str]
-    results: list[CheckResult]
-    warnings: list[str]
-
-    @property
-    def failures(self) -> list[CheckResult]:
-        return [result for result in self.results if not result.passed]
-
-    @property
-    def passed(self) -> bool:
-        return not self.failures
-
-    def junit(self) -> str:
-        """JUnit XML, with a test suite for each machine."""
-        from xml.etree import ElementTree
-
-        def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
-            return ElementTree.SubElement(parent, tag, {key: _xml_text(str(text)) for key, text in attributes.items()})
-
-        top = ElementTree.Element("testsuites", tests=str(len(self.results)), failures=str(len(self.failures)))
-        for machine in self.machines:
-            results = [result for result in self.results if result.machine == machine]
-            suite = add(top, "testsuite", name=machine, tests=len(results), failures=sum(not r.passed for r in results))
-            for result in results:
-                case = add(suite, "testcase", classname=machine, name=f"{result.kind} {result.subject}")
-                if not result.passed:
-                    failure = add(case, "failure", message=result.reason)
-                    failure.text = _xml_text(f"{self.path}:{result.line}: {result.reason}")
-        ElementTree.indent(top)
-        return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(top, "unicode") + "\n"
+class _Check(NamedTuple):
+    title: str
+    machines: set[str]
+    expectations: list[Expectation]
 
 
 def check(
@@ -85,33 +45,62 @@ def check(
 
     `root` is a further machine, named `local`.
     """
-    path = os.fspath(path)
-    document = _load(path)
-    fields = document.fields(_KEYS)
-    roots = dict(_roots(fields["machines"])) if "machines" in fields else {}
-    if root is not None:
-        roots["local"] = open_root(root)
-    if not roots:
-        fields.get("machines", document).refuse("names no machine, so it tests nothing; give `machines`")
-    if "checks" not in fields or not fields["checks"].raw:
-        fields.get("checks", document).refuse("has no `checks`, so it tests nothing")
-    plan = [_read_check(item, list(roots)) for item in fields["checks"].items()]
-    if "compat_syntax" in fields and compat_syntax == "auto":
-        if fields["compat_syntax"].text().lower() not in _SYNTAXES:
-            fields["compat_syntax"].refuse(f"expected one of {', '.join(_SYNTAXES)}")
-        compat_syntax = cast(CompatSyntax, fields["compat_syntax"].text().lower())
-    own = [relative_to(item.text(), path) for item in fields["catalogs"].items()] if "catalogs" in fields else []
-    builtin = builtin and ("builtin" not in fields or fields["builtin"].flag())
-    tables = open_catalogs([*own, *catalogs], builtin=builtin, user_catalogs=False)
-    results, warnings = [], []
-    for name, found in roots.items():
-        machine = Machine(found, tables, cpuid, compat_syntax)
-        applicable = [(title, one) for title, chosen, expectations in plan if name in chosen for one in expectations]
-        for title, one in applicable:
+    return CheckFile(path, root, cpuid=cpuid, catalogs=catalogs, builtin=builtin, compat_syntax=compat_syntax).run()
+
+
+class CheckFile:
+    def __init__(
+        self,
+        path: Path,
+        root: RootSource | None,
+        *,
+        cpuid: str | None,
+        catalogs: Iterable[Path],
+        builtin: bool,
+        compat_syntax: CompatSyntax,
+    ) -> None:
+        self._document = document = _load(os.fspath(path))
+        fields = document.fields(_KEYS)
+        own = fields["catalogs"].items() if "catalogs" in fields else []
+        self.catalogs = [*(relative_to(item.text(), document.path) for item in own), *map(os.fspath, catalogs)]
+        self.inputs = [document.path]  # run() adds the files of the machines
+        builtin = builtin and ("builtin" not in fields or fields["builtin"].flag())
+        self._tables = open_catalogs(self.catalogs, builtin=builtin, user_catalogs=False)
+        self._root, self._cpuid = root, cpuid
+        self._syntax = _syntax(fields, compat_syntax)
+        self._listed = list(read_machines(fields["machines"], self._tables)) if "machines" in fields else []
+        sources = {listed.name: listed.source for listed in self._listed}
+        if root is not None and _LOCAL in sources:
+            fields["machines"].refuse(f"one is named {_LOCAL}, which is the name of the --root machine; rename it")
+        sources |= {} if root is None else {_LOCAL: None}
+        if not sources:
+            fields.get("machines", document).refuse("names no machine, so it tests nothing; give `machines`")
+        if "checks" not in fields or not fields["checks"].raw:
+            fields.get("checks", document).refuse("has no `checks`, so it tests nothing")
+        self._checks = [_read_check(item, sources) for item in fields["checks"].items()]
+
+    def run(self) -> CheckReport:
+        report = CheckReport(self._document.path, [], [], list(self._document.warnings))
+        warned: dict[str, list[str]] = {}  # the machines that gave each warning
+        model = modeller(self._tables)
+        local = None if self._root is None else open_root(self._root, model)
+        for listed in self._listed:
+            self._try_machine(listed.name, listed.open(model), report, warned)
+        if local:
+            self._try_machine(_LOCAL, local, report, warned)
+        report.warnings.extend(f"{fold_machines(names, _NAMES_IN_A_WARNING)}: {text}" for text, names in warned.items())
+        return report
+
+    def _try_machine(self, name: str, root: Root, report: CheckReport, warned: dict[str, list[str]]) -> None:
+        machine = Machine(root, self._tables, self._cpuid, self._syntax)
+        own = [(check.title, one) for check in self._checks if name in check.machines for one in check.expectations]
+        for title, one in own:
             reason = one.failure(machine)
-            results.append(CheckResult(name, one.kind, one.subject, reason is None, reason or "", title, one.line))
-        warnings += [f"{name}: {warning}" for warning in machine.warnings or ["no check is for it"] * (not applicable)]
-    return CheckReport(path, list(roots), results, warnings)
+            report.results.append(CheckResult(name, one.kind, one.subject, not reason, reason or "", title, one.line))
+        for warning in machine.warnings if own else [*machine.warnings, "no check is for it"]:
+            warned.setdefault(warning, []).append(name)
+        report.machines.append(name)
+        self.inputs += root.sources
 
 
 def _load(path: str) -> Value:
@@ -123,69 +112,18 @@ def _load(path: str) -> Value:
     return document
 
 
-def _roots(section: Value) -> Iterator[tuple[str, Root]]:
-    """A mapping gives names. In a list, which may hold globs, a machine is named after its file."""
-    if isinstance(section.raw, Mapping):
-        for name, value in section.entries():
-            is_inline = isinstance(value.raw, Mapping)
-            yield (
-                name,
-                open_described(value, name) if is_inline else _open(relative_to(value.text(), value.path), value),
-            )
-        return
-    names = set()
-    for item in section.items():
-        for source in _expand(item):
-            name = re.sub(
-                r"\.(ya?ml|json|snap(shot)?|txt)$", "", os.path.basename(source.removeprefix(PRESET).rstrip("/"))
-            )
-            if name in names:
-                item.refuse(f"two machines would be named {name}; use a mapping to name them")
-            names.add(name)
-            yield name, _open(source, item)
+def _syntax(fields: dict[str, Value], given: CompatSyntax) -> CompatSyntax:
+    if "compat_syntax" not in fields or given != "auto":
+        return given
+    if (text := fields["compat_syntax"].text().lower()) not in _SYNTAXES:
+        fields["compat_syntax"].refuse(f"expected one of {', '.join(_SYNTAXES)}")
+    return cast(CompatSyntax, text)
 
 
-def _expand(item: Value) -> list[str]:
-    text = item.text()
-    if not is_glob(text):
-        return [relative_to(text, item.path)]
-    import glob
-
-    if text.startswith(PRESET):
-        found = [PRESET + name for name in preset_names() if fnmatchcase(PRESET + name, text)]
-    else:
-        found = [
-            relative_to(name, item.path) for name in sorted(glob.glob(text, root_dir=os.path.dirname(item.path) or "."))
-        ]
-    return found or item.refuse(f"{text} matches no machine")
-
-
-def _open(source: str, value: Value) -> Root:
-    try:
-        return open_root(source)
-    except RootError as error:
-        value.refuse(str(error))
-
-
-def _read_check(item: Value, machines: list[str]) -> tuple[str, set[str], list[Expectation]]:
-    fields = item.fields(_CHECK_KEYS)
-    chosen = _select(fields["machines"], machines) if "machines" in fields else set(machines)
-    chosen -= _select(fields["except"], machines) if "except" in fields else set()
+def _read_check(item: Value, sources: Mapping[str, str | None]) -> _Check:
+    fields = item.fields(("name", "machines", "except", *KEYS))
+    chosen = select_machines(fields["machines"], sources) if "machines" in fields else set(sources)
+    chosen -= select_machines(fields["except"], sources) if "except" in fields else set()
     if not chosen:
         item.refuse("no machine is left, so it tests nothing")
-    return fields["name"].text() if "name" in fields else "", chosen, read_expectations(item, fields)
-
-
-def _select(patterns: Value, machines: list[str]) -> set[str]:
-    chosen: set[str] = set()
-    for pattern in patterns.items():
-        text = pattern.text()
-        found = [name for name in machines if name == text or fnmatchcase(name, text)]
-        hint = "" if found else did_you_mean(near_names(text, machines, 1))
-        chosen.update(found or pattern.refuse(f"'{text}' matches no machine, so it tests nothing{hint}"))
-    return chosen
-
-
-def _xml_text(text: str) -> str:
-    """XML 1.0 has no way to write most control characters."""
-    return re.sub("[^\t\n -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", "\ufffd", text)
+    return _Check(fields["name"].text() if "name" in fields else "", chosen, read_expectations(item, fields))

@@ -1,22 +1,23 @@
-"""The `checks` of a check file: what each asks, and whether a machine meets it."""
+"""The `checks` of a check file, read into what each asks of a machine. docs/checks.md has the keys."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from pmuscan.abi.pmunames import folded
-from pmuscan.abi.terms import WORDS, parse_number
+from pmuscan.abi.terms import WORDS, parse_number, parse_scale
 from pmuscan.errors import SpecError
 from pmuscan.fileio.schema import Value
 from pmuscan.machine import Machine
-from pmuscan.spec.event import Event
-from pmuscan.spec.syntax import parse_spec
+from pmuscan.testing import event_checks, pmu_checks
+from pmuscan.testing.event_checks import Reach
 
-KINDS = ("events", "absent", "encodings", "caps", "metrics")
 _NUMBERS = ("type", *WORDS, "precise_ip", "sample_period")
 _FLAGS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
+# The keys that each switch makes stricter.
+_SWITCHES = {"every_core": ("events", "metrics", "any_of"), "every_instance": ("events", "encodings", "any_of")}
 
 
 class Expectation(NamedTuple):
@@ -26,157 +27,147 @@ class Expectation(NamedTuple):
     failure: Callable[[Machine], str | None]  # why a machine does not meet it
 
 
-def read_expectations(check: Value, fields: dict[str, Value]) -> list[Expectation]:
-    every_core = "every_core" in fields and fields["every_core"].flag()
-    if every_core and not fields.keys() & {"events", "metrics"}:
-        fields["every_core"].refuse("tests nothing without `events` or `metrics`")
+def read_expectations(check: Value, fields: dict[str, Value], inherited: Reach | None = None) -> list[Expectation]:
+    switches = {key: fields[key].flag() for key in _SWITCHES if key in fields}
+    for key, is_on in switches.items():
+        if is_on and not fields.keys() & _SWITCHES[key]:
+            fields[key].refuse(f"tests nothing without one of {', '.join(_SWITCHES[key])}")
+    reach = (inherited or Reach())._replace(**switches)
     found: list[Expectation] = []
-    for kind in KINDS:
-        if kind in fields:
-            found += list(_read(kind, fields[kind], every_core)) or fields[kind].refuse("is empty, so it tests nothing")
-    return found or check.refuse(f"tests nothing; give one of {', '.join(KINDS)}")
+    for key, read in _READERS.items():
+        if key in fields:
+            found += list(read(fields[key], reach)) or _refuse_empty(fields[key])
+    return found or check.refuse(f"tests nothing; give one of {', '.join(_READERS)}")
 
 
-def _read(kind: str, section: Value, every_core: bool) -> Iterator[Expectation]:
-    if kind == "encodings":
-        for spec, value in section.entries():
-            for item in value.items() or value.refuse("is empty, so it tests nothing"):
-                yield _read_encoding(_spec(spec, value), item)
-    elif kind == "caps":
-        for pmu, caps in section.entries():
-            for cap, value in list(caps.entries()) or caps.refuse("is empty, so it tests nothing"):
-                wanted = None if value.raw is None else value.text()
-                subject = f"{pmu} has no {cap}" if wanted is None else f"{pmu} {cap}={wanted}"
-                yield Expectation("cap", subject, value.line, partial(_cap, pmu, cap, wanted))
-    else:
-        for item in section.items():
-            if kind == "metrics":
-                yield Expectation("metric", item.text(), item.line, partial(_metric, item.text(), every_core))
-            elif kind == "absent":
-                yield Expectation("absent", item.text(), item.line, partial(_absent, _spec(item.text(), item)))
-            else:
-                yield Expectation(
-                    "event", item.text(), item.line, partial(_event, _spec(item.text(), item), every_core)
-                )
+def _refuse_empty(value: Value) -> NoReturn:
+    value.refuse("is empty, so it tests nothing")
 
 
 def _spec(spec: str, value: Value) -> str:
     """A spec that no machine could take would always pass as absent."""
     try:
-        parse_spec(spec)
+        event_checks.member_texts(spec)
     except SpecError as error:
         hint = "; inside [ ], quote a spec that has a comma" if "/" in spec or "=" in spec else ""
-        value.refuse(f"{error}{hint}")
+        value.refuse(f"{SpecError(spec, error.column, error.cause, error.suggestions)}{hint}")
     return spec
 
 
-def _read_encoding(spec: str, value: Value) -> Expectation:
-    fields = value.fields(("pmu", *_NUMBERS, *_FLAGS))
-    pmu = fields.pop("pmu").text() if "pmu" in fields else None
-    if not fields:
-        value.refuse("tests nothing; give config, or another field of the attr")
-    wanted = {key: item.flag() if key in _FLAGS else item.parsed(parse_number) for key, item in fields.items()}
-    subject = " ".join(
-        [spec, *([f"on {pmu}"] if pmu else []), *(f"{key}={item.text()}" for key, item in fields.items())]
-    )
-    return Expectation("encoding", subject, value.line, partial(_encoding, spec, pmu, wanted))
+def _events(section: Value, reach: Reach, *, briefly: bool = False) -> Iterator[Expectation]:
+    for item in section.items():
+        spec = _spec(item.text(), item)
+        yield Expectation("event", spec, item.line, partial(event_checks.event_failure, spec, reach, briefly=briefly))
 
 
-def _encode(machine: Machine, spec: str) -> list[Event] | str:
-    """The events, or `explain`'s reason for their absence."""
-    try:
-        return [event for event in machine.encode(spec) if not event.implied]
-    except SpecError as error:
-        explanation = machine.explain(spec)
-        near = f"; near names: {', '.join(explanation.near)}" if explanation.near else ""
-        return error.cause if explanation.found else explanation.reason + near
+def _absent(section: Value, reach: Reach) -> Iterator[Expectation]:
+    for item in section.items():
+        spec = _spec(item.text(), item)
+        yield Expectation("absent", spec, item.line, partial(event_checks.absence_failure, spec))
 
 
-def _cores_without(machine: Machine, having: set[str]) -> list[str]:
-    return [pmu.name for pmu in machine.core_pmus if pmu.name not in having]
+def _metrics(section: Value, reach: Reach) -> Iterator[Expectation]:
+    for item in section.items():
+        yield Expectation("metric", item.text(), item.line, partial(event_checks.metric_failure, item.text(), reach))
 
 
-def _event(spec: str, every_core: bool, machine: Machine) -> str | None:
-    events = _encode(machine, spec)
-    if isinstance(events, str):
-        return events
-    if not every_core:
-        return None
-    if not machine.core_pmus:
-        return "the machine has no core PMU"
-    for name in dict.fromkeys(event.name for event in events):
-        having = {event.pmu.name for event in events if event.pmu and event.name == name}
-        if lacking := _cores_without(machine, having):
-            why = _encode(machine, f"{lacking[0]}/{name.partition(':')[0]}/") if "/" not in name else []
-            reason = f": {why}" if isinstance(why, str) else ""
-            return f"{name} resolves on {folded(sorted(having))}, but not on {', '.join(lacking)}{reason}"
-    return None
+def _fits(section: Value, reach: Reach) -> Iterator[Expectation]:
+    if specs := [_spec(item.text(), item) for item in section.items()]:
+        yield Expectation("fits", ", ".join(specs), section.line, partial(event_checks.fit_failure, specs))
 
 
-def _absent(spec: str, machine: Machine) -> str | None:
-    try:
-        machine.encode(spec)
-    except SpecError:
-        # An event that only lacks its parameters is there all the same, and so is a metric.
-        if not machine.index.find(spec.lower()) and not any(m.available for m in machine.metric_index.named(spec)):
+def _encodings(section: Value, reach: Reach) -> Iterator[Expectation]:
+    for spec, value in section.entries():
+        for item in value.items() or _refuse_empty(value):
+            fields = item.fields(("pmu", *_NUMBERS, *_FLAGS, "scale", "unit"))
+            pmu = fields.pop("pmu").text() if "pmu" in fields else None
+            if not fields:
+                item.refuse("tests nothing; give config, or another field of the attr")
+            wanted = {key: _encoding_field(key, field) for key, field in fields.items()}
+            words = [spec, *([f"on {pmu}"] if pmu else []), *(f"{key}={field.text()}" for key, field in fields.items())]
+            failure = partial(event_checks.encoding_failure, _spec(spec, value), pmu, wanted, reach)
+            yield Expectation("encoding", " ".join(words), item.line, failure)
+
+
+def _encoding_field(key: str, value: Value) -> float | str:
+    if key == "unit":
+        return value.text()
+    return value.flag() if key in _FLAGS else value.parsed(parse_scale if key == "scale" else parse_number)
+
+
+def _caps(section: Value, reach: Reach) -> Iterator[Expectation]:
+    for pmu, caps in section.entries():
+        for cap, value in list(caps.entries()) or _refuse_empty(caps):
+            wanted = None if _is_null(value) else value.text()
+            subject = f"{pmu} has no {cap}" if wanted is None else f"{pmu} {cap}={wanted}"
+            yield Expectation("cap", subject, value.line, partial(pmu_checks.cap_failure, pmu, cap, wanted))
+
+
+def _identifiers(section: Value, reach: Reach) -> Iterator[Expectation]:
+    for pmu, value in section.entries():
+        items = [] if _is_null(value) else value.items() or _refuse_empty(value)
+        wanted = [item.text(numbers=False) for item in items]
+        subject = f"{pmu} is {' or '.join(wanted)}" if wanted else f"{pmu} has none"
+        yield Expectation("identifier", subject, value.line, partial(pmu_checks.identifier_failure, pmu, wanted))
+
+
+def _is_null(value: Value) -> bool:
+    if value.is_blank:
+        value.warn("is empty, which demands that the PMU has none; write null if that is meant")
+    return value.raw is None
+
+
+def _instances(section: Value, reach: Reach) -> Iterator[Expectation]:
+    for pmu, value in section.entries():
+        found = re.fullmatch(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", value.text())
+        wanted = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
+        if not wanted:
+            value.refuse(f"expected a number, or a rising range such as 2-8, not '{value.text()[:40]}'")
+        failure = partial(pmu_checks.instances_failure, pmu, wanted)
+        yield Expectation("instances", f"{pmu}: {value.text()}", value.line, failure)
+
+
+def _any_of(section: Value, reach: Reach) -> Iterator[Expectation]:
+    """Each alternative is a spec, or a mapping of expectations that must all hold."""
+    if not isinstance(section.raw, list):
+        section.refuse("expected a list of alternatives, such as [l2_rqsts.miss, l2d_cache_refill]")
+    choices = [
+        read_expectations(item, item.fields(KEYS), reach)
+        if isinstance(item.raw, Mapping)
+        else [*_events(item, reach, briefly=True)]
+        for item in section.items()
+    ]
+    if any(isinstance(item.raw, list) for item in section.items()):
+        section.refuse("an alternative is one spec or a mapping; for several events, write {events: [a, b]}")
+    if choices:
+        subject = " | ".join(" and ".join(label(one.kind, one.subject) for one in choice) for choice in choices)
+        yield Expectation("any_of", subject, section.line, partial(_every_choice_fails, choices))
+
+
+def _every_choice_fails(choices: list[list[Expectation]], machine: Machine) -> str | None:
+    reasons = []
+    for choice in choices:
+        failed = (f"{label(one.kind, one.subject)}: {reason}" for one in choice if (reason := one.failure(machine)))
+        if (first := next(failed, None)) is None:
             return None
-    explanation = machine.explain(spec)
-    return f"it must not resolve, but {explanation.reason}" if explanation.found else None
+        reasons.append(first)
+    return " | ".join(reasons)
 
 
-def _encoding(spec: str, pmu: str | None, wanted: dict[str, int], machine: Machine) -> str | None:
-    events = _encode(machine, spec)
-    if isinstance(events, str):
-        return events
-    if pmu is not None:
-        chosen = set(machine.find_pmus(pmu))
-        if not (events := [event for event in events if event.pmu in chosen]):
-            return f"it does not resolve on {pmu}"
-    wrong: dict[str, list[str]] = {}
-    for event in events:
-        for key, value in wanted.items():
-            if (found := getattr(event.attr, key)) != value:
-                show = hex if key in WORDS else str
-                wrong.setdefault(f"{key} is {show(found)}, not {show(value)}", []).append(
-                    event.pmu.name if event.pmu else "-"
-                )
-    if not wrong:
-        return None
-    winners = [c for c in machine.explain(spec).candidates if c.matched and not c.overridden_by]
-    sources = "".join(f"; {candidate.source} gives {candidate.definition}" for candidate in winners)
-    return "; ".join(f"on {folded(pmus)} {what}" for what, pmus in wrong.items()) + sources
+def label(kind: str, subject: str) -> str:
+    """An expectation in a few words."""
+    return {"event": "", "absent": "no ", "any_of": "any of "}.get(kind, kind + " ") + subject
 
 
-def _cap(pattern: str, cap: str, wanted: str | None, machine: Machine) -> str | None:
-    pmus = machine.find_pmus(pattern)
-    if not pmus:
-        return f"no PMU matches {pattern}"
-    wrong: dict[str | None, list[str]] = {}
-    for pmu in pmus:
-        if not _is_same(pmu.caps.get(cap), wanted):
-            wrong.setdefault(pmu.caps.get(cap), []).append(pmu.name)
-    told = (
-        f"{folded(names)} has {f'no {cap}' if found is None else f'{cap}={found}'}" for found, names in wrong.items()
-    )
-    return "; ".join(told) or None
-
-
-def _is_same(found: str | None, wanted: str | None) -> bool:
-    try:
-        return found == wanted or parse_number(found or "") == parse_number(wanted or "")
-    except ValueError:
-        return False
-
-
-def _metric(name: str, every_core: bool, machine: Machine) -> str | None:
-    metrics = machine.metric_index.named(name)
-    having = {metric.pmu for metric in metrics if metric.available}
-    lacking = _cores_without(machine, having) if every_core else []
-    if having and not lacking:
-        return None
-    if not machine.metric_index.names():
-        return "no metrics are loaded for this machine; the built-in tables have none, so name a catalog in `catalogs`"
-    explanation = machine.explain(name)
-    if having:
-        return f"it is not available on {', '.join(lacking)}; {explanation.reason}"
-    return "it is an event here, not a metric" if explanation.outcomes and not metrics else explanation.reason
+_READERS = {
+    "events": _events,
+    "absent": _absent,
+    "encodings": _encodings,
+    "caps": _caps,
+    "metrics": _metrics,
+    "identifiers": _identifiers,
+    "instances": _instances,
+    "any_of": _any_of,
+    "fits": _fits,
+}
+KEYS = (*_SWITCHES, *_READERS)

@@ -48,12 +48,11 @@ def test_expectations(tmp_path, body, failures):
     assert report.results and report.passed == (not failures)
 
 
-def test_the_table_json_and_junit_report_every_failure(tmp_path):
+def test_the_text_json_and_junit_report_every_failure(tmp_path):
     path = check_file(tmp_path, '  - events: [cs, cycles, nope]\n  - {machines: vm, metrics: "<a&\\x01>"}')
     result = run("check", path, "--junit", tmp_path / "r.xml")
-    rows = [line.split() for line in result.out.splitlines()]
-    assert rows[:3] == [["laptop", "server", "vm"], ["cs", "ok", "ok", "ok"], ["cycles", "ok", "ok", "FAIL"]]
-    assert (result.status, result.out.splitlines()[-1]) == (1, "5 passed, 5 failed")
+    assert (result.status, result.out.splitlines()[0]) == (1, "FAIL on 3 of 3 machines: 5 passed, 5 failed")
+    assert "metric <a&\\x01>" in result.out
     assert sum(not row["passed"] for row in run("check", path, "--json").json["results"]) == 5
     xml = ElementTree.parse(tmp_path / "r.xml")
     assert (len(xml.findall(".//testcase")), len(xml.findall(".//failure"))) == (10, 5)
