@@ -1,0 +1,177 @@
+"""The order of a search's answers: most of the query first, then the fewest words that were not asked for."""
+
+from __future__ import annotations
+
+import fnmatch
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pmuscan import limits
+from pmuscan.errors import PmuscanError, near_names
+from pmuscan.resolve.listing import EventInfo
+from pmuscan.search.candidates import IMPLIED, NAMED, Candidate, Hit, candidates
+from pmuscan.search.glossary import Word, glossary
+from pmuscan.sysfs.hardware import Hardware
+
+if TYPE_CHECKING:
+    from pmuscan.metrics.bindings import Metric
+
+# Scores count in words: 1 is the cost of a word in a name that the query did not ask for.
+_WHOLE_QUERY = 24.0
+_EXACT_NAME = 24.0
+_PLAIN_WORD, _PART_OF_WORD, _CONTRARY_WORD = 0.1, 0.3, 2.5
+_MOST_WORDS = 6.0  # a long name that has the whole query stays above a short one that has half
+_LATER_ANSWER, _NOT_THE_TOPIC = 0.45, 1.2
+_KNOWN_ANSWER = 0.1  # the words of a name that a topic gives count only so much
+_SAME_FAMILY, _MOST_FAMILY = 0.35, 2.0
+_LEAST_SHARE = 0.6  # of the query, so one word of two is not enough
+_SPREAD = 11.0  # answers this far below the best are dropped
+_PLAIN_WEIGHT, _UNKNOWN_WEIGHT, _BROAD_WEIGHT = 1.0, 1.5, 2.8
+
+
+class _Reading(NamedTuple):
+    """One way to take a query."""
+
+    weights: dict[str, float]
+    required: frozenset[str] = frozenset()
+    cost: float = 0.0
+    glob: str = ""  # for names that count as having the required meanings
+
+
+def search(query: str, events: Iterable[EventInfo], metrics: Iterable[Metric], hardware: Hardware) -> list[Hit]:
+    """Best first. Raises PmuscanError for a query past the limit."""
+    if len(query) > limits.SPEC_CHARS or len(re.findall(r"[^\W_]+", query)) > limits.SEARCH_WORDS:
+        raise PmuscanError(f"a search is longer than the limit of {limits.SEARCH_WORDS} words")
+    pool = candidates(events, metrics, hardware.pmus)
+    frequencies = Counter(meaning for one in pool for meaning, credit in one.credits.items() if credit >= IMPLIED)
+    known = {meaning for one in pool for meaning in one.credits}
+    asked = [meaning for word in glossary().words(query) for meaning in _understood(word, known)]
+    weights = {meaning: _weight(meaning, frequencies[meaning], len(pool), known) for meaning in asked}
+    scores: dict[Hit, float] = {}
+    for reading in _readings(weights):
+        for one in _fitting(pool, reading):
+            if (score := _score(one, reading, weights)) is not None:
+                scores[one.hit] = max(score + one.standing, scores.get(one.hit, -math.inf))
+    exact = _letters(query)
+    for one in pool if exact else ():
+        if exact in (_letters(one.name), _letters(one.name.removeprefix("std."))):
+            scores[one.hit] = _WHOLE_QUERY + _EXACT_NAME + one.standing
+    return _in_order([(score, hit) for hit, score in scores.items()])
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
+
+
+def _understood(word: Word, known: set[str]) -> Word:
+    """A word that nothing here has may be cut short, run on, or mistyped."""
+    vocabulary, text = glossary().vocabulary, word[0]
+    if len(word) > 1 or text in known or text in vocabulary or len(text) < 4 or not text.isalpha():
+        return word
+    spellings = {meaning: (meaning,) for meaning in known} | vocabulary
+    for cut in range(2, len(text) - 2):
+        if text[:cut] in vocabulary and text[cut:] in vocabulary:
+            return tuple(glossary().meanings(f"{text[:cut]} {text[cut:]}"))
+    longer = sorted((other for other in spellings if other.startswith(text)), key=lambda other: (len(other), other))
+    found = longer or near_names(text, spellings, 1, cutoff=0.82)
+    return spellings[found[0]] if found else word
+
+
+def _weight(meaning: str, frequency: int, total: int, known: set[str]) -> float:
+    """Rare meanings tell more. One of the field's that this machine lacks tells most, so that no other stands in."""
+    if meaning in glossary().plain:
+        return _PLAIN_WEIGHT
+    if meaning in glossary().broad:
+        return _BROAD_WEIGHT
+    if meaning not in known and meaning not in glossary().vocabulary:
+        return _UNKNOWN_WEIGHT
+    return 3 + math.log(1 + total / (1 + frequency)) / 2
+
+
+def _readings(weights: dict[str, float]) -> Iterator[_Reading]:
+    """The query as it stands, and each answer of the topics that it fits."""
+    if not weights:
+        return
+    optional = {meaning for meaning, weight in weights.items() if weight <= _UNKNOWN_WEIGHT}
+    topics = glossary().topics
+    fits = [(ask, topic) for topic in topics for ask in topic.asks if ask <= weights.keys()]
+    fits += [
+        (ask, topic) for topic in topics for ask in topic.onlies if weights.keys() - optional <= ask <= weights.keys()
+    ]
+    fits = [(ask, topic) for ask, topic in fits if not any(ask < other for other, _ in fits)]
+    yield _Reading(weights, cost=_NOT_THE_TOPIC if fits else 0.0)
+    for ask, topic in fits:
+        rest = {meaning: weight for meaning, weight in weights.items() if meaning not in ask}
+        share = sum(weights[meaning] for meaning in ask)
+        for position, find in enumerate(topic.finds):
+            cost = _LATER_ANSWER * position**0.75
+            if isinstance(find, str):
+                yield _Reading(weights, ask, cost, find)
+            else:
+                yield _Reading(dict.fromkeys(find, share / len(find)) | rest, find, cost)
+
+
+def _fitting(pool: list[Candidate], reading: _Reading) -> list[Candidate]:
+    if reading.glob:
+        fits = re.compile(fnmatch.translate(reading.glob)).match
+        return [one for one in pool if fits(one.name)]
+    for meaning in reading.required:
+        pool = [one for one in pool if one.credits.get(meaning, 0) >= IMPLIED]
+    return pool
+
+
+def _score(one: Candidate, reading: _Reading, asked: dict[str, float]) -> float | None:
+    credits = one.credits | dict.fromkeys(reading.required, NAMED) if reading.glob else one.credits
+    found = sum(weight * credits.get(meaning, 0) for meaning, weight in reading.weights.items())
+    share = found / sum(reading.weights.values())
+    if share < _LEAST_SHARE or _is_rival(one, asked):
+        return None
+    surplus = _surplus(one.words, reading.weights.keys() | asked.keys()) * (_KNOWN_ANSWER if reading.glob else 1)
+    return _WHOLE_QUERY * share - _MOST_WORDS * math.tanh(surplus / _MOST_WORDS) - reading.cost
+
+
+def _is_rival(one: Candidate, asked: dict[str, float]) -> bool:
+    """Whether it is about stores where loads were asked for, or another cache level."""
+    for rivals in glossary().rivals:
+        wanted = rivals & asked.keys()
+        has = {meaning for meaning in rivals if one.credits.get(meaning, 0) >= IMPLIED}
+        if wanted and has and not wanted & has:
+            return True
+    return False
+
+
+def _surplus(words: Sequence[Word], asked: set[str]) -> float:
+    """What a name says beyond the query, which is what makes it a variant."""
+    words_of, cost, seen = glossary(), 0.0, set(asked)
+    contrary = words_of.contrary.union(*(rivals for rivals in words_of.rivals if rivals & asked))
+    for word in words:
+        used = any(meaning in asked or asked.intersection(words_of.also.get(meaning, ())) for meaning in word)
+        fresh = [meaning for meaning in word if meaning not in seen]
+        seen.update(fresh)
+        telling = [meaning for meaning in fresh if meaning not in words_of.plain]
+        if contrary.intersection(fresh):
+            cost += _CONTRARY_WORD
+        elif telling:
+            cost += _PART_OF_WORD * len(telling) if used else 1.0
+        elif fresh and not used:
+            cost += _PLAIN_WORD
+    return cost
+
+
+def _in_order(scored: list[tuple[float, Hit]]) -> list[Hit]:
+    """Each further variant of one event gives way a little, so that the first few answers differ."""
+    seen: Counter[str] = Counter()
+    spread = []
+    for score, hit in sorted(scored, key=_rank):
+        family = hit.name if hit.kind == "metric" else hit.name.partition(".")[0].rstrip("0123456789")
+        spread.append((score - min(seen[family] * _SAME_FAMILY, _MOST_FAMILY), hit))
+        seen[family] += 1
+    best = max((score for score, _ in scored if score < _WHOLE_QUERY + _EXACT_NAME), default=0.0)
+    return [hit for score, hit in sorted(spread, key=_rank) if score > best - _SPREAD]
+
+
+def _rank(scored: tuple[float, Hit]) -> tuple[float, int, str]:
+    return -round(scored[0], 6), len(scored[1].name), scored[1].name
