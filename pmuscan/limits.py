@@ -18,7 +18,6 @@ PATTERN_CHARS = 4096
 PATTERN_REPEATS = 10_000  # the product of a regex's {n,m} counts
 MATCH_SECONDS = 0.25
 SEARCH_WORDS = 32
-STAT_OUTPUT_BYTES = 256 << 20
 STAT_LINE_CHARS = 1 << 20  # a line of what `perf stat` printed
 NETWORK_SECONDS = 30  # how long a server may send nothing, over git or http
 TASK_ID = 1 << 22  # the kernel's PID_MAX_LIMIT

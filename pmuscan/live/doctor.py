@@ -11,7 +11,9 @@ from pmuscan.live.finding import Finding
 from pmuscan.live.probe import ADMIN_REMEDY, PRIVILEGE_REMEDY, SECCOMP_REMEDY, probe
 from pmuscan.live.watchdog import holds_counter
 from pmuscan.resolve.index import EventIndex
+from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
+from pmuscan.spec.event import support_of
 from pmuscan.sysfs.hardware import Hardware
 
 # What each level of perf_event_paranoid adds (Documentation/admin-guide/perf-security.rst).
@@ -134,6 +136,10 @@ def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding
         Finding("spec", "warning", warning, "follow the warning, or go on if it is meant", spec) for warning in warnings
     ]
     if encoder.hardware.root.live:
-        return findings + probe(spec, events, conditions)
+        opened = probe(spec, events, conditions)
+        if (support := support_of(events)).status == UNSUPPORTED and all(finding.status == "ok" for finding in opened):
+            remedy = "`pmuscan search` finds others like it"
+            return [Finding("spec", "error", f"it opens, but will count nothing: {support.reason}", remedy, spec)]
+        return findings + opened
     cause = "it encodes; it was not opened, as the root is not the running machine"
     return [*findings, Finding("spec", "note", cause, "run `pmuscan doctor` on that machine to open it", spec)]

@@ -41,10 +41,19 @@ class Machine:
     """What one machine can count. Made by scan(); scan again for a fresh view."""
 
     def __init__(
-        self, root: Root, catalogs: Sequence[Catalog], cpuid: str | None = None, compat_syntax: CompatSyntax = "auto"
+        self,
+        root: Root,
+        catalogs: Sequence[Catalog],
+        cpuid: str | None = None,
+        compat_syntax: CompatSyntax = "auto",
+        *,
+        ask_kernel: bool = True,
     ) -> None:
         self.hardware = hardware = Hardware(root, cpuid)
-        self.index = EventIndex(Judge(hardware, catalogs, compat_syntax))
+        probe = None
+        if root.live and ask_kernel:
+            from pmuscan.live.generics import try_generic as probe
+        self.index = EventIndex(Judge(hardware, catalogs, compat_syntax), probe)
         self.pmus, self.core_pmus, self.cpuid_of = hardware.pmus, hardware.core_pmus, hardware.cpuid_of
 
     @property
@@ -77,12 +86,14 @@ class Machine:
 
         return pmus_named(self.hardware, pattern)
 
-    def events(self, *patterns: str, pmu: str | None = None, deprecated: bool = False) -> list[EventInfo]:
+    def events(
+        self, *patterns: str, pmu: str | None = None, deprecated: bool = False, unsupported: bool = False
+    ) -> list[EventInfo]:
         """The events that match one of the globs and all of the words. A pattern with ':' brings tracepoints."""
         from pmuscan.resolve.listing import list_events
 
         pmus = list(self.pmus.values()) if pmu is None else self.find_pmus(pmu)
-        found = list_events(self.index, pmus, deprecated)
+        found = list_events(self.index, pmus, deprecated, unsupported)
         if not patterns and pmu is None:
             return found
         from pmuscan.resolve.filters import TRACEPOINT, Search, list_tracepoints
@@ -251,6 +262,7 @@ def scan(
     builtin: bool = True,
     user_catalogs: bool = True,
     compat_syntax: CompatSyntax = "auto",
+    ask_kernel: bool = True,
 ) -> Machine:
     """This machine, or the one in a folder, snapshot, YAML file, `preset:NAME` or `cpu:ID`; see docs/library.md."""
     if compat_syntax not in ("auto", "glob", "regex"):
@@ -258,7 +270,9 @@ def scan(
     if root is None:
         cpuid = cpuid or os.environ.get("PERF_CPUID")
     tables = open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs)
-    return Machine(open_root(root, modeller(tables)), tables, (cpuid or "").strip() or None, compat_syntax)
+    return Machine(
+        open_root(root, modeller(tables)), tables, (cpuid or "").strip() or None, compat_syntax, ask_kernel=ask_kernel
+    )
 
 
 def modeller(catalogs: Sequence[Catalog]) -> Modeller:

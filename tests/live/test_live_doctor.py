@@ -1,6 +1,7 @@
 import errno
 import os
 import sys
+from unittest import mock
 
 import pytest
 from support import ARM, HYBRID, PROJECT, VM, run
@@ -11,6 +12,7 @@ from pmuscan.live import probe, syscall
 from pmuscan.live.conditions import Conditions
 from pmuscan.machine import Machine, open_catalogs
 from pmuscan.roots.root import open_root
+from pmuscan.sysfs.hardware import Hardware
 
 
 def findings(*specs, **machine):
@@ -97,6 +99,13 @@ def test_groups_are_opened_together_and_uncore_events_on_their_cpu(monkeypatch):
     assert calls == [(0, -1, False), (0, -1, True), (-1, 0, False)]
 
 
+def test_an_uncore_event_is_opened_on_the_first_cpu_of_its_own_cpumask(monkeypatch):
+    calls = kernel(monkeypatch, lambda attr: 0)
+    machine = pmuscan.scan({"extends": str(HYBRID), "pmus": {"power": {"cpumask": "4"}}})
+    probe.probe("spec", machine.encode("energy-pkg"), USER)
+    assert calls == [(-1, 4, False)]
+
+
 def test_our_own_attr_bytes_count_on_this_kernel():
     machine = pmuscan.scan()
     try:
@@ -168,7 +177,9 @@ class Counters(syscall.Kernel):
 def live_doctor(counters, *specs, root=HYBRID, **options):
     root = open_root(root if isinstance(root, dict) else str(root))._replace(live=True)
     with syscall.replaced(counters):
-        found = Machine(root, open_catalogs((), builtin=True, user_catalogs=False)).doctor(*specs, **options)
+        found = Machine(root, open_catalogs((), builtin=True, user_catalogs=False), ask_kernel=False).doctor(
+            *specs, **options
+        )
     assert not counters.members and counters.cpus == {0, 1}
     return found
 
@@ -211,3 +222,11 @@ def test_all_sums_up_the_refusals_by_cause():
 def test_all_needs_the_running_machine():
     result = run("doctor", "--all", "--root", HYBRID)
     assert result.status == 2 and "only the running machine" in result.err
+
+
+def test_an_event_that_opens_but_is_not_implemented_is_an_error():
+    core = {"cpus": "0", "formats": {"event": "config:0-15"}, "events": {"cpu_cycles": "event=0x11"}}
+    files = {"arch": "aarch64", "cpus": "0", "pmus": {"armv8_pmuv3": core}}
+    with mock.patch.object(Hardware, "origin", "kernel"):
+        found = live_doctor(Counters(), "armv8_pmuv3/event=0x3/", root=files)[-1]
+    assert found.status == "error" and "will count nothing" in found.cause

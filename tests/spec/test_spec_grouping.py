@@ -56,3 +56,12 @@ def test_a_refusal_has_a_kind(root, spec, kind):
     with pytest.raises(pmuscan.SpecError) as refused:
         pmuscan.scan(root).encode(spec)
     assert refused.value.kind == kind
+
+
+def test_an_added_slots_leader_takes_the_filters_but_not_the_period():
+    leader, member = pmuscan.scan(SERVER).encode("cpu/topdown-retiring,period=1000/u")
+    assert (leader.attr.sample_period, leader.attr.exclude_kernel, member.attr.sample_period) == (0, True, 1000)
+
+
+def test_branch_levels_alone_mean_any_branch():
+    assert pmuscan.scan(SERVER).encode("cpu/cycles,branch_type=u/")[0].attr.branch_sample_type == 0b1001
