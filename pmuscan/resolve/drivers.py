@@ -18,6 +18,7 @@ _BY_NAME = (
     (("dwc_rootport",), "dwc_pcie"),
     (("ibs_op", "ibs_fetch"), "ibs"),
     (("intel_pt",), "pt"),
+    (("cs_etm",), "etm"),
     (("msr",), "msr"),
     (("power",), "rapl"),
     (("cstate_",), "cstate"),
@@ -33,7 +34,7 @@ def driver_of(hardware: Hardware, pmu: Pmu) -> str:
         if pmu.name.startswith(prefixes):
             return driver
     if pmu.kind != "core":
-        return ""
+        return "free_running" if "_free_running" in pmu.name else ""
     if hardware.arch_family != "x86":
         return "riscv" if hardware.arch_family == "riscv" else ""
     vendor = (hardware.cpuid or "").partition("-")[0]

@@ -171,7 +171,7 @@ class Evidence:
         driver = self.driver(pmu)
         listings = _LISTINGS.get(driver, ())
         value = value_of(listings[0].term) if listings else None
-        if value is None or not pmu.event_names:
+        if value is None or not (pmu.event_names or driver == "rapl"):  # in a guest, RAPL often has no event
             return None
         if driver == "pmuv3" and value == _ARM_CHAIN:
             return Support(UNSUPPORTED, "the kernel will refuse chain, which it uses itself; for 64 bits add `long`")

@@ -9,11 +9,13 @@ from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr
 from pmuscan.abi.terms import parse_number
 from pmuscan.resolve import generic
+from pmuscan.resolve.drivers import X86_CORES
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import SYSCTL
 from pmuscan.spec.event import SLOTS, Event, is_topdown_metric
 from pmuscan.sysfs.pmu import Pmu
 
+_EXECUTE = 4  # in bp_type
 _CODE = 0xFFFF  # x86's event and umask
 _IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
 _PDIST_MODELS = ("_rapids", "_hybrid", "cove", "gracemont", "crestmont", "darkmont")  # where ppp has a shortest period
@@ -80,6 +82,10 @@ def is_member(case: Case) -> bool:
 
 def shares_pmu_in_group(case: Case) -> bool:
     return any(event.pmu is case.pmu or forwarded_to_ibs(event, case.evidence)[0] is case.pmu for event in case.earlier)
+
+
+def follows_another_core(case: Case) -> bool:
+    return any(event.pmu and event.pmu.kind == "core" and event.pmu is not case.pmu for event in case.earlier)
 
 
 def has_no_trace_leader(case: Case) -> bool:
@@ -206,7 +212,10 @@ def most_precise(event: Event, evidence: Evidence) -> int | None:
     if ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
         return 0 if ibs_config(event) is None else 2
     case, most = Case(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
-    if most is None or evidence.driver(event.pmu) != "intel":
+    driver = evidence.driver(event.pmu)
+    if most is None:
+        return None if driver in ("", *X86_CORES) else 0  # the other drivers pay precise_ip no heed
+    if driver != "intel":
         return most
     if case.term("in_tx") or case.term("in_tx_cp") or is_metric(case) or is_branch_trace(case):
         return 0
@@ -216,12 +225,6 @@ def most_precise(event: Event, evidence: Evidence) -> int | None:
 
 def has_ibs(case: Case) -> bool:
     return "ibs_op" in case.evidence.hardware.pmus
-
-
-def above_max_precise(case: Case) -> object:
-    """A model of an AMD core has no IBS, though the CPU does."""
-    may_have_ibs = case.evidence.driver(case.pmu) == "amd" and case.evidence.hardware.origin == "model"
-    return not (has_ibs(case) or may_have_ibs) and above_cap(lambda case: case.attr.precise_ip, "max_precise")(case)
 
 
 def ibs_period(case: Case) -> int:
@@ -245,17 +248,24 @@ def unknown_spe_events(case: Case) -> str:
     return f"{bits:#x}" if bits else ""
 
 
-def is_misaligned_on_x86(case: Case) -> bool:
-    attr = case.attr
-    return is_on_x86(case) and 0 < attr.bp_type < 4 and attr.config2 > 0 and attr.config1 % attr.config2 != 0
+def is_misaligned(case: Case) -> bool:
+    """x86 needs a multiple of the length, and arm64 a stretch within one aligned eight bytes."""
+    address, length = case.attr.config1, case.attr.config2
+    if not 0 < case.attr.bp_type < _EXECUTE or not length:
+        return False
+    if is_on_x86(case):
+        return address % length != 0
+    return case.evidence.hardware.arch == "aarch64" and length <= 8 < address % 8 + length
 
 
 def has_odd_length(case: Case) -> bool:
-    """AMD's cores also watch longer ranges, of a power of two."""
+    """On x86, x takes the size of a long. AMD's cores also watch ranges, of a power of two."""
     length, hardware = case.attr.config2, case.evidence.hardware
-    if is_on_x86(case):
-        return length.bit_count() != 1 or (length > 8 and (hardware.cpuid or "").startswith("GenuineIntel"))
-    return hardware.arch_family == "arm64" and length > 8
+    if not is_on_x86(case):
+        return hardware.arch == "aarch64" and length > 8
+    if case.attr.bp_type == _EXECUTE:
+        return length != (8 if hardware.arch == "x86_64" else 4)
+    return length.bit_count() != 1 or (length > 8 and (hardware.cpuid or "").startswith("GenuineIntel"))
 
 
 def is_on_x86(case: Case) -> bool:

@@ -188,7 +188,7 @@ class Encoder:
     def _raw(self, node: EventNode, code: int, terms: Sequence[Term]) -> Event:
         cores = self.hardware.core_pmus
         if not cores:
-            raise self._no_core_pmu()
+            raise self.no_core_pmu()
         event = self._plain(node.text, abi.RAW, code, terms)
         if node.head.isalpha():
             event = warned(event, f"no event has the name {node.head}, so it is read as the raw code {code:#x}")
@@ -203,7 +203,7 @@ class Encoder:
             raise Refusal("a type takes 0..0xffffffff")
         cores = self.hardware.core_pmus
         if number in (abi.HARDWARE, abi.HW_CACHE, abi.RAW) and not cores:
-            raise self._no_core_pmu()
+            raise self.no_core_pmu()
         event = self._plain(node.text, number, config, terms)
         if number in (abi.HARDWARE, abi.HW_CACHE) and config >> 32:
             pmu = next((pmu for pmu in cores if pmu.type == config >> 32), None)
@@ -253,7 +253,7 @@ class Encoder:
         if name in generic.TOOL_EVENTS:
             return Refusal(f"{name} is a quantity that perf computes, not an event that the kernel counts")
         if not self.hardware.core_pmus and (name.startswith("cpu") or self._is_core_event(name)):
-            return self._no_core_pmu([f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
+            return self.no_core_pmu([f"{pmu.name}/{name}/" for pmu in self.index.in_sysfs.get(name, ())[:3]])
         if self.suggest and (absence := self.index.absence(name)):
             return Refusal(f"no event '{node.head}' on this machine: {absence}", kind="unknown-event")
         if node.terms is None:
@@ -262,7 +262,7 @@ class Encoder:
         near = near_pmus(self.hardware, name) or near_if_asked(name, self.index.names)
         return Refusal(f"no PMU or event '{node.head}' on this machine", 0, near, "unknown-event")
 
-    def _no_core_pmu(self, suggestions: Sequence[str] = ()) -> Refusal:
+    def no_core_pmu(self, suggestions: Sequence[str] = ()) -> Refusal:
         hint = "`pmuscan doctor` says why"
         if self.hardware.cpus.override:
             hint = f"to encode for that CPU without its machine, use --root cpu:{self.hardware.cpuid}"

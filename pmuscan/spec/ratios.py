@@ -41,12 +41,16 @@ def _paired(event: Event, ratio: float, earlier: list[list[Event]]) -> Event:
     previous = before[at].attr
     if previous.config2:
         return warned(event, f"{TERM} is left out: the event before it has an acr_mask already")
-    first = previous.sample_period or int(event.attr.sample_period / ratio)
-    second = int(previous.sample_period * ratio) or event.attr.sample_period
-    if not 0 < min(first, second) <= max(first, second) < 1 << 63:
-        return warned(event, f"{TERM} is left out: one of the two events needs a period that leaves the other one")
+    first = previous.sample_period or event.attr.sample_period / ratio
+    second = previous.sample_period * ratio or event.attr.sample_period
+    if not 1 <= min(first, second) <= max(first, second) < 1 << 63:
+        return warned(
+            event, f"{TERM} is left out: one of the two events needs a period, and the ratio must give the other one"
+        )
     own_bit = 1 << sum(any(other.pmu is event.pmu for other in member) for member in earlier)
     if own_bit > field.maximum:
         return warned(event, f"{TERM} is left out: the event is too far down its group for acr_mask")
-    before[at] = before[at]._replace(attr=previous._replace(sample_period=first, sample_freq=0, config2=own_bit))
-    return event._replace(attr=event.attr._replace(sample_period=second, sample_freq=0, config2=own_bit | own_bit >> 1))
+    before[at] = before[at]._replace(attr=previous._replace(sample_period=int(first), sample_freq=0, config2=own_bit))
+    return event._replace(
+        attr=event.attr._replace(sample_period=int(second), sample_freq=0, config2=own_bit | own_bit >> 1)
+    )

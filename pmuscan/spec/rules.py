@@ -1,4 +1,4 @@
-"""What each kernel driver refuses or needs, a row a rule, from the drivers of Linux 7.3. docs/drivers.md lists them.
+"""What each kernel driver refuses or needs, a row a rule, from the drivers of Linux 7.3. docs/drivers.md sums them up.
 
 Which events a driver has at all is in resolve/support.py, and how many fit its counters is in plan/.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pmuscan.abi.attr import BRANCH_COUNTERS, SAMPLE_CALLCHAIN, Attr
+from pmuscan.abi.attr import BRANCH_COUNTERS, SAMPLE_CALLCHAIN, SAMPLE_READ, SAMPLE_TID, SOFTWARE, Attr
 from pmuscan.resolve.support import EXTENDED_TYPES_ON_ARM
 from pmuscan.spec import cases
 from pmuscan.spec.cases import Case, Test, above_cap, above_sysctl, not_offered, outside, without_cap
@@ -17,7 +17,7 @@ from pmuscan.spec.cases import Case, Test, above_cap, above_sysctl, not_offered,
 class Rule(NamedTuple):
     """A rule is broken by an attr that sets one of `fields`, if it names any, and passes `test`."""
 
-    drivers: str  # as resolve/drivers.py names them, or "uncore" or "all"
+    drivers: str  # as resolve/drivers.py names them, or "core", "uncore" or "all"
     fields: str
     problem: str  # {pmu} is the PMU, and {} is what the test gave
     remedy: str
@@ -34,6 +34,7 @@ _OTHER_MODES = "exclude_host exclude_guest exclude_idle"
 _PERIOD = "sample_period sample_freq"
 _BRANCHES = "branch_sample_type"
 _X86 = "intel amd x86"
+_NOT_IN_AMD_BRANCHES = 0b1100_1011_1000_0000  # abort_tx, in_tx, no_tx, stack, no_flags and no_cycles
 
 _CORE, _BREAKPOINT = "kernel/events/core.c", "arch/*/kernel/hw_breakpoint.c"
 _X86_CORE, _INTEL, _PT = "arch/x86/events/core.c", "arch/x86/events/intel/core.c", "arch/x86/events/intel/pt.c"
@@ -49,8 +50,17 @@ RULES = (
          "put D or e on the group", _CORE, cases.is_member),
     Rule("all", "", "a group's members must agree on inherit", "give all of them the term, or none", _CORE,
          lambda case: case.earlier and case.earlier[0].attr.inherit != case.attr.inherit),
-    Rule("all", "aux_output aux_sample_size", "it needs a group that a trace PMU leads",
+    Rule("all", "aux_output aux_sample_size aux_pause aux_resume", "it needs a group that a trace PMU leads",
          "put the trace first in a group with it", _CORE, cases.has_no_trace_leader),
+    Rule("all", "aux_start_paused", "only intel_pt and cs_etm can be paused", "put that aux-action on the trace",
+         _CORE, lambda case: case.evidence.driver(case.pmu) not in ("pt", "etm")),
+    Rule("all", "inherit", "S does not go with inherit on this kernel", "drop one of them", _CORE,
+         lambda case: case.attr.sample_type & SAMPLE_READ, until=(6, 12)),
+    Rule("all", "inherit", "S with inherit needs the thread in each sample", "set PERF_SAMPLE_TID", _CORE,
+         lambda case: case.attr.sample_type & (SAMPLE_READ | SAMPLE_TID) == SAMPLE_READ, since=(6, 12),
+         repair=lambda case: case.attr._replace(sample_type=case.attr.sample_type | SAMPLE_TID)),
+    Rule("core", "", "a group cannot span core PMUs, even behind a trace", "name one of them, as in {pmu}/NAME/",
+         f"{_X86_CORE}, {_ARM}", cases.follows_another_core),
     Rule("all", "sample_freq", "the frequency is above {}", "lower it, or raise the sysctl", _CORE,
          above_sysctl("sample_freq", "perf_event_max_sample_rate")),
     Rule("all", "sample_max_stack", "max-stack is above {}", "lower it, or raise the sysctl",
@@ -64,14 +74,18 @@ RULES = (
     # Software events and breakpoints
     Rule("software breakpoint ibs dsu riscv apple", _BRANCHES, "{pmu} records no branches", "drop branch_type",
          f"{_CORE}, {_IBS}, {_ARM}, drivers/perf/{{arm_dsu_pmu,riscv_pmu}}.c"),
+    Rule("software", "", "the software events end at 11", "use one's name", _CORE,
+         lambda case: case.attr.type == SOFTWARE and case.attr.config > 11),
+    Rule("breakpoint", "exclude_kernel", "the address is the kernel's", "drop u", "kernel/events/hw_breakpoint.c",
+         lambda case: case.attr.config1 >> 56 == 0xFF),
     Rule("breakpoint", "", "a breakpoint cannot take x together with r or w", "use two breakpoints",
          _BREAKPOINT, lambda case: case.attr.bp_type > 4),
     Rule("breakpoint", "", "x86 cannot watch reads alone", "write :rw", _BREAKPOINT,
          lambda case: case.attr.bp_type == 1 and cases.is_on_x86(case)),
-    Rule("breakpoint", "", "the CPU cannot watch that length", "give 1, 2, 4 or 8", _BREAKPOINT,
+    Rule("breakpoint", "", "the CPU cannot watch that length", "leave it out, or give 1, 2, 4 or 8", _BREAKPOINT,
          cases.has_odd_length),
-    Rule("breakpoint", "", "x86 needs an address that is a multiple of the length", "give a shorter length",
-         _BREAKPOINT, cases.is_misaligned_on_x86),
+    Rule("breakpoint", "", "the address is not aligned for that length", "give a shorter length", _BREAKPOINT,
+         cases.is_misaligned),
 
     # Uncore PMUs, and msr
     Rule("uncore msr", f"{_MODES} {_OTHER_MODES}", "{pmu} cannot filter by mode",
@@ -82,6 +96,8 @@ RULES = (
          f"{_IBS}, drivers/perf/{{arm_dmc620_pmu,alibaba_uncore_drw_pmu}}.c", cases.shares_pmu_in_group),
     Rule("rapl pt", "", "the config has bits that the driver does not know", "use only the PMU's terms",
          f"arch/x86/events/rapl.c, {_PT}", cases.has_stray_bits),
+    Rule("free_running", "", "a free-running counter is event=0xff with a umask from 0x10", "use a named event",
+         "arch/x86/events/intel/uncore.h", lambda case: case.term("event") != 0xFF or case.term("umask") < 0x10),
     Rule("cmn", "", "a watchpoint's eventid is 0 or 2", "use watchpoint_up or watchpoint_down",
          "drivers/perf/arm-cmn.c", lambda case: case.term("type") == 0x7770 and case.term("eventid") not in (0, 2)),
     Rule("dwc_pcie", "", "the type is 0 for time-based events or 1 for lane events", "start from a named event",
@@ -89,7 +105,7 @@ RULES = (
 
     # x86 cores
     Rule(_X86, "precise_ip", "{}", "use fewer p, or P for the most that it has", _X86_CORE,
-         cases.above_max_precise),
+         lambda case: not cases.has_ibs(case) and above_cap(lambda c: c.attr.precise_ip, "max_precise")(case)),
     Rule(_X86, "precise_ip", "x86 opens a precise event only with a period", "add period=N or freq=N, or drop p",
          _X86_CORE, lambda case: not case.samples and not cases.has_ibs(case), since=(4, 10), needs_period=True),
     Rule(_X86, _BRANCHES, "{pmu} has no branch records here", "drop branch_type",
@@ -132,6 +148,13 @@ RULES = (
     # AMD cores, whose precise cycles and micro-ops go on to IBS
     Rule("amd", "precise_ip", "only cycles, r76 and rc1 can be precise on AMD, and at most pp",
          "use one of those, or ibs_op//", _IBS, cases.has_ibs),
+    Rule("amd", _BRANCHES, "AMD's branch records have no call stack, transactions, no_flags or no_cycles",
+         "drop that from branch_type", "arch/x86/events/amd/lbr.c",
+         lambda case: case.attr.branch_sample_type & _NOT_IN_AMD_BRANCHES),
+    Rule("amd", _BRANCHES, "Zen 3 records branches only for branch-brs, with a period above 16",
+         "write cpu/branch-brs,period=N,branch_type=any/", "arch/x86/events/amd/brs.c",
+         lambda case: "branch-brs" in case.pmu.event_names
+         and (case.term("event") != 0xC4 or case.attr.sample_period <= 16)),
     Rule("ibs", "", "IBS only samples, so it opens only with a period", "add period=N or freq=N", _IBS,
          lambda case: not case.samples and not cases.ibs_period(case), needs_period=True),
     Rule("ibs", "", "the shortest period of {pmu} is {}", "raise it", _IBS, cases.below_ibs_period, since=(6, 15)),
