@@ -11,11 +11,13 @@ from __future__ import annotations
 import argparse
 import ctypes
 import difflib
+import itertools
 import os
 from collections import Counter
 from collections.abc import Iterator
 from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p, sizeof
 from pathlib import Path
+from typing import Any
 
 import pmuscan
 from pmuscan.spec.spellings.prefixes import CORE_PREFIXES
@@ -27,15 +29,16 @@ HEADING = """\
 """
 CONTROL_BITS = 0x530000  # user, kernel, interrupt and enable, which the kernel sets
 FIXED_COUNTER_CODES = (0x100, 0x1C0, 0x200, 0x300)  # stand-ins that the two projects choose differently
+OFFCORE = "OFFCORE_RESPONSE_0"
 UNIT_MASK = 1
 Code = tuple[int, int]
 
 
-def _ints(names: str) -> list[tuple[str, type[c_int]]]:
+def _ints(names: str) -> list[tuple[str, Any]]:
     return [(name, c_int) for name in names.split()]
 
 
-_NAMED = [("name", c_char_p), ("desc", c_char_p), ("equiv", c_char_p), ("size", c_size_t), ("code", c_uint64)]
+_NAMED: list[tuple[str, Any]] = [("name", c_char_p), ("desc", c_char_p), ("equiv", c_char_p), ("size", c_size_t), ("code", c_uint64)]
 
 
 class PmuInfo(Structure):
@@ -69,6 +72,12 @@ class Libpfm:
         """Each event with each of its unit masks."""
         return {name: code for name in self._names(prefix) if (code := self._code(f"{prefix}::{name}"))}
 
+    def offcore_codes(self, prefix: str) -> dict[str, Code]:
+        """An offcore event takes a request and a response."""
+        masks = [name.partition(":")[2] for name in self._names(prefix) if name.startswith(OFFCORE + ":")]
+        names = (":".join((OFFCORE, *pair)) for pair in itertools.combinations(masks, 2))
+        return {name: code for name in names if (code := self._code(f"{prefix}::{name}"))}
+
     def _names(self, prefix: str) -> Iterator[str]:
         position = self.first_events[prefix]
         while position != -1:
@@ -99,13 +108,16 @@ def rows(machine: pmuscan.Machine, theirs: dict[str, Code]) -> Iterator[tuple[st
     infos = [info for info in machine.events(deprecated=True) if info.source == "table"]
     ours = {info.name: code_of(machine, info.name) for info in infos}
     deprecated = {info.name for info in infos if info.deprecated}
+    with_code: dict[Code, list[str]] = {}
+    for name, code in ours.items():
+        with_code.setdefault(code, []).append(name)
     for written, code in theirs.items():
         name = written.lower().replace(":", ".")
-        if name not in ours:
-            same = sorted(other for other in ours if ours[other] == code)
+        if name not in ours and not name.startswith("offcore_response_1"):
+            same = with_code.get(code, [])
             current = [other for other in same if other not in deprecated] or same
             yield from ((name, other) for other in difflib.get_close_matches(name, current, 1, 0))
-        elif ours[name] != code and not {code[0], ours[name][0]} & {*FIXED_COUNTER_CODES}:
+        elif name in ours and ours[name] != code and not {code[0], ours[name][0]} & {*FIXED_COUNTER_CODES}:
             yield name, f"config={code[0]:#x}" + (f",config1={code[1]:#x}" if code[1] else "")
 
 
@@ -132,7 +144,7 @@ def main() -> None:
             counts = Counter(outcome(machine, f"{prefix}::{name}", code) for name, code in theirs.items())
             print(table, dict(counts))
             total += counts
-        elif found := sorted(rows(machine, theirs)):
+        elif found := sorted(rows(machine, theirs | libpfm.offcore_codes(prefix))):
             lines += [f"[{table}]", *map("\t".join, found)]
     if checking:
         print("all", dict(total))

@@ -7,27 +7,36 @@ from collections.abc import Mapping
 from typing import Any
 
 from pmuscan import Machine
-from pmuscan.abi.pmunames import fold_names
 from pmuscan.abi.terms import WORDS
+from pmuscan.cli.instances import Instances
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
-from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
+from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, note, warn
 from pmuscan.cli.parsers import Parser
+from pmuscan.errors import PmuscanError
+from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.views.encodings import FLAGS, encode_document
 from pmuscan.views.forms import format_scale
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("specs", nargs="+", metavar="SPEC", help="in perf's syntax; - reads one a line from stdin")
+    add = parser.add_argument
+    add("specs", nargs="*", metavar="SPEC", help="as perf, libpfm4 or Intel spell it; - reads one a line from stdin")
+    add("--all", action="store_true", help="every event of the machine, deprecated ones too")
     add_machine_options(parser)
     parser.examples(
         "pmuscan encode cycles:u l2_request.miss",
         "pmuscan encode 'cpu/event=0xd1,umask=0x20/pp' '{cycles,instructions}' --json",
+        "pmuscan encode INST_RETIRED:ANY_P:u UOPS_RETIRED.MS:c1:e1",
+        "pmuscan encode --all --root cpu:amdzen4 --json",
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.all == bool(args.specs):
+        raise PmuscanError("encode takes either specs or --all" if args.all else "encode needs a SPEC, or --all")
     machine = open_machine(args)
-    results: list[Mapping[str, Any]] = [encode_document(machine, spec) for spec in read_specs(args.specs)]
+    specs = _every_spec(machine) if args.all else read_specs(args.specs)
+    results: list[Mapping[str, Any]] = [encode_document(machine, spec) for spec in specs]
     if args.json:
         emit_json(results)
     for result in results:
@@ -38,13 +47,24 @@ def run(args: argparse.Namespace) -> int:
     return int(any("error" in result for result in results))
 
 
+def _every_spec(machine: Machine) -> list[str]:
+    from pmuscan.resolve.specs import named_events
+
+    named = named_events(machine.events(deprecated=True), machine.pmus)
+    if unfinished := [event.spec for event in named if event.infos[0].parameters]:
+        note(f"left out {len(unfinished)} events that need parameters, such as {unfinished[0]}")
+    return [event.spec for event in named if not event.infos[0].parameters]
+
+
 def _print_result(machine: Machine, result: Mapping[str, Any]) -> None:
     if "error" in result:
         emit_refusal(result)
         return
-    emit((BOLD, result["spec"]))
     events = result["events"]
     several = len({event["name"] for event in events}) > 1
+    spec = result["spec"]
+    respelt = spec if all(event["name"] == spec for event in events) else _in_perfs_spelling(machine, spec)
+    emit((BOLD, spec), f" = {respelt}" if respelt != spec else "")
     # Siblings differ only in type, and in the number of their copy of a group.
     same: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
     for position, event in enumerate(events):
@@ -55,8 +75,16 @@ def _print_result(machine: Machine, result: Mapping[str, Any]) -> None:
         types = sorted({event["type"] for event in siblings})
         consecutive = len(types) > 2 and types[-1] - types[0] == len(types) - 1
         shown = f"{types[0]}..{types[-1]}" if consecutive else ",".join(map(str, types))
-        rows.append((",".join(fold_names(event["pmu"] or "-" for event in siblings)), f"type={shown} {facts}"))
+        pmus = Instances(machine).names([event["pmu"] or "-" for event in siblings])
+        rows.append((pmus[0], f"type={shown} {facts}"))
+        rows += [(pmu, "") for pmu in pmus[1:]]
     emit_table((), rows, indent=2)
+
+
+def _in_perfs_spelling(machine: Machine, spec: str) -> str:
+    from pmuscan.spec.spellings import perf_spelling
+
+    return perf_spelling(machine.encoder, spec)
 
 
 def _facts(event: Mapping[str, Any], with_name: bool) -> str:
@@ -70,6 +98,8 @@ def _facts(event: Mapping[str, Any], with_name: bool) -> str:
         facts.append(f"default_period={event['default_period']}")
     if event["group"] is not None:
         facts.append(f"group={event['group']}")
+    if event["support"] == UNSUPPORTED:
+        facts.append(UNSUPPORTED)
     if with_name:
         facts.append(f"({event['name']}{', added as leader' if event['implied'] else ''})")
     return " ".join(facts)

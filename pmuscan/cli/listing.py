@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 
-from pmuscan import Machine
-from pmuscan.abi.pmunames import fold_names, folded, natural_key
+from pmuscan import Machine, limits
+from pmuscan.abi.cpulist import format_cpus
+from pmuscan.abi.pmunames import natural_key
+from pmuscan.cli.instances import Instances
 from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, CYAN, DIM, emit, emit_wrapped, note, terminal_width
+from pmuscan.cli.output import BOLD, CYAN, DIM, YELLOW, emit, emit_wrapped, note, terminal_width
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
+from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.views.events import each_list_row
 from pmuscan.views.forms import format_scale
 
@@ -24,6 +28,7 @@ def configure(parser: Parser) -> None:
     add("patterns", nargs="*", metavar="PATTERN", help="a glob for names, or a word in names and descriptions")
     add("--pmu", metavar="GLOB", help="only these PMUs")
     add("--deprecated", action="store_true", help="deprecated events too")
+    add("--unsupported", action="store_true", help="generic events that this machine lacks too")
     add("-v", "--long", action="store_true", help="long descriptions and encodings")
     add_machine_options(parser)
     parser.examples("pmuscan list l2 miss", "pmuscan list 'unc_m_cas*' --pmu imc", "pmuscan list 'sched:*'")
@@ -31,11 +36,11 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
-    infos = machine.events(*args.patterns, pmu=args.pmu, deprecated=args.deprecated)
+    infos = machine.events(*args.patterns, pmu=args.pmu, deprecated=args.deprecated, unsupported=args.unsupported)
     if args.json:
         sys.stdout.writelines(json_pieces(each_list_row(infos)))
     else:
-        _print_events(infos, args.long)
+        _print_events(infos, Instances(machine), args.long)
     if not infos:
         note(_nothing_found(machine, args))
     if not args.json:
@@ -43,31 +48,55 @@ def run(args: argparse.Namespace) -> int:
     return 0 if infos else 1
 
 
-def _print_events(infos: list[EventInfo], long: bool) -> None:
+def _print_events(infos: list[EventInfo], instances: Instances, long: bool) -> None:
     topics: dict[str, dict[str, list[EventInfo]]] = {}
     homes: dict[str, str] = {}
     for info in infos:
         topic = info.topic or ("tracepoint" if info.source == "tracefs" else "sysfs")
         # Core types file some names under different topics; the event still stands once.
-        key = info.spec(folded(info.pmus)) if info.qualified else info.name.lower()
+        key = info.spec(",".join(instances.names(info.pmus))) if info.qualified else info.name.lower()
         topics.setdefault(homes.setdefault(key, topic), {}).setdefault(key, []).append(info)
     for position, (topic, events) in enumerate(topics.items()):
         if position:
             emit()
         emit((BOLD, f"{topic}:"))
         for variants in events.values():
-            _print_event(variants, long)
+            _print_event(variants, instances, long)
 
 
-def _print_event(variants: list[EventInfo], long: bool) -> None:
+def _print_event(variants: list[EventInfo], instances: Instances, long: bool) -> None:
     first = variants[0]
-    pmus = fold_names(sorted({pmu for info in variants for pmu in info.pmus}, key=natural_key))
+    owners = sorted({pmu for info in variants for pmu in info.pmus}, key=natural_key)
+    pmus = instances.names(owners)
     name = first.spec(pmus[0]) if first.qualified and len(pmus) == 1 else first.name
     facts = [] if "/" in name else [", ".join(pmus)]
+    if any(pmu.endswith("*") for pmu in pmus):
+        facts.append(f"{len(owners)} PMUs")
     if first.scale != 1 or first.unit:
         facts.append(f"{format_scale(first.scale)} {first.unit}".strip())
     if first.deprecated:
         facts.append("deprecated")
+    if all(info.cpus for info in variants):
+        facts.append(f"CPUs {format_cpus({cpu for info in variants for cpu in info.cpus or ()})}")
+    lacking = [info for info in variants if info.support.status == UNSUPPORTED]
+    if lacking:
+        where = instances.text([pmu for info in lacking for pmu in info.pmus])
+        facts.append("unsupported" if len(lacking) == len(variants) else f"unsupported on {where}")
+    print_tagged(name, facts)
+    texts: dict[str, list[str]] = {}
+    for info in variants:
+        if text := (long and info.long_description) or info.description or info.long_description:
+            texts.setdefault(text, []).extend(info.pmus)
+    for text, described in texts.items():
+        emit_wrapped(text if len(texts) == 1 else f"{instances.text(described)}: {text}", 6)
+    for info in variants if long else ():
+        emit_wrapped(" ".join(f"{pmu}/{info.terms}/" for pmu in instances.names(info.pmus)), 6, style=DIM)
+    for reason in dict.fromkeys(info.support.reason for info in lacking) if long else ():
+        emit_wrapped(reason, 6, style=YELLOW)
+
+
+def print_tagged(name: str, facts: list[str]) -> None:
+    """The name stays whole, so that it can be pasted."""
     tag = f"[{'; '.join(facts)}]" if facts else ""
     if max(len(name), 42) + len(tag) + 4 <= terminal_width():
         emit("  ", (CYAN, name), " " * (2 + max(42 - len(name), 0)), (DIM, tag))
@@ -77,14 +106,6 @@ def _print_event(variants: list[EventInfo], long: bool) -> None:
         emit("  ", (CYAN, name))
         if tag:
             emit_wrapped(tag, 6, style=DIM)
-    texts: dict[str, list[str]] = {}
-    for info in variants:
-        if text := (long and info.long_description) or info.description or info.long_description:
-            texts.setdefault(text, []).extend(info.pmus)
-    for text, owners in texts.items():
-        emit_wrapped(text if len(texts) == 1 else f"{folded(owners)}: {text}", 6)
-    for info in variants if long else ():
-        emit_wrapped(" ".join(f"{pmu}/{info.terms}/" for pmu in fold_names(info.pmus)), 6, style=DIM)
 
 
 def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
@@ -95,13 +116,24 @@ def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
     wanted = " ".join(args.patterns)
     if not wanted:
         return "no events"
-    return f"no event matches '{wanted}'{did_you_mean(near_names(wanted, machine.index.names()))}"
+    if not args.unsupported and machine.events(*args.patterns, pmu=args.pmu, unsupported=True):
+        return f"this machine lacks the generic events that match '{wanted}'; --unsupported -v says why"
+    words = " ".join(re.findall(r"\w+", wanted)[: limits.SEARCH_WORDS]) or "WORDS"
+    near = did_you_mean(near_names(wanted, machine.index.names()))
+    return f"no event matches '{wanted}'; `pmuscan search {words}` looks by meaning{near}"
+
+
+def note_no_core_pmu(machine: Machine) -> None:
+    note("this machine has no core PMU, so no hardware events; `pmuscan doctor` says why")
+    if cpuid := machine.hardware.cpus.override:
+        note(f"to see that CPU's events without its machine, use --root cpu:{cpuid}")
+    else:
+        note("to see another machine, add --root preset:intel-hybrid, or --root cpu:NAME (see `pmuscan cpus`)")
 
 
 def _print_hints(machine: Machine, infos: list[EventInfo]) -> None:
     if not machine.core_pmus:
-        note("this machine has no core PMU, so no hardware events; `pmuscan doctor` says why")
-        note("to see another kind of machine, add --root preset:intel-hybrid")
+        note_no_core_pmu(machine)
         return
     tabled = [info for info in infos or machine.events() if info.source == "table"]
     if tabled and not any(info.description or info.long_description for info in tabled):

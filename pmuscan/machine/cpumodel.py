@@ -55,6 +55,7 @@ def _description(cpu: Cpu, catalogs: Sequence[Catalog]) -> dict[str, Any]:
         if family == "arm64":
             pmu["events"] |= _common_arm_events(cpu, catalogs)
     cpus = f"0-{len(pmus) * _CPUS_PER_PMU - 1}"
+    pmus |= {name: _merged(parts) for name, parts in driver.get("beside", {}).items()}
     return {"version": "1", "cpuid": cpu.cpuid, "cpus": cpus, "threads": driver.get("threads", "1"), "pmus": pmus}
 
 

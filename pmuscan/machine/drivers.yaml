@@ -2,91 +2,132 @@
 # drivers/perf/arm_pmuv3.c and riscv_pmu_sbi.c, and for POWER and s390 from arch/powerpc/perf and arch/s390/kernel.
 #
 # The first row of `cpus` with a glob in `for` that matches the CPU's id, name, table or architecture counts. Each of
-# its PMUs is made of `parts`, where later ones win. SMT and TSX are on where the CPU was sold with them.
+# its PMUs is made of `parts`, where later ones win. `beside` has the PMU to which AMD's driver hands precise events.
+# SMT and TSX are on where the CPU was sold with them.
 cpus:
-  - for: [nehalem*, westmere*]
+  - for: [nehalem*]
+    caps: {pmu_name: nehalem}
+    threads: 2
+    pmus: {cpu: [intel, any-thread, offcore, ldlat, nehalem, precise-2]}
+  - for: [westmere*]
+    caps: {pmu_name: westmere}
     threads: 2
     pmus: {cpu: [intel, any-thread, offcore, ldlat, nehalem, precise-2]}
   - for: [sandybridge, jaketown]
+    caps: {pmu_name: sandybridge}
     threads: 2
     pmus: {cpu: [intel, any-thread, offcore, ldlat, bubbles, sandybridge, sandybridge-stalls, precise-2]}
   - for: [ivybridge, ivytown]
+    caps: {pmu_name: ivybridge}
     threads: 2
     pmus: {cpu: [intel, any-thread, offcore, ldlat, bubbles, sandybridge]}
-  - for: [haswell*, broadwell*]
+  - for: [haswell*]
+    caps: {pmu_name: haswell}
+    threads: 2
+    pmus: {cpu: [intel, any-thread, offcore, ldlat, bubbles, haswell, tsx, elision, one-capacity]}
+  - for: [broadwell*]
+    caps: {pmu_name: broadwell}
     threads: 2
     pmus: {cpu: [intel, any-thread, offcore, ldlat, bubbles, haswell, tsx, elision, one-capacity]}
   - for: [skylake*, cascadelakex]
+    caps: {pmu_name: skylake}
     threads: 2
     pmus: {cpu: [intel, any-thread, offcore, ldlat, frontend, bubbles, haswell, skylake, tsx, elision, one-capacity]}
   - for: [icelakex]
+    caps: {pmu_name: icelake}
     threads: 2
     pmus: {cpu: [intel, offcore, ldlat, frontend, haswell, slots, tsx, elision, two-capacities, elision-capacities]}
   - for: [icelake, tigerlake, rocketlake]
+    caps: {pmu_name: icelake}
     threads: 2
     pmus: {cpu: [intel, offcore, ldlat, frontend, haswell, slots]}
   - for: [sapphirerapids, emeraldrapids]
+    caps: {pmu_name: sapphire_rapids}
     threads: 2
     pmus: {cpu: [intel, offcore, ldlat, frontend, slots, golden-cove, loads-aux, tsx, two-capacities]}
   - for: [graniterapids]
+    caps: {pmu_name: granite_rapids}
     threads: 2
     pmus: {cpu: [intel, offcore, ldlat, frontend, slots, golden-cove, tsx, two-capacities]}
   - for: [alderlake]
+    caps: {pmu_name: alderlake_hybrid}
     threads: 2
     pmus:
       cpu_core: [intel, offcore, ldlat, frontend, slots, golden-cove, loads-aux]
       cpu_atom: [intel, offcore, ldlat, tremont, gracemont, hybrid-atom]
   - for: [meteorlake]
+    caps: {pmu_name: meteorlake_hybrid}
     threads: 2
     pmus:
       cpu_core: [intel, offcore, ldlat, frontend, slots, golden-cove]
       cpu_atom: [intel, offcore, ldlat, snoop, tremont, gracemont, hybrid-atom]
   - for: [genuineintel-6-c5*]  # Arrow Lake H
+    caps: {pmu_name: arrowlake_h_hybrid}
     pmus:
       cpu_core: [intel, version-6, offcore, ldlat, frontend, slots, golden-cove, lion-cove]
       cpu_atom: [intel, version-6, offcore, ldlat, snoop, reload, gracemont, skymont]
       cpu_lowpower: [intel, offcore, ldlat, snoop, tremont, gracemont, hybrid-atom]
-  - for: [lunarlake, arrowlake]
+  - for: [arrowlake]
+    caps: {pmu_name: arrowlake_hybrid}
+    pmus:
+      cpu_core: [intel, version-6, offcore, ldlat, frontend, slots, golden-cove, lion-cove]
+      cpu_atom: [intel, version-6, offcore, ldlat, snoop, reload, gracemont, skymont]
+  - for: [lunarlake]
+    caps: {pmu_name: lunarlake_hybrid}
     pmus:
       cpu_core: [intel, version-6, offcore, ldlat, frontend, slots, golden-cove, lion-cove]
       cpu_atom: [intel, version-6, offcore, ldlat, snoop, reload, gracemont, skymont]
   - for: [pantherlake]
+    caps: {pmu_name: pantherlake_hybrid}
     pmus:
       cpu_core: [intel, version-6, offcore, ldlat, frontend, reload, slots, golden-cove, lion-cove]
       cpu_atom: [intel, version-6, offcore, ldlat, snoop, reload, gracemont, skymont]
   - for: [novalake]
+    caps: {pmu_name: novalake_hybrid}
     pmus:
       cpu_core: [intel, version-6, offmodule, ldlat, frontend, reload, slots, golden-cove, lion-cove]
       cpu_atom: [intel, version-6, offmodule, ldlat, snoop, reload, gracemont, skymont]
   - for: [bonnell]
+    caps: {pmu_name: bonnell}
     threads: 2
     pmus: {cpu: [intel, any-thread, precise-2]}
   - for: [silvermont]
+    caps: {pmu_name: silvermont}
     pmus: {cpu: [intel, any-thread, offcore, silvermont, precise-2]}
   - for: [knightslanding]
+    caps: {pmu_name: knights-landing}
     threads: 4
     pmus: {cpu: [intel, any-thread, offcore, precise-2]}
   - for: [goldmont]
+    caps: {pmu_name: goldmont}
     pmus: {cpu: [intel, any-thread, offcore, goldmont]}
   - for: [goldmontplus]
+    caps: {pmu_name: goldmont_plus}
     pmus: {cpu: [intel, any-thread, offcore, goldmont, goldmont-plus]}
   - for: [elkhartlake, snowridgex]
+    caps: {pmu_name: Tremont}
     pmus: {cpu: [intel, offcore, tremont]}
   - for: [alderlaken]
+    caps: {pmu_name: gracemont}
     pmus: {cpu: [intel, offcore, ldlat, tremont, gracemont]}
   - for: [sierraforest, grandridge]
+    caps: {pmu_name: crestmont}
     pmus: {cpu: [intel, offcore, ldlat, snoop, tremont, gracemont, crestmont]}
   - for: [clearwaterforest]
+    caps: {pmu_name: darkmont}
     pmus: {cpu: [intel, version-6, offcore, ldlat, snoop, reload, gracemont, skymont]}
   - for: [amdzen1]
     threads: 2
     pmus: {cpu: [amd, zen1]}
+    beside: {ibs_op: [ibs]}
   - for: [amdzen2, amdzen3]
     threads: 2
     pmus: {cpu: [amd]}
+    beside: {ibs_op: [ibs]}
   - for: [amdzen4, amdzen5, amdzen6]
     threads: 2
     pmus: {cpu: [amd, zen4]}
+    beside: {ibs_op: [ibs, zen4-ibs]}
 
   # Linux's tables for these two hold only the vendor's own events.
   - for: [cortex-a53]
@@ -110,12 +151,15 @@ cpus:
     pmus: {armv8_pmuv3_0: [arm]}
 
   - for: [power8]
+    caps: {pmu_name: POWER8}
     threads: 4
     pmus: {cpu: [power, power-thresholds, power8]}
   - for: [power9]
+    caps: {pmu_name: POWER9}
     threads: 4
     pmus: {cpu: [power, power-thresholds, power9]}
   - for: [power10]
+    caps: {pmu_name: POWER10}
     threads: 4
     pmus: {cpu: [power, power-thresholds, power10]}
   - for: [compat]
@@ -130,6 +174,7 @@ cpus:
     assumed: amdzen4
     threads: 2
     pmus: {cpu: [amd, zen4]}
+    beside: {ibs_op: [ibs, zen4-ibs]}
   - for: [x86_64]
     assumed: a recent Intel core, without its top-down events
     pmus: {cpu: [intel, version-6, offcore, ldlat, frontend]}
@@ -304,6 +349,8 @@ parts:
   zen4:
     events:
       ref-cycles: event=0x120,umask=0x01
+  ibs: {formats: {cnt_ctl: "config:19", swfilt: "config2:0"}}
+  zen4-ibs: {caps: {zen4_ibs_extensions: 1}, formats: {l3missonly: "config:16"}}
 
   arm:
     formats:

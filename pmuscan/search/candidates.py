@@ -71,7 +71,8 @@ def _events(events: Iterable[EventInfo], pmus: Mapping[str, Pmu]) -> Iterator[Ca
 def _candidate(hit: Hit, name: str, pmu: str, topic: str, standing: float) -> Candidate:
     words, also = glossary().words(name), glossary().also
     named = [meaning for word in words for meaning in word]
-    credits = dict.fromkeys(_meanings(topic), FILED) | dict.fromkeys(_meanings(hit.description), DESCRIBED)
+    described = _meanings(hit.description) - glossary().broad  # such as "per thousand instructions"
+    credits = dict.fromkeys(_meanings(topic), FILED) | dict.fromkeys(described, DESCRIBED)
     for meaning in (*named, *_meanings(pmu)):
         credits |= dict.fromkeys((meaning, *also.get(meaning, ())), IMPLIED)
     return Candidate(hit, name.lower(), words, credits | dict.fromkeys(named, NAMED), standing)

@@ -18,7 +18,7 @@ _LETTERS = re.compile(r"[^\W_]+")
 _GLOB = re.compile(r"[_.*\-]")
 _ENDINGS = ("ing", "ion", "ed", "e")
 _NOT_PLURAL = frozenset(("sys", "aes", "ins", "ibs", "qos", "cas", "cops"))
-_NOT_INFLECTED = frozenset(("retiring", "state", "hitme"))  # or they would be retired, stat and hitm
+_NOT_INFLECTED = frozenset(("retiring", "state", "hitme", "exception"))  # not retired, stat, hitm or except
 
 
 class Topic(NamedTuple):

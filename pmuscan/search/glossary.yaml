@@ -4,17 +4,18 @@
 # Left out of queries and names alike.
 ignored: [a, an, the, of, for, to, in, on, by, at, from, with, and, or, that, which, what, how, many, much, is, are, was,
   were, do, does, did, my, me, i, it, its, there, per, number, num, count, cnt, counter, event, metric, measure, show, find,
-  get, why, where, when, due, because, caused, program, application, std, tma, lpm, info, unc, pm, hit miss]
+  get, why, where, when, due, because, caused, program, application, std, tma, lpm, info, unc, pm, hit miss,
+  many times]
 
 # Words that do not make a name a variant: br_misp_retired.all_branches is the plain event.
 plain: [all, any, total, retired, p, rate, cache, request, access, core, thread, ex, ls, bp, de, m, cha, cmd, stat,
   unhalted, completed, demand]
 
 # Words that turn a name's meaning round, and so cost more when they were not asked for.
-contrary: [not, hit, mispredict, prefetch, tlb]
+contrary: [not, hit, miss, mispredict, prefetch, tlb]
 
 # Words so general that they weigh little in a query: "vector instructions" is about vectors.
-broad: [instruction, uop, cycle, execute, utilization, time, hardware]
+broad: [instruction, uop, cycle, execute, utilization, time, hardware, integer]
 
 # Meanings that exclude each other: asked for l3, a name that has l2 and no l3 is no answer.
 rivals: [[l1, l2, l3], [data, instruction], [load, store], [hit, miss], [local, remote], [frontend, backend],
@@ -66,6 +67,8 @@ synonyms:
   integer: [int]
   interrupt: [irq, intr, int taken, fiq]
   invalidate: [inval, invalidation]
+  ipc: [instructions per cycle, instructions per clock]
+  cpi: [cycles per instruction]
   l1: [level 1, level one, first level, 1st level]
   latency: [lat, delay]
   load: [ld, read, rd]
@@ -134,16 +137,16 @@ compounds:
   instruction tlb: [itlb, i tlb]
   l1 data tlb: [l1d tlb, l1 d tlb]
   l1 instruction tlb: [l1i tlb]
-  l2 tlb: [stlb, l2 tlb, l2tlb, second level tlb]
-  l2 data tlb: [l2d tlb, l2 dtlb]
-  l2 instruction tlb: [l2i tlb, l2 itlb]
+  l2 tlb: [stlb, l2 tlb, l2tlb, tlb2, second level tlb]
+  l2 data tlb: [l2d tlb, l2 dtlb, dtlb2]
+  l2 instruction tlb: [l2i tlb, l2 itlb, itlb2]
   miss rate: [mpki, mpi]
-  instruction cycle rate ipc: [ipc, instructions per cycle, instructions per clock]
   load store: [ldst]
   hardware prefetch: [hwpf, hwprf]
   software prefetch: [swpf]
   store forward: [stlf, store to load forward]
   uop cache: [dsb, op cache, opcache, oc, decoded icache]
+  float double: [fp dp]
   float uop: [flop, gflop]
   float divide: [fpdiv, fdiv]
   integer divide: [idiv]
@@ -174,6 +177,7 @@ also:
   arith: [uop, instruction]
   uop: [instruction]
   speculation: [instruction]
+  assist: [microcode]
   bound: [stall]
   pend: [outstanding]
   stall: [bound]
@@ -186,7 +190,9 @@ also:
   lock: [atomic]
   svc: [syscall]
   tx: [transaction]
-  dp: [double]
+  conditional: [branch]
+  indirect: [branch]
+  call: [branch]
   iio: [pcie, io]
   upi: [interconnect]
   qpi: [interconnect]
@@ -250,7 +256,7 @@ topics:
   - ask: [bad speculation, wasted work, wasted speculation, wrong path, misspeculation]
     find: [bad speculation, machine_clears.count, branch-misses, branch mispredict, resync]
   - ask: [machine clear, pipeline flush, pipeline clear]
-    find: [machine clears, pipeline flush, resync, bad speculation]
+    find: [machine clears, pipeline flush, resync]
   - only: [branch mispredict, mispredict, branch mispredict rate, branch predict, wrong branch]
     find: [branch-misses, br_misp_retired.all_branches, ex_ret_brn_misp, br_mis_pred_retired, br_mis_pred, pm_br_mpred_cmpl]
   - only: [l3 miss, l3 load miss]
@@ -265,6 +271,18 @@ topics:
   - only: [l1 instruction miss, instruction cache miss]
     find: [l1i_cache_refill, icache.misses, "*.instruction_cache_miss", frontend_retired.l1i_miss, icache_64b.iftag_miss,
       l1-icache-load-misses, ic_cache_fill_*, l2_rqsts.all_code_rd]
+  - only: [l3 access, l3 request]
+    find: [longest_lat_cache.reference, l3_lookup_state.all_*, l3_accesses, ll_cache, ll_cache_rd, l3d_cache]
+  - only: [l3 hit]
+    find: ["mem_load*_retired.l3_hit", "mem_load*_retired.llc_hit", l3_lookup_state.l3_hit, ll_cache_rd, l3d_cache]
+  - only: [l2 access, l2 request]
+    find: [l2_rqsts.references, l2_request.all, l2d_cache, l2_request_g1.all*, l2_cache_req_stat.all, l2_cache_accesses_*]
+  - only: [l2 hit]
+    find: ["mem_load*_retired.l2_hit", l2_r*.hit, l2_cache_req_stat.*_hit_in_l2, l2_cache_hits_*, l2d_cache]
+  - only: [l1 access, l1 data access, data cache access]
+    find: [l1d_cache, "*_dc_accesses", all_data_cache_accesses, l1-dcache-loads, "mem_*_retired.all_loads", ls_dispatch.*]
+  - only: [l1 hit, l1 data hit]
+    find: ["mem_load*_retired.l1_hit", l1d_cache]
   - only: [tlb miss, data tlb miss]
     find: [dtlb_load_misses.walk_completed, ls_l1_d_tlb_miss.all, l1d_tlb_refill, dtlb_walk, dtlb-load-misses,
       dtlb_*_misses.miss_causes_a_walk, dtlb_store_misses.walk_completed]
@@ -298,11 +316,14 @@ topics:
     find: [package power, energy-pkg, energy-*]
   - only: [frequency, cpu frequency, turbo, cpu speed]
     find: [frequency, aperf, mperf, ref-cycles, cpu-cycles, cnt_cycles]
-  - ask: [cpi, cycles per instruction]
-    only: [ipc, efficiency]
+  - only: [ipc, cpi, efficiency]
     find: [ipc, cpi, instructions*, cpu-cycles]
   - only: [instruction, instruction retired, instruction executed]
     find: [instructions*, inst_retired, inst_retired.any*, ex_ret_instr, pm_inst_cmpl]
+  - only: [uop, uop retired]
+    find: [uops_retired.slots, uops_retired.retire_slots, uops_retired.all, ex_ret_ops, ex_ret_cops, op_retired]
+  - only: [uop issued, uop dispatched]
+    find: [uops_issued.any, de_src_op_disp.all, uops_dispatched, op_spec, inst_spec]
   - only: [cycle, cpu cycle]
     find: [cpu-cycles, cpu_cycles, cpu_clk_unhalted.thread*, cpu_clk_unhalted.core*, ls_not_halted_cyc, pm_cyc]
   - ask: [cpu time, run time, runtime, elapsed time, cpu usage]

@@ -13,7 +13,7 @@ from pmuscan import limits
 from pmuscan.errors import PmuscanError, near_names
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.search.candidates import IMPLIED, NAMED, Candidate, Hit, candidates
-from pmuscan.search.glossary import Word, glossary
+from pmuscan.search.glossary import Word, glossary, stem
 from pmuscan.sysfs.hardware import Hardware
 
 if TYPE_CHECKING:
@@ -54,10 +54,10 @@ def search(query: str, events: Iterable[EventInfo], metrics: Iterable[Metric], h
     for reading in _readings(weights):
         for one in _fitting(pool, reading):
             if (score := _score(one, reading, weights)) is not None:
-                scores[one.hit] = max(score + one.standing, scores.get(one.hit, -math.inf))
+                scores[one.hit] = max(score, scores.get(one.hit, -math.inf))
     exact = _letters(query)
     for one in pool if exact else ():
-        if exact in (_letters(one.name), _letters(one.name.removeprefix("std."))):
+        if exact in (_letters(one.hit.name), _letters(one.hit.name.removeprefix("std."))):
             scores[one.hit] = _WHOLE_QUERY + _EXACT_NAME + one.standing
     return _in_order([(score, hit) for hit, score in scores.items()])
 
@@ -73,7 +73,7 @@ def _understood(word: Word, known: set[str]) -> Word:
         return word
     spellings = {meaning: (meaning,) for meaning in known} | vocabulary
     for cut in range(2, len(text) - 2):
-        if text[:cut] in vocabulary and text[cut:] in vocabulary:
+        if stem(text[:cut]) in vocabulary and text[cut:] in vocabulary:
             return tuple(glossary().meanings(f"{text[:cut]} {text[cut:]}"))
     longer = sorted((other for other in spellings if other.startswith(text)), key=lambda other: (len(other), other))
     found = longer or near_names(text, spellings, 1, cutoff=0.82)
@@ -104,12 +104,13 @@ def _readings(weights: dict[str, float]) -> Iterator[_Reading]:
     fits = [(ask, topic) for ask, topic in fits if not any(ask < other for other, _ in fits)]
     yield _Reading(weights, cost=_NOT_THE_TOPIC if fits else 0.0)
     for ask, topic in fits:
-        rest = {meaning: weight for meaning, weight in weights.items() if meaning not in ask}
+        # In "stalled backend cycles" the topic already says what is counted.
+        rest = {meaning: weights[meaning] for meaning in weights if meaning not in ask | glossary().broad}
         share = sum(weights[meaning] for meaning in ask)
         for position, find in enumerate(topic.finds):
             cost = _LATER_ANSWER * position**0.75
             if isinstance(find, str):
-                yield _Reading(weights, ask, cost, find)
+                yield _Reading({meaning: weights[meaning] for meaning in ask} | rest, ask, cost, find)
             else:
                 yield _Reading(dict.fromkeys(find, share / len(find)) | rest, find, cost)
 
@@ -130,7 +131,8 @@ def _score(one: Candidate, reading: _Reading, asked: dict[str, float]) -> float 
     if share < _LEAST_SHARE or _is_rival(one, asked):
         return None
     surplus = _surplus(one.words, reading.weights.keys() | asked.keys()) * (_KNOWN_ANSWER if reading.glob else 1)
-    return _WHOLE_QUERY * share - _MOST_WORDS * math.tanh(surplus / _MOST_WORDS) - reading.cost
+    standing = one.standing if surplus < _CONTRARY_WORD else min(one.standing, 0.0)  # it is about another thing
+    return _WHOLE_QUERY * share - _MOST_WORDS * math.tanh(surplus / _MOST_WORDS) - reading.cost + standing
 
 
 def _is_rival(one: Candidate, asked: dict[str, float]) -> bool:
@@ -169,7 +171,7 @@ def _in_order(scored: list[tuple[float, Hit]]) -> list[Hit]:
         family = hit.name if hit.kind == "metric" else hit.name.partition(".")[0].rstrip("0123456789")
         spread.append((score - min(seen[family] * _SAME_FAMILY, _MOST_FAMILY), hit))
         seen[family] += 1
-    best = max((score for score, _ in scored if score < _WHOLE_QUERY + _EXACT_NAME), default=0.0)
+    best = max((score for score, _ in scored if score < _WHOLE_QUERY + _EXACT_NAME / 2), default=0.0)
     return [hit for score, hit in sorted(spread, key=_rank) if score > best - _SPREAD]
 
 

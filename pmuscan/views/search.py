@@ -25,10 +25,7 @@ class CpuRow(TypedDict):
 
 
 def search_document(hits: Iterable[Hit]) -> list[HitRow]:
-    return [
-        HitRow(kind=hit.kind, name=hit.name, pmus=list(hit.pmus), description=hit.description)
-        for hit in hits
-    ]
+    return [HitRow(kind=hit.kind, name=hit.name, pmus=list(hit.pmus), description=hit.description) for hit in hits]
 
 
 def cpus_document(cpus: Iterable[Cpu]) -> list[CpuRow]:

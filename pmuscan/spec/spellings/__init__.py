@@ -13,9 +13,9 @@ from pmuscan.spec.spellings.translation import Translation, is_foreign, translat
 if TYPE_CHECKING:
     from pmuscan.spec.encoder import Encoder
 
-# A member of a list or group that has no slashes. The first two choices step over a breakpoint's length and over terms.
+# A member of a list or group, up to any terms. The first two choices step over a breakpoint's length and over terms.
 _MEMBER = re.compile(
-    r"\bmem:\w+/[0-9]|/(?:'[^']*'|[^/'])*/|(?:^|(?<=[,{]))\s*(?!mem:)(?P<word>[\w.:=\-]+)(?=\s*(?:[,}]|$))", re.ASCII
+    r"\bmem:\w+/[0-9]|/(?:'[^']*'|[^/'])*/|(?:^|(?<=[,{]))\s*(?!mem:)(?P<word>[\w.:=\-]+)(?=\s*(?:[,}/]|$))", re.ASCII
 )
 
 

@@ -22,6 +22,8 @@ ARCHITECTURAL = {
     "llc_misses": "cache-misses", "last_level_cache_misses": "cache-misses",
     "branch_instructions_retired": "branch-instructions", "mispredicted_branch_retired": "branch-misses",
 }  # fmt: skip
+# libpfm4 has shorter names for some of Skylake's uncore boxes.
+_BOX_NAMES = {"unc_c_": "unc_cha_", "unc_io_": "unc_iio_", "unc_m2_": "unc_m2m_", "unc_m3_": "unc_m3upi_"}
 _DIFFERENCES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libpfm.tsv")
 
 
@@ -60,6 +62,8 @@ class Names:
 
     def resolve(self, event: str, masks: Sequence[str]) -> str:
         """Raises Refusal."""
+        if event == "offcore_response_1":  # the kernel takes whichever of the two registers is free
+            event = "offcore_response_0"
         if name := self._whole(".".join((event, *masks))):
             return name
         if len(masks) > 1:
@@ -82,8 +86,8 @@ class Names:
         return [*(own if self._pmus else self._index.names()), *self.renamed]
 
     def _whole(self, name: str) -> str | None:
-        # libpfm4 kept the older boxes' UNC_C_ for Skylake's CHA.
-        spellings = (name.replace("unc_c_", "unc_cha_", 1), name, self.renamed.get(name))
+        longer = [long + name.removeprefix(short) for short, long in _BOX_NAMES.items() if name.startswith(short)]
+        spellings = (*longer, name, self.renamed.get(name))
         return next((spelling for spelling in spellings if spelling and self.terms(spelling)), None)
 
     def _reordered(self, event: str, masks: Sequence[str]) -> str | None:

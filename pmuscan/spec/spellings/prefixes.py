@@ -47,7 +47,7 @@ def table_of(hardware: Hardware, pmu: Pmu | None = None) -> str:
 
 
 def pmus_of_prefix(hardware: Hardware, prefix: str) -> list[Pmu]:
-    """Raises Refusal where the prefix is unknown, or names another CPU's PMU."""
+    """Raises Refusal where the prefix is unknown, or names another CPU's PMU. Empty with no core PMU."""
     if prefix in CORE_PREFIXES:
         return _cores(hardware, prefix)
     if prefix == "ix86arch" and (hardware.cpuid or "").startswith("GenuineIntel"):
@@ -76,10 +76,8 @@ def _cores(hardware: Hardware, prefix: str) -> list[Pmu]:
         for pmu in hardware.core_pmus
         if table_of(hardware, pmu) in tables and pmu.name in _CORE_TYPES.get(prefix, (pmu.name,))
     ]
-    if not cores and table_of(hardware) not in tables:
+    if not cores and (hardware.core_pmus or table_of(hardware) not in tables):
         raise _other_cpu(hardware, prefix, tables)
-    if not cores:
-        raise Refusal(f"this machine has no core PMU for {prefix}::; `pmuscan doctor` says why")
     return cores
 
 
@@ -94,6 +92,7 @@ def _uncore(hardware: Hardware, prefix: str, tables: str, name: str) -> list[Pmu
 
 
 def _other_cpu(hardware: Hardware, prefix: str, tables: list[str]) -> Refusal:
-    this = table_of(hardware) or hardware.cpuid or "unknown"
+    tabled = dict.fromkeys(table_of(hardware, pmu) for pmu in hardware.core_pmus)
+    this = " and ".join(filter(None, tabled)) or table_of(hardware) or hardware.cpuid or "unknown"
     cause = f"{prefix}:: names a PMU of {' or '.join(tables)}, but this CPU is {this}, whose codes may differ"
     return Refusal(cause, 0, own_prefixes(hardware))

@@ -48,14 +48,16 @@ def is_foreign(encoder: Encoder, word: str) -> bool:
     names = Names(encoder.index, table_of(encoder.hardware))
     if not pieces:
         return name in names.renamed or any(known.startswith(name + ".") for known in names.renamed if event.isupper())
+    if names.family(name):
+        return True
     if generic.core_event(name) or name in generic.SOFTWARE_EVENTS or raw_code(name[:16], 0) is not None:
         # Lone letters after one of perf's own names, as in cycles:i, are slips in its modifiers.
         keys = [suffix.key for piece in pieces if (suffix := read_suffix(*piece))]
         return len(keys) == len(pieces) and any(keys) and (len(pieces) > 1 or len(pieces[0][0]) > 1)
-    if names.terms(name) and len(pieces) == 1 and not read_suffix(*pieces[0]) and not names.family(name):
+    if names.terms(name) and len(pieces) == 1 and not read_suffix(*pieces[0]):
         return False  # an unknown modifier
     # No tracepoint's system is in upper case.
-    return event.isupper() or name in names.renamed or bool(names.terms(name) or names.family(name))
+    return event.isupper() or name in names.renamed or bool(names.terms(name))
 
 
 def translate(encoder: Encoder, word: str) -> Translation:
@@ -71,15 +73,19 @@ def translate(encoder: Encoder, word: str) -> Translation:
     pmus = pmus_of_prefix(encoder.hardware, prefix) if prefix and prefix not in perfnames.PREFIXES else []
     table = table_of(encoder.hardware)
     names = Names(encoder.index, table, pmus)
+    if not (encoder.hardware.core_pmus or pmus or is_kernels or names.terms(event) or event.startswith("unc_")):
+        raise encoder.no_core_pmu()
     masks, suffixes = _masks_and_suffixes(names, event, pieces)
+    if masks == ["load_latency"] and any(suffix.key == "ldlat" for suffix in suffixes):
+        masks = ["load_latency_gt_4"]  # the tables name each threshold, which ldlat then replaces
     if not masks and not names.terms(event) and raw_code(event, 0) is not None:
         name = event
     else:
         name = perfnames.kernel_name(event, masks) if is_kernels else names.resolve(event, masks)
-    text = _spelt(encoder, name, names.terms(name), bool(pmus), suffixes)
+    spelt = _spelt(encoder, name, names.terms(name), bool(pmus), suffixes)
     if (prefix or masks) and (theirs := differences(table).disputed.get(name)):
-        return Translation(text, f"libpfm4 encodes this name as {theirs}; the code here is that of Linux's table")
-    return Translation(text)
+        return spelt._replace(doubt=f"libpfm4 encodes this name as {theirs}; the code here is that of Linux's table")
+    return spelt
 
 
 def _masks_and_suffixes(names: Names, event: str, pieces: list[tuple[str, int]]) -> tuple[list[str], list[Suffix]]:
@@ -95,22 +101,25 @@ def _masks_and_suffixes(names: Names, event: str, pieces: list[tuple[str, int]])
     return masks, suffixes
 
 
-def _spelt(encoder: Encoder, name: str, found: dict[Pmu, str], chosen: bool, suffixes: list[Suffix]) -> str:
+def _spelt(encoder: Encoder, name: str, found: dict[Pmu, str], chosen: bool, suffixes: list[Suffix]) -> Translation:
     """`chosen` says that a prefix has picked the PMUs, which the text must then name."""
     pmus = list(found) or list(encoder.hardware.core_pmus)
     terms, letters = terms_of(suffixes, pmus), letters_of(suffixes)
     own = [numbers_of(definition) for definition in found.values()]
     terms = {term: value for term, value in terms.items() if term == "cpu" or _changes(own, term, value)}
     target = _one_name(pmus)
-    if target and own and own.count(own[0]) == len(own) and own[0].keys() & terms.keys():
+    replaced = [term for term in terms if any(term in fields for fields in own)]
+    if replaced and target and own.count(own[0]) == len(own):
         # perf would OR the new value into the event's own, so only plain terms mean the same to it.
-        return f"{target}/{format_terms(own[0] | terms)}/{letters}"
+        return Translation(f"{target}/{format_terms(own[0] | terms)}/{letters}")
     if chosen and (pmus[0].kind != "core" or len(encoder.hardware.core_pmus) > len(pmus)):
         listed = ",".join(filter(None, (name, format_terms(terms))))
-        return ",".join(f"{pmu}/{listed}/{letters}" for pmu in ([target] if target else [pmu.name for pmu in pmus]))
-    if terms:
-        return f"{name}/{format_terms(terms)}/{letters}"
-    return f"{name}:{letters}" if letters else name
+        targets = [target] if target else [pmu.name for pmu in pmus]
+        return Translation(",".join(f"{pmu}/{listed}/{letters}" for pmu in targets))
+    if not terms:
+        return Translation(f"{name}:{letters}" if letters else name)
+    doubt = f"given this spelling, perf would OR {replaced[0]} into the event's own value" if replaced else ""
+    return Translation(f"{name}/{format_terms(terms)}/{letters}", doubt)
 
 
 def _changes(own: list[dict[str, int]], term: str, value: int) -> bool:
