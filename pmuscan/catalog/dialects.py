@@ -19,6 +19,7 @@ EXPECTED = (
 )
 
 _TABLE_SIGNS = rb"""(event|metric)[ _-]?name["']?\s*:|archstdevent|countersnum|product_configuration|"_type"\s*:"""
+_FILLERS = ("null", "na", "")
 
 # Free-running counters have no event code. The uncore driver takes event=0xff, with the counter's kind in the
 # high half of umask and its index in the low half (arch/x86/events/intel/uncore.h).
@@ -71,7 +72,7 @@ def dialect_of(document: Any) -> str | None:
         keys = {(usual_name(key) or key).lower() for key in set().union(*rows)}
         if keys & {"eventtype", "encoding"}:
             return "perf list"
-        if "countertype" in keys or {"takenalone", "offcore"} <= keys:  # perfmon before its files had a Header
+        if "countertype" in keys or ("takenalone" in keys and _has_fillers(rows, keys)):  # perfmon with no Header
             return "perfmon"
         named = keys & {"eventname", "metricname", "archstdevent", "eventcode", "configcode", "countersnumgeneric"}
         return "perf" if named or not document else None
@@ -84,6 +85,11 @@ def dialect_of(document: Any) -> str | None:
     if isinstance(document.get("events"), list) and (document.get("_type") == "Events" or "cpuid" in document):
         return "arm data"
     return None
+
+
+def _has_fillers(rows: list[dict[str, Any]], keys: set[str]) -> bool:
+    """Tells perfmon's rows from entries of perf's dialect that someone has marked TakenAlone."""
+    return bool(keys & {"offcore", "filter_value"}) or any(value in _FILLERS for row in rows for value in row.values())
 
 
 def records_of(document: Any, where: str, warnings: list[str]) -> list[Record]:
@@ -142,7 +148,7 @@ def _perfmon(raw: Fields, where: str, warnings: list[str]) -> Iterator[Record]:
 def _is_filler(key: str, value: Any) -> bool:
     """perfmon fills the fields that it does not use."""
     is_zero = value in ("0", "0x00") and key not in ("EventCode", "Counter", "CounterHTOff")
-    return is_zero or value in ("null", "na", "")
+    return is_zero or value in _FILLERS
 
 
 def _free_running(raw: Fields, fields: dict[str, Any], name: str, warnings: list[str]) -> Iterator[Record]:

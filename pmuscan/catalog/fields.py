@@ -80,6 +80,11 @@ def usual_name(key: str) -> str | None:
     return _SPELLINGS.get(re.sub(r"[\s_-]", "", key.lower()))
 
 
+def has_separators(key: str) -> bool:
+    """Whether it is a known field written as Event_Code is. A stored catalog may hold anything under such a key."""
+    return key.strip().lower() != (usual_name(key) or key.strip()).lower()
+
+
 def canonical(raw: Fields) -> Fields:
     """The same entry with its field names as perf spells them."""
     if _KNOWN.issuperset(raw):
@@ -87,7 +92,7 @@ def canonical(raw: Fields) -> Fields:
     fields: dict[str, Any] = {}
     for key, value in raw.items():
         name = usual_name(key) or key
-        if name != key and name in raw and key.strip().lower() != name.lower():
+        if name in raw and has_separators(key):
             continue  # Event_Code beside EventCode gets the warning for an unknown field
         if name in fields:
             raise FieldError(key, f"repeats {name} in another spelling")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
+from pmuscan.abi.cpuids import arch_of_cpuid
 from pmuscan.catalog.patterns import matches
 from pmuscan.errors import CatalogError
 
@@ -27,7 +29,9 @@ def parse_mapfile(text: str, path: str) -> list[Row]:
             continue
         cells = list(map(str.strip, _cells(line)))
         if len(cells) < 3 or not cells[0] or not cells[2]:
-            raise CatalogError(path, f"expected CPU id,version,folder,type but found '{line[:60]}'", number)
+            raise CatalogError(
+                path, f"expected CPU id,version,folder,type with commas between, but found '{line[:60]}'", number
+            )
         cells += [""] * 4
         rows.append(Row(cells[0], cells[1], cells[2], cells[3].lower(), cells[6], number))
     return rows
@@ -49,6 +53,22 @@ def cpuid_matches(pattern: str, cpuid: str, family: str | None) -> bool:
     if (spelt := _spelt_out(pattern.lower())) is not None:
         return any(one.lower() in spelt for one in ids)
     return any(matches(pattern, one, ignore_case=True) for one in ids)
+
+
+def why_no_cpu(pattern: str, family: str | None) -> str | None:
+    """Why a row is for no CPU at all, where its form shows that."""
+    if family == "arm64":
+        is_midr = re.fullmatch(r"(?i)(0x)?0*[1-9a-f][0-9a-f]{6,7}", pattern)
+        return None if is_midr else "on arm64 it is a whole MIDR in hex, such as 0x00000000410fd0c0"
+    ids = _spelt_out(pattern) if family in (None, "x86") else None
+    if ids and not any(map(_may_exist, ids)):
+        return "on x86 it has the family in decimal and the model in hex, such as GenuineIntel-6-8F"
+    return None
+
+
+def _may_exist(cpuid: str) -> bool:
+    arch = arch_of_cpuid(cpuid)
+    return bool(re.fullmatch(r"\w+-[1-9]\d*-(?!0\w)\w\w?(-\w)?", cpuid)) if arch == "x86_64" else arch is not None
 
 
 def midr_matches(pattern: str, cpuid: str) -> bool:

@@ -37,6 +37,8 @@ _WHEN_EMPTY = {
     "ScaleUnit": "counts are not scaled",
     "Counter": "any counter may take the event",
 }
+# What a spec can name, and what a PMU can be called. A pasted name often brings a character that does not show.
+_SHAPES = {"EventName": r"[\w.:=+-]+", "Unit": r"\w([\w ,.-]*\w)?"}
 _CHOICES = {
     "MetricConstraint": (
         "NO_GROUP_EVENTS", "NO_GROUP_EVENTS_NMI", "NO_GROUP_EVENTS_SMT", "NO_NMI_WATCHDOG", "NO_THRESHOLD_AND_NMI",
@@ -82,6 +84,9 @@ def value_slips(own: Fields, terms: str) -> Iterator[Slip]:
     for field, outcome in _WHEN_EMPTY.items():
         if field in own and not str("" if own[field] is None else own[field]).strip():
             yield Slip("empty-field", field, f"the field {field} is empty, so {outcome}")
+    for field, shape in _SHAPES.items():
+        if isinstance(name := own.get(field), str) and name.strip() and not re.fullmatch(shape, name.strip(), re.ASCII):
+            yield Slip("bad-field", field, f"field {field}: {name[:80]!a} has a character that such a name cannot have")
     for field, choices in _CHOICES.items():
         if own.get(field) and str(own[field]).strip().lower() not in map(str.lower, choices):
             yield ignored_field(FieldError(field, f"expected {' or '.join(choices)}, not '{str(own[field])[:40]}'"))

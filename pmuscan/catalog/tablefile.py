@@ -20,6 +20,7 @@ from pmuscan.catalog.fields import (
     LeftOut,
     canonical,
     flag,
+    has_separators,
     number,
     terms_of,
     text,
@@ -29,6 +30,8 @@ from pmuscan.catalog.slips import Slip, ignored_field, spelling_slips, value_sli
 from pmuscan.catalog.zerocodes import means_event_zero
 from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.fileio.located import line_of
+
+_ENTRIES_NAMED = 3
 
 Standard = Callable[[], Mapping[str, Fields]]  # the architecture's standard entries, read only if needed
 
@@ -51,18 +54,19 @@ def read_table(contents: Contents, data: bytes, file: str, where: str, standard:
         causes = [slip.cause for slip in spelling_slips(record) if slip.matters]
         try:
             read = read_record(record, file, standard, unit)
-        except LeftOut as error:
-            causes.append(f"{error}; the entry is left out")
         except FieldError as error:
-            cause = f"{entry_label(index, record.raw)}: {'; '.join([str(error), *causes])}"
-            raise CatalogError(where, cause, field_line(record.raw, error.field)) from None
+            if not isinstance(error, LeftOut) and not any(map(has_separators, record.fields)):
+                cause = f"{entry_label(index, record.raw)}: {'; '.join([str(error), *causes])}"
+                raise CatalogError(where, cause, field_line(record.raw, error.field)) from None
+            causes.append(f"{error}; the entry is left out")
         else:
             causes += [slip.cause for slip in read.slips]
             _keep(contents, read)
         for cause in causes:
             slipped[cause].append(entry_label(index, record.raw))
-    for cause, (first, *others) in slipped.items():
-        warnings.append(f"{first} and {len(others)} more: {cause}" if others else f"{first}: {cause}")
+    for cause, labels in slipped.items():
+        rest = f" and {len(labels) - _ENTRIES_NAMED} more" if len(labels) > _ENTRIES_NAMED else ""
+        warnings.append(f"{', '.join(labels[:_ENTRIES_NAMED])}{rest}: {cause}")
     contents.warnings += [(file, warning) for warning in warnings]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pmuscan.catalog.mapfile import Row, cpuid_matches, parse_mapfile
+from pmuscan.catalog.mapfile import Row, cpuid_matches, parse_mapfile, why_no_cpu
 from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.errors import CatalogError
@@ -130,6 +130,15 @@ class MappedFolder:
             if not self.is_perfmon:
                 return
 
+    def warn_of_idle_rows(self, warn: Warn) -> None:
+        """For a CPU that no row matches, as one of these may have been meant for it."""
+        where = self.files.where(self.mapfile)
+        if not self.rows and not self.system_tables:
+            warn(f"{where}: has no rows, so none of its tables is used")
+        for row in self.event_rows:
+            if cause := why_no_cpu(row.pattern, self.family):
+                warn(f"{where}:{row.line}: no CPU has the id '{row.pattern}'; {cause}")
+
     def problem(self, row: Row) -> str:
         """Why a row has no table."""
         if row.role and row.role.lower() not in ROLE_UNITS:
@@ -176,7 +185,11 @@ class MappedCatalog(Catalog):
     def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
         if not cpuid:
             return []
-        return [choice for folder in self._folders_of(family) for choice in folder.choose(family, cpuid, warn)]
+        folders = self._folders_of(family)
+        choices = [choice for folder in folders for choice in folder.choose(family, cpuid, warn)]
+        for folder in () if choices else folders:
+            folder.warn_of_idle_rows(warn)
+        return choices
 
     def system_tables(self, family: str | None) -> list[Table]:
         return [table for folder in self._folders_of(family) for table in folder.system_tables]

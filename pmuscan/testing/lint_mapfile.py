@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import random
-import re
 from collections.abc import Sequence
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
-from pmuscan.catalog.mapfile import Row, cpuid_matches
+from pmuscan.catalog.mapfile import Row, cpuid_matches, why_no_cpu
 from pmuscan.catalog.patterns import PatternError, matches
 from pmuscan.catalog.samples import sample
 from pmuscan.catalog.tableset import MappedFolder
@@ -18,6 +17,8 @@ _SAMPLES = 2000
 
 def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
     file = folder.files.where(folder.mapfile)
+    if not folder.rows and not folder.system_tables:
+        problems.add(file, 1, "error", "no-row", "has no rows, so none of its tables is used")
     valid: list[Row] = []
     for row in folder.event_rows:
         try:
@@ -25,9 +26,8 @@ def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
         except PatternError as error:
             problems.add(file, row.line, "error", "bad-cpuid", f"the CPU id '{row.pattern}' cannot be used: {error}")
             continue
-        if folder.family == "arm64" and not re.fullmatch(r"(0[xX])?[0-9a-fA-F]+", row.pattern):
-            message = f"the CPU id '{row.pattern}' matches nothing: on arm64 it is a MIDR in hex, not a regex"
-            problems.add(file, row.line, "error", "bad-cpuid", message)
+        if cause := why_no_cpu(row.pattern, folder.family):
+            problems.add(file, row.line, "error", "bad-cpuid", f"no CPU has the id '{row.pattern}'; {cause}")
             continue
         if folder.table(row) is None:
             # A copy of intel/perfmon often has only some of the files.

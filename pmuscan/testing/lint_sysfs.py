@@ -49,7 +49,7 @@ def lint_sysfs(machine: Machine, problems: Problems) -> None:
         file, line, cause = found.groups() if found else (root.label, None, warning)
         if warning in root.warnings:
             problems.add(file, int(line or 1), "warning", "description", cause)
-        elif file not in reported:
+        elif file not in reported and file != root.label:  # the latter is a remark, as that it is a model
             problems.add(file, 1, "error", "bad-file", cause)
 
 
@@ -113,6 +113,3 @@ def _term_faults(packer: Packer, event: str, terms: str) -> Iterator[_Fault]:
         field = None if value == "?" or name.startswith("config") else packer.field(name)
         if field and (found := field.unpack(words[field.word])) != parse_number(value or "1"):
             yield fault("term-clash", f"{event} gives {name}={value or 1}, but its other terms make that {found:#x}")
-    for word, bits in packer.stray_bits(words).items():
-        message = f"{event} sets the bits {bits:#x} of {word}, which are outside every field of {packer.pmu.name}"
-        yield fault("stray-bits", message, "warning")

@@ -113,7 +113,9 @@ def test_compat(compat, identifier, auto, glob, regex):
 )
 def test_an_unusable_compat_warns_once_and_matches_nothing(tmp_path, compat, cause):
     identifiers = {f"arm_cmn_{n}/identifier": "a" * 60 + "b" for n in (0, 1)}
-    entries = [event("x", Unit="arm_cmn", Compat=compat), event("y", Unit="arm_cmn", Compat="a*")]
+    entries = [
+        {"EventName": n, "EventidCode": "1", "Unit": "arm_cmn", "Compat": c} for n, c in (("x", compat), ("y", "a*"))
+    ]
     machine = with_table(copy_tree(ARM, tmp_path / "m", identifiers), tmp_path, entries)
     assert [info.name for info in machine.events("[xy]")] == ["y"]
     (warning,) = [warning for warning in machine.warnings if "Compat '" in warning]

@@ -233,3 +233,45 @@ def test_an_unreadable_manifest_is_named_and_can_be_removed(tmp_path, text, caus
 def test_a_store_of_format_1_opens(monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(PROJECT / "testdata/formats/store-1"))
     assert has_mine() and configs(pmuscan.scan(SERVER), "loose") == {"cpu": 5}
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        {"arm64/n1/a.json": '[{"EventName": "a",}]'},
+        {"arm64/n1/a.json": [event("a", "zz")]},
+        {"arm64/mapfile.csv": "one column"},
+        {"x86/skx/a.json": [event("a", "zz")]},
+    ],
+)
+def test_a_broken_table_is_refused_only_for_the_machine_that_needs_it(tmp_path, broken):
+    others = {"arm64/mapfile.csv": "0x00000000410fd050,v1,n1,core", "arm64/n1/a.json": [event("a")]}
+    others["x86/mapfile.csv"] = "GenuineIntel-6-8F,v1,spr,core\nGenuineIntel-6-55,v1,skx,core"
+    tree = write_files(tmp_path / "linux", LINUX | {f"{ARCH}/{name}": text for name, text in (others | broken).items()})
+    (name,) = broken
+    assert run("explain", "absent", "--root", SERVER, "--catalog", tree).status == 1
+    its_own = ("--root", ARM) if "arm64" in name else ("--root", SERVER, "--cpuid", "GenuineIntel-6-55-4")
+    refused = run("catalog", "add", tree, *its_own)
+    assert refused.status == 2 and name in refused.err and catalogs.added() == []
+    result = run("catalog", "add", tree, "--root", SERVER)
+    assert result.status == 0 and name in result.err and "left out" in result.err
+    assert has_mine() and name in catalogs.added()[0].warnings[0]
+    assert run("list", *its_own).status == 0
+
+
+def test_files_that_are_no_tables_are_passed_over_and_not_stored(tmp_path):
+    strangers = {"package.json": {"name": "x"}, "tsconfig.json": "// note\n{}", "soc.yaml": "cpus: 0-3", "0.json": ""}
+    tables = {"t.json": [event("mine", BriefDescription="Own words"), {"ArchStdEvent": "L1D_CACHE"}]}
+    folder = write_files(tmp_path / "project", strangers | tables)
+    for words in (("list", "mine", "--catalog"), ("catalog", "add")):
+        result = run(*words, folder, "--root", SERVER)
+        assert result.status == 0 and all(f"{name}: passed over" in result.err for name in strangers)
+    assert has_mine() and {Path(path).name for path in stored()} == {"project.json", "t.json"}
+    assert run("list", "mine", "--root", SERVER).err == ""
+    write_files(folder, {"cut.json": '[{"EventName": "a", '})
+    assert run("catalog", "add", folder, "--root", SERVER).status == 2
+
+
+def test_binding_to_what_is_no_cpu_id_warns(tmp_path):
+    table = write_files(tmp_path, {"t.json": [event("mine")]}) / "t.json"
+    assert "no known CPU id" in run("catalog", "add", table, "--root", SERVER, "--cpuid", "skylake").err

@@ -1,5 +1,5 @@
 import pytest
-from support import ARM, SERVER, event, run, write_files
+from support import ARM, HYBRID, SERVER, copy_tree, event, run, write_files
 
 import pmuscan
 from pmuscan.testing import lint
@@ -96,3 +96,95 @@ def test_a_tree(tmp_path):
         ("x86/mapfile.csv", 6, "bad-cpuid"),
         ("x86/mapfile.csv", 7, "no-table"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("compat", "wanted"), [("43C01", True), ("43C*", True), ("43c01", False), ("43C01;43c01", False), ("4.c01", False)]
+)
+def test_a_compat_that_matches_only_by_ignoring_case(tmp_path, compat, wanted):
+    root = copy_tree(ARM, tmp_path / "m", {f"arm_cmn_{n}/identifier": "43c01" for n in (0, 1)})
+    entries = [{"EventName": "a", "EventidCode": "1", "Unit": "arm_cmn", "Compat": compat}]
+    checks = {check for check, *_ in problems(tmp_path, entries, root)}
+    assert checks - {"perf-compat"} == ({"compat-case"} if wanted else set())
+
+
+def test_a_threshold_is_linted_as_a_formula_is(tmp_path):
+    ((check, line, _),) = problems(tmp_path, [{"MetricName": "m", "MetricExpr": "cs", "MetricThreshold": "m >"}])
+    assert check == "bad-expression" and "MetricThreshold" in line
+
+
+def test_ignored_checks_do_not_count(tmp_path):
+    table = write_files(tmp_path, {"t.json": [event("a", Compat="434*;436*", Note="x")]}) / "t.json"
+    assert run("lint", table).status == run("lint", table, "--ignore", "perf-compat").status == 1
+    assert run("lint", "--ignore", "perf-compat,unknown-field", table) == (0, "no problems\n", "")
+    assert run("lint", "--ignore", "perf-compat", table, "--ignore=Unknown-Field", "--json").json == []
+    misspelt = run("lint", table, "--ignore", "perf_compat")
+    assert misspelt.status == 2 and "did you mean perf-compat" in misspelt.err
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        "A B --root X Y --json",
+        "--root X Y A B --json",
+        "--json --root X A --root Y B",
+        "A --json --root X B Y",
+        "A --root X --json B --root Y",
+        "--json --root X Y -- A B",
+        "--json --root X Y --catalog A --catalog B",
+    ],
+)
+def test_options_and_paths_come_in_any_order(tmp_path, order):
+    files = {"a.yaml": "- {EventName: a, EventCode: 0x100}", "b/t.json": [event("b", Unit="arm_cmn")]}
+    write_files(tmp_path, files | {"y.yaml": "extends: preset:arm-server"})
+    words = {"A": tmp_path / "a.yaml", "B": tmp_path / "b", "X": SERVER, "Y": tmp_path / "y.yaml"}
+    rows = run("lint", *(words.get(word, word) for word in order.split())).json
+    assert [row["check"] for row in rows] == ["too-wide", "unknown-term"]
+
+
+@pytest.mark.parametrize("root", [SERVER, ARM, HYBRID, "preset:amd-server", "cpu:amdzen4"])
+def test_a_sound_machine_has_no_problems(root):
+    assert run("lint", "--root", root) == (0, "no problems\n", "")
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "check", "message"),
+    [
+        ("cpu/events/new", "event=1,unmask=2", "unknown-term", "the term 'unmask', which cpu lacks"),
+        ("cpu/events/new", "event=1,core=?", "unknown-term", "the term 'core'"),
+        ("cpu/events/new", "event=0x100", "too-wide", "takes 0..255"),
+        ("cpu/events/new", "event=3c", "bad-event", "expected terms"),
+        ("cpu/events/new", "", "bad-event", "expected terms"),
+        ("cpu/events/new", "event=1,event=3", "term-clash", "gives event=1, but its other terms make that 0x3"),
+        ("cpu/events/slots.scale", "0,5", "bad-event", "expected a positive number"),
+        ("cpu/events/slot.unit", "MiB", "orphan-file", "did you mean slots?"),
+        ("cpu/events/sloTs", "event=1", "duplicate", "differ only in letter case"),
+        ("cpu/format/new", "config:70", "bad-format", "not a range within 0-63"),
+        ("uncore_imc_0/type", "4", "duplicate-type", "cpu has the type 4 too"),
+        ("uncore_imc_0/cpumask", "0-x", "bad-file", "expected a CPU list"),
+    ],
+)
+def test_with_no_table_a_machines_own_files_are_checked(tmp_path, file, text, check, message):
+    result = run("lint", "--root", copy_tree(SERVER, tmp_path / "m", {file: text}), "--json")
+    (row,) = result.json
+    assert (result.status, result.err, row["check"]) == (1, "", check)
+    assert row["file"].lower().endswith(file.lower()) and message in row["message"]
+
+
+def test_siblings_share_one_problem(tmp_path):
+    root = copy_tree(ARM, tmp_path / "m", {f"arm_cmn_{n}/events/new": "nope=1" for n in (0, 1)})
+    (problem,) = lint(machines=[pmuscan.scan(root)])
+    assert "arm_cmn_0 lacks" in problem.message and problem.message.endswith("(also on arm_cmn_1)")
+
+
+def test_a_slip_in_a_yaml_machine_is_a_problem(tmp_path):
+    root = (
+        write_files(tmp_path, {"m.yaml": "extends: preset:intel-server\npmus:\n  cpu: {caps: {nope: null}}\n"})
+        / "m.yaml"
+    )
+    (problem,) = lint(machines=[pmuscan.scan(root)])
+    assert (problem.file, problem.line, problem.check) == (str(root), 3, "description")
+
+
+def test_nothing_to_lint_is_bad_usage():
+    assert run("lint").status == 2
