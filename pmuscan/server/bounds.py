@@ -12,8 +12,10 @@ PATTERNS = 16  # words and globs
 SPEC_EVENTS = 5000  # a name counts once for each PMU that has it
 ANSWER_EVENTS = 20_000
 ANSWER_BYTES = 16 << 20  # the events of a batch times the lengths of their specs
+PLAN_ITEMS = 100  # specs, and metric names, in one plan
 WORK_SECONDS = 3.0  # of CPU time
 
+BUILT_MACHINES = 8  # the others are built again from their scans when they are asked for
 OPEN_REQUESTS = 512
 PIPELINED_REQUESTS = 1024  # on one connection
 UNSENT_BYTES = 128 << 20

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 Code = Literal[
     "bad_request", "unauthorized", "foreign_host", "unknown_route", "unknown_machine", "unknown_pmu", "bad_method",
-    "timeout", "unusable", "too_large", "busy", "stopping", "defect",
+    "timeout", "unusable", "too_large", "refused", "busy", "stopping", "defect",
 ]  # fmt: skip
 STATUSES: Mapping[Code, int] = {
     "bad_request": 400, "unauthorized": 401, "foreign_host": 403, "unknown_route": 404, "unknown_machine": 404,
-    "unknown_pmu": 404, "bad_method": 405, "timeout": 408, "unusable": 409, "too_large": 413, "busy": 429,
-    "defect": 500, "stopping": 503,
+    "unknown_pmu": 404, "bad_method": 405, "timeout": 408, "unusable": 409, "too_large": 413, "refused": 422,
+    "busy": 429, "defect": 500, "stopping": 503,
 }  # fmt: skip
 JSON = "application/json"
 

@@ -14,7 +14,8 @@ from pmuscan.errors import CatalogError, PmuscanError, did_you_mean, near_names
 from pmuscan.fileio.files import YAML_SUFFIXES, cause_of
 from pmuscan.machine import open_catalogs
 from pmuscan.server.errors import RequestError, quoted
-from pmuscan.server.served import Scan, Served, State, Tables
+from pmuscan.server.scans import Scan, Tables
+from pmuscan.server.served import Served, State
 from pmuscan.server.stamps import is_snapshot, tables_stamp
 from pmuscan.server.summaries import Health, Problem, Status
 from pmuscan.version import __version__

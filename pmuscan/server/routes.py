@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from pmuscan import Machine, perfdata, testing
-from pmuscan.errors import did_you_mean
+from pmuscan.errors import CatalogError, PmuscanError, did_you_mean
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds, summaries
@@ -24,13 +24,17 @@ from pmuscan.views.events import EventRow, each_list_row
 from pmuscan.views.explanations import ExplanationDocument, explain_document
 from pmuscan.views.metadata import Metadata
 from pmuscan.views.metrics import MetricDocument, metric_document
+from pmuscan.views.plans import PlanDocument, plan_document
 from pmuscan.views.pmus import PmuInFullDocument, PmusDocument, pmus_document, show_document
+from pmuscan.views.search import HitRow, search_document
 
 Side = Annotated[str, Query(description="A name from /v1/machines.", examples=[LOCAL])]
 PmuName = Annotated[str, Path(max_length=bounds.PATTERN_CHARS, examples=["software"])]
 PmuGlob = Annotated[str, Query(max_length=bounds.PATTERN_CHARS, description="Only these PMUs: a name or a glob.")]
+Pattern = Annotated[str, Field(max_length=bounds.PATTERN_CHARS)]
+Words = Annotated[list[Pattern], Query(max_length=bounds.PATTERNS, examples=[["cache misses"]])]
 Patterns = Annotated[
-    list[Annotated[str, Field(max_length=bounds.PATTERN_CHARS)]],
+    list[Pattern],
     Query(default_factory=list, max_length=bounds.PATTERNS, description="Globs for names, or words in any text."),
 ]
 Spec = Annotated[str, Field(max_length=bounds.SPEC_CHARS)]
@@ -38,6 +42,11 @@ Specs = Annotated[
     list[Spec],
     Query(min_length=1, max_length=bounds.SPECS, description="In perf's syntax; repeatable.", examples=[["cycles:u"]]),
 ]
+PlanSpecs = Annotated[list[Spec], Query(default_factory=list, max_length=bounds.PLAN_ITEMS, description="As -e.")]
+PlanMetrics = Annotated[list[Pattern], Query(default_factory=list, max_length=bounds.PLAN_ITEMS, description="As -M.")]
+Level = Annotated[int | None, Query(ge=1, le=99, description="As --topdown.")]
+Counters = Annotated[int | None, Query(ge=1, le=64, description="As --counters: the general counters of a core.")]
+Had = Annotated[str, Query(max_length=bounds.PATTERN_CHARS, description="Only those with this event or metric.")]
 Subject = Annotated[
     str, Query(max_length=bounds.SPEC_CHARS, description="An event, a metric or a spec.", examples=["cycles"])
 ]
@@ -122,6 +131,28 @@ def metrics(machine: Machine, q: Patterns, all: bool = False) -> list[MetricDocu
     return [metric_document(metric) for metric in machine.metrics(*few_words(q), unavailable=all)]
 
 
+@question(router, "/search", paged=True)
+def search(machine: Machine, q: Words) -> list[HitRow]:
+    """As `pmuscan search --json`: events and metrics by meaning, best first."""
+    return search_document(machine.search(*few_words(q)))
+
+
+@question(router, "/plan")
+def plan(
+    machine: Machine, event: PlanSpecs, metric: PlanMetrics, topdown: Level = None, counters: Counters = None
+) -> PlanDocument:
+    """As `pmuscan plan --json`. A selection that the command refuses gets the status 422."""
+    if not (event or metric or topdown):
+        raise RequestError("bad_request", "choose with event, metric or topdown")
+    try:
+        Budget(machine).weigh(",".join(event))
+        return plan_document(machine.plan(*event, metrics=metric, topdown=topdown, counters=counters))
+    except CatalogError:
+        raise
+    except PmuscanError as error:
+        raise RequestError("refused", str(error)) from None
+
+
 @question(router, "/metadata")
 def metadata(machine: Machine) -> Metadata:
     """As `pmuscan meta show --json` for the machine's perf.data."""
@@ -141,9 +172,12 @@ async def health(request: Request) -> Response:
 
 
 @router.get("/machines", response_model=schema_of(list[summaries.MachineSummary]))
-async def machines(request: Request) -> Response:
+async def machines(request: Request, has: Had = "") -> Response:
     """Every served machine."""
-    return _json([served.state.summary(name) for name, served in _fleet(request).machines.items()])
+    states = {name: served.state for name, served in _fleet(request).machines.items()}
+    if has:
+        states = await run_job(lambda: {name: it for name, it in states.items() if it.scan and it.scan.has(has)})
+    return _json([state.summary(name) for name, state in states.items()])
 
 
 @router.get("/machines/{machine}", response_model=schema_of(summaries.MachineSummary))

@@ -2,42 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
+import os
 import time
-from collections.abc import Sequence
-from datetime import datetime, timezone
 from typing import NamedTuple
 
-from pmuscan import Machine, perfdata, scan
-from pmuscan.catalog.compat import CompatSyntax
-from pmuscan.catalog.tableset import Catalog
-from pmuscan.errors import CatalogError, PmuscanError
-from pmuscan.roots.capture import capture
-from pmuscan.roots.paths import PRESET
-from pmuscan.server.stamps import digest, file_stamp, hotplug_stamp, is_on_disk, is_snapshot
-from pmuscan.server.summaries import MachineSummary, ScanFacts, Status, cpus_document
+from pmuscan.errors import CatalogError, PmuscanError, RootError
+from pmuscan.machine import modeller
+from pmuscan.roots.paths import MODEL, PRESET
+from pmuscan.roots.root import open_root
+from pmuscan.server.copies import Copy
+from pmuscan.server.scans import Scan, Tables, revision_of
+from pmuscan.server.stamps import file_stamp, hotplug_stamp, is_snapshot
+from pmuscan.server.summaries import MachineSummary, ScanFacts, Status
 from pmuscan.server.worker import LOCK
-from pmuscan.views.pmus import pmus_document, processor_document
+from pmuscan.sysfs.hardware import Hardware
 
 # A root that takes longer to read in full is read so only every few rounds.
 _READING_SECONDS_A_ROUND = 0.01
-
-
-class Tables(NamedTuple):
-    """Shared by all machines, so that a table is parsed and held once."""
-
-    catalogs: Sequence[Catalog]
-    compat_syntax: CompatSyntax
-    stamp: str
-
-
-class Scan(NamedTuple):
-    machine: Machine  # only a job of the worker may use it
-    tables: Tables
-    revision: str
-    facts: ScanFacts
-    warnings: list[str]
+_READINGS = 4  # of a root that keeps changing, before a round gives up
 
 
 class State(NamedTuple):
@@ -59,7 +42,8 @@ class Served:
     def __init__(self, root: str | None, cpuid: str | None = None) -> None:
         self.root = root
         self.state = State()
-        self._cpuid = cpuid
+        cpuid = cpuid or (os.environ.get("PERF_CPUID") if root is None else None)
+        self._cpuid = (cpuid or "").strip() or None
         self._stamps: object = None
         self._rounds_to_full_read = math.inf
 
@@ -72,66 +56,55 @@ class Served:
         self._stamps = stamps
         start = time.thread_time()
         try:
-            bare = scan(self.root, cpuid=self._cpuid, builtin=False, user_catalogs=False)
-            contents = _contents_digest(bare)
+            copy = self._good_copy(tables)
             cost = time.thread_time() - start
-            self.state = self._updated(bare, contents, tables)
+            self.state = self._updated(copy, tables)
         except PmuscanError as error:
             cost = time.thread_time() - start
             self.state = State(self.state.scan, str(error))
-        is_settled = self._stamp_tells_all() and not self.state.error
+        is_settled = self._is_one_file() and not self.state.error
         self._rounds_to_full_read = math.inf if is_settled else cost / _READING_SECONDS_A_ROUND
 
-    def _updated(self, bare: Machine, contents: str, tables: Tables) -> State:
+    def _good_copy(self, tables: Tables) -> Copy:
+        last = self.state.scan and self.state.scan.copy
+        copy = self._steady_copy(last, tables)
+        if last and copy is not last and (part := copy.part_lost_since(last)):
+            raise RootError(part, "it is gone; put it back, or restart the service to do without it")
+        return copy
+
+    def _steady_copy(self, previous: Copy | None, tables: Tables) -> Copy:
+        """A reading that overlaps a change mixes two states, so one counts only if it repeats the one before."""
+        for _ in range(_READINGS):
+            with LOCK:  # a cpu: root is made from the shared tables
+                root = open_root(self.root, modeller(tables.catalogs))
+            copy = Copy(Hardware(root, self._cpuid))
+            if previous and previous.digest == copy.digest:
+                return previous
+            if self._is_one_file():
+                return copy
+            previous = copy
+        raise RootError(self.root or "this machine", "it keeps changing while it is read")
+
+    def _updated(self, copy: Copy, tables: Tables) -> State:
         try:
-            return State(self._scan(bare, contents, tables))
+            return State(self._scan(copy, tables))
         except CatalogError as error:
             if self.state.scan is None:
                 raise
             # PMUs still come and go while a table is broken.
-            return State(self._scan(bare, contents, self.state.scan.tables), str(error))
+            return State(self._scan(copy, self.state.scan.tables), str(error))
 
-    def _scan(self, bare: Machine, contents: str, tables: Tables) -> Scan:
-        revision = digest((contents, tables.stamp))
-        if self.state.scan and self.state.scan.revision == revision:
+    def _scan(self, copy: Copy, tables: Tables) -> Scan:
+        if self.state.scan and self.state.scan.revision == revision_of(copy, tables):
             return self.state.scan
-        machine = Machine(bare.hardware.root, tables.catalogs, bare.hardware.cpus.override, tables.compat_syntax)
         with LOCK:
-            _read_everything(machine)
-        facts: ScanFacts = {
-            "revision": revision,
-            **processor_document(machine),
-            "live": machine.hardware.root.live,
-            "pmu_count": len(machine.pmus),
-            "scanned": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        }
-        return Scan(machine, tables, revision, facts, machine.warnings)
+            return Scan(copy, tables)
 
     def _root_stamp(self) -> object:
-        if self.state.scan and is_on_disk(self.state.scan.machine):
-            return hotplug_stamp(self.state.scan.machine.hardware.root.files)
+        if self.state.scan and self.state.scan.copy.disk:
+            return hotplug_stamp(self.state.scan.copy.disk)
         return self.root and file_stamp(self.root)
 
-    def _stamp_tells_all(self) -> bool:
+    def _is_one_file(self) -> bool:
         """A folder has many more files than its stamp covers, and a YAML machine may extend others."""
-        return self.root is not None and (self.root.startswith(PRESET) or is_snapshot(self.root))
-
-
-def _contents_digest(bare: Machine) -> str:
-    contents = capture(bare.hardware.root.files, bare.hardware.reader.warn, live=bare.hardware.root.live)
-    # A capture leaves out the tracepoints that users add.
-    return digest(
-        (sorted(contents.items()), bare.hardware.tracefs.find("*", "*"), bare.hardware.cpus.override, bare.warnings)
-    )
-
-
-def _read_everything(machine: Machine) -> None:
-    """A machine reads on first use, and by a later request its files may be gone or broken."""
-    pmus_document(machine, machine.pmus.values())
-    cpus_document(machine)
-    machine.events(deprecated=True)
-    machine.index.names()
-    machine.metrics(unavailable=True)
-    machine.hardware.tracefs.find("*", "*")
-    with contextlib.suppress(perfdata.PerfDataError):  # that costs only the metadata routes, which tell it
-        perfdata.machine_bytes(machine)
+        return self.root is not None and (self.root.startswith((PRESET, MODEL)) or is_snapshot(self.root))

@@ -8,10 +8,10 @@ import os
 import time
 from collections.abc import Iterable
 
-from pmuscan import Machine, limits
+from pmuscan import limits
 from pmuscan.catalog.table import is_table_file
 from pmuscan.catalog.tableset import MAPFILE
-from pmuscan.fileio.files import DiskFiles, Files, read_head
+from pmuscan.fileio.files import Files, read_head
 from pmuscan.roots.paths import CPUS, DEVICES
 from pmuscan.roots.snapshot import MAGIC
 from pmuscan.store import store_folder
@@ -76,10 +76,6 @@ def is_snapshot(path: str) -> bool:
         return read_head(path, len(MAGIC)).lower() == MAGIC.encode()
     except OSError:
         return False
-
-
-def is_on_disk(machine: Machine) -> bool:
-    return isinstance(machine.hardware.root.files, DiskFiles)
 
 
 def digest(parts: Iterable[object]) -> str:

@@ -1,12 +1,17 @@
 """Machines, snapshots and tables that change under a running service."""
 
+import gc
+import itertools
 import shutil
+import weakref
 
 import pytest
 from server_support import eventually, serving
 from support import ARM, DEVICES, HYBRID, VM, run, write_files, write_pmus
 
 import pmuscan
+from pmuscan.fileio.files import DiskFiles
+from pmuscan.server import bounds
 from pmuscan.server.fleet import Fleet, TableSettings
 from pmuscan.server.served import Served
 from pmuscan.server.summaries import cpus_document
@@ -128,6 +133,102 @@ def test_a_folder_that_is_gone_still_answers_in_full(tree):
     assert watch.machine.encode("cpu_core/cmask=2/")[0].attr.config == 2 << 24
     shutil.copytree(VM, tree, symlinks=True)
     assert (watch.rounds().state.status, watch.machine.core_pmus) == ("ok", ())
+
+
+@pytest.mark.parametrize(
+    "part",
+    ["", "sys", "sys/devices", "sys/bus", "proc", "proc/cpuinfo", ONLINE, f"{DEVICES}/cpu_core/format"]
+    + [f"{DEVICES}/power/{name}" for name in ("type", "events")],
+)
+def test_a_part_that_is_moved_away_makes_the_scan_stale_until_it_is_back(tree, tmp_path, part):
+    watch = Watch(tree).rounds()
+    good = watch.state.scan
+    (tree / part).rename(tmp_path / "away")
+    watch.rounds_until(lambda: watch.state.error)
+    assert (watch.state.scan, watch.state.status) == (good, "stale")
+    assert str(tree) in watch.state.error
+    (tmp_path / "away").rename(tree / part)
+    watch.rounds_until(lambda: watch.state == (good, None))
+
+
+def test_a_pmus_link_that_leads_nowhere_is_no_removed_pmu(tree):
+    (tree / DEVICES / "power").rename(tree / "sys/devices/power")
+    (tree / DEVICES / "power").symlink_to("../../../devices/power")
+    watch = Watch(tree)
+    shutil.rmtree(tree / "sys/devices/power")
+    assert f"{DEVICES}/power: it is gone" in watch.rounds().state.error
+    assert "power" in watch.machine.pmus
+    (tree / DEVICES / "power").unlink()
+    watch.rounds_until(lambda: watch.state.status == "ok")
+    assert "power" not in watch.machine.pmus
+
+
+def test_a_folder_whose_pmus_are_all_gone_is_stale(tree):
+    watch = Watch(tree)
+    shutil.rmtree(tree / DEVICES)
+    (tree / DEVICES).mkdir()
+    assert (watch.rounds().state.status, len(watch.machine.core_pmus)) == ("stale", 2)
+
+
+def test_the_last_event_of_a_pmu_may_be_removed(tree):
+    watch = Watch(tree)
+    for file in (tree / DEVICES / "power/events").iterdir():
+        file.unlink()
+    watch.rounds_until(lambda: not watch.machine.pmus["power"].events)
+    assert watch.state.status == "ok"
+
+
+def during_reading(monkeypatch, path, change):
+    """Runs `change` just before each time that a file is read."""
+    head = DiskFiles.head
+
+    def changed_head(files, asked, size):
+        if asked == path:
+            change()
+        return head(files, asked, size)
+
+    monkeypatch.setattr(DiskFiles, "head", changed_head)
+
+
+def test_a_reading_that_overlaps_a_change_is_not_served(tree, monkeypatch):
+    def change_two_files():
+        write_pmus(tree, {"cpu_atom/caps/max_precise": "1", "cpu_core/caps/max_precise": "1"})
+
+    watch = Watch(tree)
+    first = watch.state.scan
+    during_reading(monkeypatch, f"{DEVICES}/cpu_core/caps/max_precise", change_two_files)
+    watch.rounds_until(lambda: watch.state.scan is not first)
+    assert [pmu.caps["max_precise"] for pmu in watch.machine.core_pmus] == ["1", "1"]
+
+
+def test_a_root_that_never_holds_still_keeps_its_scan(tree, monkeypatch):
+    watch, numbers = Watch(tree), itertools.count(100)
+    first = watch.state.scan
+    during_reading(monkeypatch, f"{DEVICES}/power/type", lambda: write_pmus(tree, {"power/type": str(next(numbers))}))
+    assert watch.rounds().state == (first, f"{tree}: it keeps changing while it is read")
+
+
+def test_only_a_few_machines_stay_built_and_the_others_need_no_files(tree, tmp_path):
+    tables = write_files(tmp_path / "tables", {"demo.json": event_table("0x11")})
+    many = {f"m{number}.snapshot": pmuscan.scan(VM).snapshot() for number in range(bounds.BUILT_MACHINES)}
+    watch = Watch(tree, folders=[write_files(tmp_path / "fleet", many)], catalogs=[tables])
+    built, events = weakref.ref(watch.machine), watch.machine.events()
+    shutil.rmtree(tree)
+    shutil.rmtree(tables)
+    assert all(served.state.scan.machine.pmus for served in watch.rounds().fleet.machines.values())
+    gc.collect()
+    assert built() is None
+    assert (watch.code(), watch.machine.events()) == (0x11, events)
+
+
+def test_a_tracefs_that_cannot_be_read_is_still_named_as_the_cause(tree):
+    write_files(tree, {"sys/kernel/tracing/events": "no folder"})
+    assert Watch(tree).machine.hardware.tracefs.problem == pmuscan.scan(tree).hardware.tracefs.problem
+    assert "cannot be read" in Watch(tree).machine.hardware.tracefs.problem
+
+
+def test_a_cpu_that_the_tables_know_can_be_served():
+    assert Watch("cpu:sapphirerapids").rounds().machine.events() == pmuscan.scan("cpu:sapphirerapids").events()
 
 
 def test_a_yaml_machine_follows_its_base(tmp_path):

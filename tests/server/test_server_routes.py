@@ -1,6 +1,7 @@
 """Each route against its command, byte for byte, and against the OpenAPI document."""
 
 import copy
+import sys
 
 import jsonschema
 import pytest
@@ -29,6 +30,9 @@ CASES = [
     ("explain", {"name": "hnf_cache_miss"}, ["explain", "hnf_cache_miss"]),
     ("explain", {"name": "l2_request.miss"}, ["explain", "l2_request.miss"]),
     ("explain", {"name": "demo_ipc"}, ["explain", "demo_ipc"]),
+    ("search", {"q": "cache misses"}, ["search", "cache", "misses"]),
+    ("search", {"q": "qqqq"}, ["search", "qqqq"]),
+    ("plan", {"event": ["task-clock", "{cs,faults}"]}, ["plan", "-e", "task-clock", "-e", "{cs,faults}"]),
     ("metrics", {}, ["metrics"]),
     ("metrics", {"q": "demo", "all": "true"}, ["metrics", "demo", "--all"]),
 ]
@@ -113,6 +117,42 @@ def test_pages_add_up_to_the_whole(service, route, query):
     assert {page.headers["X-Total-Count"] for page in pages} == {str(len(whole))}
 
 
+@pytest.mark.parametrize(
+    ("query", "options"),
+    [
+        ({"event": "branches", "metric": "demo_ipc"}, ["-e", "branches", "-M", "demo_ipc"]),
+        ({"topdown": 1}, ["--topdown"]),
+        ({"event": "r11,r12,r13", "counters": 2}, ["-e", "r11,r12,r13", "--counters", "2"]),
+    ],
+)
+def test_a_plan_is_as_the_command(service, roots, table, conforms, query, options):
+    reply = service.get("/v1/machines/server/plan", **query)
+    assert reply.body.decode() == run("plan", *options, "--json", "--root", roots["server"], "--catalog", table).out
+    assert reply.json["groups"]
+    conforms(reply, "/v1/machines/{machine}/plan")
+
+
+@pytest.mark.parametrize(
+    ("name", "machines"),
+    [
+        ("HNF_CACHE_MISS", ["arm", "mesh"]),
+        ("cs", MACHINES),
+        ("hnf_cache", []),
+        ("demo_lacking", []),
+        ("cs\ncycles", []),
+    ],
+)
+def test_machines_can_be_chosen_by_a_name_that_they_have(service, name, machines):
+    assert [row["name"] for row in service.get("/v1/machines", has=name).json] == machines
+
+
+def test_the_service_opens_no_event():
+    script = "from pmuscan.live import syscall; syscall.perf_event_open = None; import runpy; runpy.run_module"
+    with serving(command=[sys.executable, "-c", script + "('pmuscan', run_name='__main__')"]) as service:
+        for route in ("events", "encode?spec=cycles", "explain?name=cycles", "metrics", "plan?event=cs", "search?q=cs"):
+            assert service.get(f"/v1/machines/local/{route}").status == 200
+
+
 def test_machines_and_health(service, conforms):
     listed, health = service.get("/v1/machines"), service.get("/v1/health")
     assert [(row["name"], row["status"]) for row in listed.json] == [(name, "ok") for name in MACHINES]
@@ -131,7 +171,7 @@ def test_the_document_names_every_route_and_only_its_own_errors(openapi):
     operations = [operation for methods in openapi["paths"].values() for operation in methods.values()]
     assert {operation["operationId"] for operation in operations} == {
         "health", "machines", "machine", "cpus", "pmus", "pmu", "events", "encode", "encode_batch", "decode",
-        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff",
+        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff", "search", "plan",
     }  # fmt: skip
     assert all(set(operation["responses"]) == {"200", "4XX"} for operation in operations)
 
