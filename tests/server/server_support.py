@@ -1,10 +1,9 @@
-"""A real `pmuscan serve` on loopback, and a headless Chromium to look at it."""
+"""A real `pmuscan serve` on loopback."""
 
 import contextlib
 import http.client
 import json
 import os
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -24,7 +23,13 @@ MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b> & </script>"
 TABLE = [
     {"EventName": "demo.marked", "EventCode": "0x11", "UMask": "0x5", "BriefDescription": MARKUP},
     {"EventName": "demo.old", "EventCode": "0x12", "Deprecated": "1", "PublicDescription": "A retired count"},
-    {"MetricName": "demo_ipc", "MetricExpr": "instructions / cycles", "MetricGroup": "Demo"},
+    {
+        "MetricName": "demo_ipc",
+        "MetricExpr": "instructions / cycles",
+        "MetricGroup": "Demo",
+        "MetricThreshold": "demo_ipc < 1",
+        "BriefDescription": "Work done in each tick of the clock",
+    },
     {"MetricName": "demo_lacking", "MetricExpr": "no_such_event / cycles", "MetricGroup": "Demo"},
 ]
 
@@ -90,7 +95,13 @@ def serving(*args, env=None, command=COMMAND):
     with tempfile.TemporaryDirectory() as folder:
         own = {k: v for k, v in os.environ.items() if not k.startswith(("PMUSCAN_", "PERF_CPUID", "SYSFS_PATH"))}
         own |= {"XDG_DATA_HOME": folder, "XDG_CACHE_HOME": folder} | (env or {})
-        words = [*command, "serve", "--json", *map(str, args), *([] if "--socket" in args else ["--port", "0"])]
+        words = [
+            *command,
+            "serve",
+            "--json",
+            *map(str, args),
+            *([] if {"--socket", "--port"} & {*args} else ["--port", "0"]),
+        ]
         log = Path(folder, "log")
         with (
             log.open("w") as errors,
@@ -113,33 +124,3 @@ def eventually(look):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return value
-
-
-def has_chromium():
-    return _chromium() and shutil.which("chromedriver")
-
-
-def _chromium():
-    return shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-@contextlib.contextmanager
-def chromium():
-    from selenium import webdriver
-
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        options = webdriver.ChromeOptions()
-        options.binary_location = _chromium()
-        flags = (
-            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-            "--disable-component-update --disable-sync --no-proxy-server --disable-dev-shm-usage "
-            "--window-size=1440,1000"
-        )
-        for flag in flags.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.add_argument(f"--user-data-dir={profile}")
-        options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        # Given the driver's path, Selenium downloads nothing.
-        with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-            yield browser

@@ -2,61 +2,15 @@
 
 import re
 from pathlib import Path
-from urllib.parse import urlencode
 
 import pytest
-from server_support import MARKUP, TOKEN, chromium, eventually, has_chromium, serving
+from server_support import MARKUP, TOKEN, eventually, serving
 from support import ARM, HYBRID, VM, write_files
 
 import pmuscan
 from pmuscan import server
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
-
-
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def open(self, service, **chosen):
-        self.browser.get("about:blank")
-        self.browser.get(f"{service.url}#{urlencode(chosen)}")
-
-    def all(self, selector, expression="node.textContent"):
-        script = f"return [...document.querySelectorAll(arguments[0])].map((node) => {expression})"
-        return self.browser.execute_script(script, selector)
-
-    def wait(self, selector, text=""):
-        return eventually(lambda: [found for found in self.all(selector) if text in found])
-
-    def click(self, selector):
-        self.wait(selector)
-        self.browser.find_element("css selector", selector).click()
-
-    def press(self, *keys):
-        self.browser.switch_to.active_element.send_keys(*keys)
-
-    def focused(self):
-        return self.all(":focus", "node.id || node.textContent")[0]
-
-    def word(self, selector):
-        return sum(1 << bit for bit in self.all(f"{selector} .set", "+node.dataset.bit"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not has_chromium():
-        pytest.skip("needs chromium and chromedriver on PATH")
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """A script error or a breach of the content policy fails the test."""
-    yield Page(browser)
-    browser.get("about:blank")
-    assert [entry["message"] for entry in browser.get_log("browser") if entry["source"] != "network"] == []
 
 
 def test_the_map_colours_cpus_by_core_pmu_and_shows_caps(page, service):
@@ -89,18 +43,14 @@ def test_a_search_and_a_click_give_bits_a_spec_and_the_reason(page, service):
     page.wait("#results li")
     page.press("l2_request mis")
     machine = pmuscan.scan(HYBRID)
-    eventually(lambda: set(page.all("#results .name")) == {info.name for info in machine.events("l2_request mis")})
-    page.click("#results li")
+    assert set(page.settle().all("#results .name")) >= {info.name for info in machine.events("l2_request mis")}
+    page.type("l2_request.miss").click("#results li")
     (name,) = page.wait("#detail .title")
     words = [event.attr.words for event in machine.encode(name)]
     assert [page.word(f".outcome:nth-of-type({at}) [data-word=config]") for at in (1, 2)] == [w[0] for w in words]
     assert [machine.encode(spec)[0].attr.words for spec in page.all(".outcome > .copyable code")] == words
     assert page.wait(".judged", "cpu_core: Unit cpu_core is the PMU's name")
-    permissions = {"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}
-    page.browser.execute_cdp_cmd("Browser.grantPermissions", permissions)
-    page.click("#detail > .copyable button")
-    page.wait(".copyable button", "Copied")
-    assert page.browser.execute_script("return navigator.clipboard.readText()") == name
+    assert page.copy(".usage .copyable button") == name
 
 
 def test_all_64_bits_of_a_word_are_exact(page, service):
@@ -116,9 +66,11 @@ def test_a_generic_event_and_one_with_parameters_have_layouts_too(page, service)
     assert dict(rows) == {"cache": "0x1", "operation": "0x0", "result": "0x1", "PMU type": "0x4"}
     page.open(service, machine="arm", q="watchpoint_up")
     page.click("#results li")
-    page.wait(".verdict .yes")
-    assert "wp_val=?" in page.all("#detail > .copyable code")[0]
+    page.wait(".verdict", "needs values")
     assert page.wait(".fields", "wp_val")
+    assert page.all("#detail .copyable") == []
+    page.click(".fill")
+    assert "wp_val=?" in page.all("#search:focus", "node.value")[0]
 
 
 def test_a_compat_match_and_an_absent_name_are_explained(page, service):
@@ -126,20 +78,20 @@ def test_a_compat_match_and_an_absent_name_are_explained(page, service):
     assert "as regex: matches" in page.wait(".judged", "identifier 43405")[0]
     page.press("hnf_cache_mis:u", Keys.ENTER)
     page.wait(".verdict .no")
-    page.click("#detail .chip")
-    page.wait(".verdict", "it resolves on arm_cmn_0")
+    page.click("#detail .offers .chip")
+    page.wait("#detail .title", "hnf_cache_miss:u")
 
 
 def test_the_keyboard_alone_is_enough(page, service):
     page.open(service)
     page.wait("#results li")
-    page.press("page-faults", Keys.ARROW_DOWN)
+    page.settle().press("page-faults", Keys.ARROW_DOWN)
     page.wait("#detail .title", "page-faults")
     page.press(Keys.ESCAPE, "l2_request", Keys.ARROW_DOWN, Keys.ARROW_DOWN, Keys.ENTER)
     eventually(lambda: page.focused() == "detail")
     second = page.all("#results .name")[1]
     assert page.all("#results [aria-selected=true] .name") == page.wait("#detail .title", second)
-    page.press(Keys.TAB)
+    page.settle().press(Keys.TAB)
     assert page.focused() == "Copy"
     eventually(lambda: page.press(Keys.TAB) or page.focused() == "map")
     page.press(Keys.END, Keys.ARROW_LEFT)
@@ -164,7 +116,7 @@ def test_a_long_list_is_drawn_as_it_is_scrolled(page, service):
 
 def test_table_text_stays_text(page, service):
     page.open(service, q="demo.marked bold", event="demo.marked")
-    assert page.wait("#results .about") == page.wait("#detail .description") == [MARKUP]
+    assert page.wait("#results .about")[:1] == page.wait("#detail .description") == [MARKUP]
     page.open(service, event=MARKUP, machine="local")
     assert page.wait("#detail .title") == [MARKUP]
     assert page.all("main img, main script") == []

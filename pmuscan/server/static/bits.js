@@ -82,5 +82,6 @@ function legend(fields, hasValues) {
   };
   const titles = ["Term", "Bits", ...(hasValues ? ["Value", "Decimal"] : ["Width"])];
   const head = element("tr", {}, titles.map((title) => element("th", { scope: "col" }, title)));
-  return element("table.fields", {}, element("thead", {}, head), element("tbody", {}, fields.map(row)));
+  const table = element("table.fields", {}, element("thead", {}, head), element("tbody", {}, fields.map(row)));
+  return element("div.wide", {}, table);
 }

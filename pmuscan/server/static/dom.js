@@ -2,6 +2,9 @@
 
 const COLOURS = 8;
 
+/** The elements of index.html, by id. */
+export const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
+
 /** `selector` is a tag with classes, such as "p.note". Children may be nested lists, and false or null for none. */
 export function element(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -48,6 +51,21 @@ export function copyable(label, text) {
   }
 
   return element("div.copyable", {}, element("span", {}, label), code, button);
+}
+
+export function chips(names, click) {
+  const chip = (name) => element("button.chip", { click: () => click(name) }, name);
+  return names.length > 0 && element("span.chips", {}, names.map(chip));
+}
+
+/** A word such as "yes" or "unverified", in the colour of its meaning. */
+export function badge(word) {
+  const tone = { yes: "yes", supported: "yes", no: "no", unsupported: "no", unavailable: "no" }[word] ?? "unsure";
+  return element(`b.badge.${tone}`, {}, word);
+}
+
+export function warningsView(texts) {
+  return [...new Set(texts)].map((text) => text && element("p.warning", {}, text));
 }
 
 export function counted(number, noun) {

@@ -1,7 +1,7 @@
 // The side panel: the CPU map, the core and SPE PMUs with their caps, and the other PMUs by family.
 
 import { cpuMap, speMark } from "./cpumap.js";
-import { colour, counted, element, facts } from "./dom.js";
+import { colour, counted, element, facts, warningsView } from "./dom.js";
 import { groupBy, stem } from "./names.js";
 
 export function hardwareView(machine, choosePmu) {
@@ -30,7 +30,7 @@ export function hardwareView(machine, choosePmu) {
     const families = [...groupBy(others.filter((pmu) => pmu.kind === kind), (pmu) => stem(pmu.name))];
     return families.length > 0 && [element("h2", {}, title), element("ul.families", {}, families.map(family))];
   });
-  const warnings = machine.warnings.map((warning) => element("p.warning", {}, warning));
+  const warnings = warningsView(machine.warnings);
   const summary = element("summary", {}, counted(warnings.length, "warning"));
   return [
     element("h2", {}, "CPUs"),

@@ -1,159 +1,150 @@
-// Holds what is chosen, keeps it in the URL's fragment, and asks the service for what to show.
+// Turns what the user does into changes of the address, and asks each panel the question that the address holds.
 
-import { get, latestOnly, useToken } from "./api.js";
+import { changeAddress, chosen, readAddress } from "./address.js";
 import { highlightCpus } from "./cpumap.js";
-import { eventView, pmuView, welcomeView, withoutParameters } from "./detail.js";
-import { counted, element, fill } from "./dom.js";
+import { pmuDetail, specDetail, welcomeDetail } from "./detail.js";
+import { fill, page } from "./dom.js";
+import { findEntries } from "./entries.js";
+import { Fleet } from "./fleet.js";
 import { hardwareView } from "./hardware.js";
-import { Results, entriesOf } from "./results.js";
+import { namesPmu } from "./names.js";
+import { Panel } from "./panel.js";
+import { Results } from "./results.js";
+import { itemsView, planView } from "./selection.js";
+import { isSpec } from "./specs.js";
 
-const POLL_MILLISECONDS = 3000;
-const TYPING_MILLISECONDS = 60;
+const TYPING_MILLISECONDS = 80;
 const STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
+const narrow = matchMedia("(max-width: 820px)");
 
-const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
-const chosen = { machine: "", q: "", pmu: "", deprecated: "", event: "" };
-const [machineTask, searchTask, detailTask] = [latestOnly(), latestOnly(), latestOnly()];
-const results = new Results(page.results, page.search, (event) => choose({ event }, showDetail));
-let machine = null;
-let typing = null;
-let searching = null;
+const actions = {
+  open: (event) => (choose({ event }), reveal(page.detail)),
+  type: (q) => (choose({ q, event: "" }), page.search.focus()),
+  visit: (machine) => choose({ machine, pmu: "" }),
+  add: (option, name) => choose({ [option]: [...new Set([...chosen[option], name])] }),
+  remove: (option, name) => choose({ [option]: chosen[option].filter((other) => other !== name) }),
+  toggle: (option, name) => actions[chosen[option].includes(name) ? "remove" : "add"](option, name),
+  clear: () => (choose({ e: [], M: [] }), page.search.focus()),
+};
 
-function choose(changes, ...updates) {
-  Object.assign(chosen, changes);
-  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(chosen).filter(([, value]) => value))}`);
-  for (const update of updates) update();
+const fleet = new Fleet(update);
+const results = new Results(page.results, page.search, chooseEntry);
+const hardware = new Panel(page.hardware, (view) => (fill(page.hardware, view), markChoices()));
+const list = new Panel(page.finder, showList, (count) => showList({ entries: [], count }));
+const detail = new Panel(page.detail, showDetail, (view) => showDetail({ view, cpuLists: [] }));
+const plan = new Panel(page.plan, (view) => fill(page.plan, view), showItems);
+let shownCpus = [];
+let typedUntil = 0;
+
+function choose(changes, gesture) {
+  changeAddress(changes, gesture);
+  update();
 }
 
-function choosePmu(name) {
-  choose({ pmu: name === chosen.pmu ? "" : name, event: "" }, search, showDetail);
+function choosePmu(pmu) {
+  choose({ pmu, event: "", q: answersItself(chosen.q) ? "" : chosen.q });
+  if (narrow.matches) reveal(page.detail);
 }
 
-function readFragment() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  for (const key in chosen) chosen[key] = given.get(key) ?? "";
-  page.search.value = chosen.q;
-  page.deprecated.checked = Boolean(chosen.deprecated);
-  machine = null;
-  return refresh();
+function chooseEntry({ kind, name }, how) {
+  if (kind === "pmu") return how === "arrow" ? choose({ event: "" }, how) : choosePmu(name);
+  choose({ event: name }, how === "arrow" ? how : null);
+  if (how === "click") narrow.matches ? reveal(page.detail) : page.search.focus({ preventScroll: true });
 }
 
-function tell(problem) {
-  page.problem.hidden = !problem;
-  if (page.problem.textContent !== problem) page.problem.textContent = problem;
+/** A typed spec or PMU name is a question of its own, and is answered without Enter. */
+function answersItself(text) {
+  return isSpec(text.trim()) || Boolean(fleet.machine?.pmus && namesPmu(fleet.machine, text.trim()));
 }
 
-function fail(error) {
-  const needsToken = error.code === "unauthorized";
-  if (needsToken && page.login.hidden) {
-    page.login.hidden = false;
-    page.token.focus();
-  }
-  tell(needsToken && !error.message.includes("wrong") ? "" : error.message);
+function reveal(node) {
+  node.focus({ preventScroll: true });
+  if (narrow.matches) node.scrollIntoView();
 }
 
-/** Loads the chosen machine if it is another, or has changed. */
-function refresh() {
-  return machineTask(async (signal) => {
-    const summaries = await get("machines", {}, signal);
-    page.login.hidden = true;
-    chosen.machine ||= summaries[0]?.name ?? "";
-    listMachines(summaries);
-    const summary = summaries.find(({ name }) => name === chosen.machine);
-    if (!summary?.revision) {
-      showMachine(null);
-      return tell(summary?.error ?? (chosen.machine ? `No machine is named ${chosen.machine}.` : "No machines."));
-    }
-    tell(summary.error ? `This is the last good state, of ${summary.scanned}: ${summary.error}` : "");
-    if (summary.name === machine?.name && summary.revision === machine.revision) return;
-    const path = `machines/${encodeURIComponent(summary.name)}`;
-    const [{ pmus }, cpus] = await Promise.all([get(`${path}/pmus`, {}, signal), get(`${path}/cpus`, {}, signal)]);
-    const cores = pmus.filter((pmu) => pmu.kind === "core");
-    showMachine({ ...summary, path, pmus, cpus, cores, spes: pmus.filter((pmu) => pmu.name.startsWith("arm_spe_")) });
-  }, fail);
+/** With `retry`, the panels whose questions failed ask them again. */
+function update(retry = true) {
+  fleet.update();
+  const { machine } = fleet;
+  const { q, pmu, deprecated, event, e, M } = chosen;
+  const text = q.trim();
+  const ask = (panel, question, load, blank = null) => {
+    const answer = async (signal) => {
+      if (fleet.isUnknown) await new Promise(() => {}); // the first look at the service changes the question
+      await new Promise((resume) => setTimeout(resume, typedUntil - performance.now()));
+      signal.throwIfAborted();
+      await machine?.loaded();
+      return machine ? load(signal) : blank;
+    };
+    panel.ask([fleet.isUnknown, machine?.key, question], answer, retry);
+  };
+  const subject = event || (isSpec(text) ? text : "");
+  const loadDetail = (signal) => {
+    if (subject) return specDetail(machine, subject, actions, signal);
+    const name = namesPmu(machine, text) ? text : pmu;
+    return name ? pmuDetail(machine, name, signal) : welcomeDetail();
+  };
+  ask(hardware, null, () => hardwareView(machine, choosePmu));
+  ask(list, [text, pmu, deprecated], (signal) => findEntries(machine, { q, pmu, deprecated }, signal), { entries: [] });
+  ask(detail, subject || [answersItself(text) && text, pmu], loadDetail, { cpuLists: [] });
+  ask(plan, [e, M], (signal) => e.length + M.length > 0 && planView(machine, { e, M }, signal));
+  markChoices();
 }
 
-function listMachines(summaries) {
-  const labels = summaries.map(({ name, status }) => (status === "ok" ? name : `${name} (${status})`));
-  if (labels.join() !== [...page.machine.options].map((option) => option.text).join()) {
-    fill(page.machine, summaries.map(({ name }, at) => element("option", { value: name }, labels[at])));
-  }
-  if (page.machine.value !== chosen.machine) page.machine.value = chosen.machine;
+function showList({ entries, count }) {
+  results.show(entries, chosen.q, fleet.machine?.cores?.map(({ name }) => name) ?? []);
+  fill(page.count, count);
+  markChoices();
 }
 
-function showMachine(next) {
-  machine = next;
-  const facts = machine && [machine.arch, machine.cpuid, counted(machine.pmus.length, "PMU")];
-  fill(page.facts, facts?.filter(Boolean).join(" · "));
-  fill(page.hardware, machine && hardwareView(machine, choosePmu));
-  document.title = machine ? `${machine.name} · pmuscan` : "pmuscan";
-  search().then(showDetail);
+function showDetail({ view, cpuLists }) {
+  fill(page.detail, view).scrollTop = 0;
+  shownCpus = cpuLists;
+  markChoices();
 }
 
-function search() {
-  clearTimeout(typing);
-  typing = null;
-  const { q, pmu, deprecated } = chosen;
+/** The items stay in reach while there is no plan, so that one which is refused can be removed. */
+function showItems(notice) {
+  fill(page.items, itemsView(chosen, actions));
+  fill(page.plan, notice);
+}
+
+/** Brings the controls in line with the address. */
+function markChoices() {
+  const { q, pmu, deprecated, event, e, M } = chosen;
+  if (page.search.value !== q) page.search.value = q;
+  page.deprecated.checked = Boolean(deprecated);
   fill(page.filter, `${pmu} ×`).hidden = !pmu;
   page.filter.setAttribute("aria-label", `Stop showing only ${pmu}`);
   for (const button of page.hardware.querySelectorAll("[data-choice]")) {
     button.setAttribute("aria-pressed", button.dataset.choice === pmu);
   }
-  const show = (entries, count) => {
-    results.show(entries, q, machine?.cores.map((core) => core.name) ?? [], chosen.event);
-    page.count.textContent = count;
-  };
-  const find = async (signal) => {
-    if (!machine) return show([], "");
-    const entries = entriesOf(await get(`${machine.path}/events`, { q, pmu, deprecated }, signal), q);
-    const typed = { name: q.trim(), units: [], rows: [], hint: "Encode this as a spec, or explain why it is absent" };
-    const isOffered = /^\S+$/.test(typed.name) && !entries.some(({ name }) => name === typed.name.toLowerCase());
-    show(isOffered ? [...entries, typed] : entries, counted(entries.length, "event"));
-  };
-  return (searching = searchTask(find, (error) => show([], error.message)));
-}
-
-function showDetail() {
-  const show = (view, cpuLists = []) => {
-    fill(page.detail, view).scrollTop = 0;
-    highlightCpus(cpuLists);
-  };
-  const load = async (signal) => {
-    const { event, pmu } = chosen;
-    if (machine && event) {
-      const explanation = await get(`${machine.path}/explain`, { name: withoutParameters(event) }, signal);
-      const rows = results.entries.find(({ name }) => name === event)?.rows ?? [];
-      const cpusOf = (name) => machine.pmus.find((pmu) => pmu.name === name)?.cpus ?? null;
-      const lists = explanation.outcomes.flatMap(({ event, pmus }) => [event.cpus, ...pmus.slice(1).map(cpusOf)]);
-      show(eventView(machine, event, explanation, rows, openEvent), lists);
-    } else if (machine && pmu) {
-      const { pmus } = await get(`${machine.path}/pmus`, { pmu }, signal);
-      show(pmuView(machine, pmu, pmus), pmus.map(({ cpus }) => cpus));
-    } else {
-      show(machine && welcomeView());
-    }
-  };
-  return detailTask(load, (error) => show(element("p.warning", {}, error.message)));
-}
-
-function openEvent(event) {
-  page.detail.focus();
-  choose({ event }, showDetail);
+  for (const button of page.detail.querySelectorAll("[data-item]")) {
+    const { option, item } = button.dataset;
+    button.textContent = chosen[option].includes(item) ? "Remove from selection" : "Add to selection";
+  }
+  page.selection.hidden = page.jump.hidden = !e.length && !M.length;
+  page.jump.textContent = `Selection (${e.length + M.length})`;
+  results.mark(event || (answersItself(q) && q.trim()));
+  highlightCpus(shownCpus);
 }
 
 page.search.addEventListener("input", () => {
-  clearTimeout(typing);
-  choose({ q: page.search.value });
-  typing = setTimeout(search, TYPING_MILLISECONDS);
+  const q = page.search.value;
+  const isReplaced = answersItself(q) || (isSpec(chosen.event) && chosen.event === chosen.q.trim());
+  typedUntil = performance.now() + TYPING_MILLISECONDS;
+  choose({ q, event: isReplaced ? "" : chosen.event }, "typing");
 });
 
 page.search.addEventListener("keydown", async (event) => {
-  if (!(event.key in STEPS) && event.key !== "Enter") return;
+  if (event.isComposing || (!(event.key in STEPS) && event.key !== "Enter")) return;
   event.preventDefault();
-  await (typing ? search() : searching); // the key is for the list of what was just typed
+  await list.settled; // the key is for the list of what was just typed
   if (event.key !== "Enter") return results.move(STEPS[event.key]);
   results.move(0);
-  if (results.entries.length) page.detail.focus();
+  const entry = results.entries[results.active];
+  if (entry && event.shiftKey) actions.add(entry.kind === "metric" ? "M" : "e", entry.name);
+  else if (entry) reveal(page.detail);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -164,22 +155,12 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "/") page.search.select();
 });
 
-page.machine.addEventListener("change", () => choose({ machine: page.machine.value, pmu: "" }, refresh));
-page.deprecated.addEventListener("change", () => choose({ deprecated: page.deprecated.checked ? "1" : "" }, search));
-page.filter.addEventListener("click", () => {
-  page.search.focus();
-  choose({ pmu: "" }, search, showDetail);
-});
-page.login.addEventListener("submit", (event) => {
-  event.preventDefault();
-  useToken(page.token.value);
-  page.token.value = "";
-  refresh().then(() => page.login.hidden && page.search.focus());
-});
-addEventListener("hashchange", readFragment);
+page.machine.addEventListener("change", () => actions.visit(page.machine.value));
+page.deprecated.addEventListener("change", () => choose({ deprecated: page.deprecated.checked ? "1" : "" }));
+page.filter.addEventListener("click", () => (choose({ pmu: "" }), page.search.focus()));
+page.jump.addEventListener("click", () => reveal(page.selection));
+addEventListener("popstate", () => (readAddress(), update()));
 
-await readFragment();
-while (true) {
-  await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS));
-  if (!document.hidden && page.login.hidden) await refresh();
-}
+readAddress();
+update();
+fleet.watch();

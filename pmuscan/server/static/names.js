@@ -6,9 +6,14 @@ export function numbersIn(list) {
   return spans.flatMap(([, first, last = first]) => Array.from({ length: last - first + 1 }, (_, at) => +first + at));
 }
 
-/** What the instances of one unit share: uncore_cha for uncore_cha_12, dsa for dsa2. */
+/** What the instances of one unit share: uncore_cha for uncore_cha_12, dsa for dsa2. _a72 names a product. */
 export function stem(name) {
-  return name.replace(/_(?=[a-f]*\d)[0-9a-f]+$|(?<=(?:^|_)[a-z]{2,})\d+$/, "");
+  return name.replace(/_(?![a-f]\d{1,3}$)(?=[a-f]*\d)[0-9a-f]+$|(?<=(?:^|_)[a-z]{2,})\d+$/, "");
+}
+
+/** Whether text is the name of one of the machine's PMUs, or of a family of them. */
+export function namesPmu(machine, text) {
+  return machine.pmus.some(({ name }) => name === text || stem(name) === text);
 }
 
 export function groupBy(items, keyOf) {
@@ -22,6 +27,6 @@ export function groupBy(items, keyOf) {
 }
 
 export function folded(names) {
-  const groups = groupBy(names, (name) => (name.includes("cortex") ? name : stem(name)));
+  const groups = groupBy(names, stem);
   return [...groups].flatMap(([shared, own]) => (own.length > 2 ? `${shared} ×${own.length}` : own)).join(", ");
 }
