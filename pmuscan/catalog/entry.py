@@ -1,7 +1,5 @@
 """What every dialect is read into."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Iterator, KeysView, Mapping
@@ -20,7 +18,7 @@ class Scope(NamedTuple):
     compat: str = ""
     midr: str = ""  # for a file that names its own CPU
 
-    def normal(self) -> Scope:
+    def normal(self) -> "Scope":
         """Equal for two scopes that only spell their Unit differently."""
         return self._replace(unit="" if is_any_core(self.unit) else unit_stem(self.unit))
 
@@ -39,7 +37,7 @@ class Entry(NamedTuple):
     fact_text: str = ""  # left unparsed, as a listing has no use for it
 
     @property
-    def facts(self) -> Facts:
+    def facts(self) -> "Facts":
         from pmuscan.catalog.facts import parse_facts
 
         return parse_facts(self.fact_text)

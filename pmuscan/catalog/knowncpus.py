@@ -14,7 +14,6 @@ from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.samples import sample
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, MappedCatalog, MappedFolder
-from pmuscan.errors import CatalogError
 
 # Tried first, for the rows whose first match would look like no real part.
 _USUAL_IDS = (
@@ -40,7 +39,7 @@ def known_cpus(catalogs: Iterable[Catalog]) -> list[KnownCpu]:
     found: list[KnownCpu] = []
     for catalog in catalogs:
         for folder in catalog.folders if isinstance(catalog, MappedCatalog) else ():
-            with contextlib.suppress(CatalogError):
+            if not folder.fault:
                 found += _cpus_of(catalog, folder)
     return found
 
@@ -52,7 +51,9 @@ def _cpus_of(catalog: Catalog, folder: MappedFolder) -> Iterator[KnownCpu]:
             path = row.path.strip("/").removeprefix("./")
             named.setdefault(path.partition("/")[0] if folder.is_perfmon else path, {})[row] = table
     for name, tables in named.items():
-        if cpuid := _id_for(folder, list(tables)):
+        if name not in folder.sample_ids:
+            folder.sample_ids[name] = _id_for(folder, list(tables))
+        if cpuid := folder.sample_ids[name]:
             family = folder.family or arch_family(arch_of_cpuid(cpuid))
             patterns = tuple(dict.fromkeys(row.pattern for row in tables))
             yield KnownCpu(name, family, cpuid, patterns, catalog, tuple(dict.fromkeys(tables.values())))

@@ -1,7 +1,5 @@
 """mapfile.csv: which table is for which CPU id."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A catalog: a set of tables, and the rule that picks among them for a CPU."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -84,6 +82,7 @@ class MappedFolder:
         self.mapfile = join(folder, MAPFILE)
         name = folder.rpartition("/")[2]
         self.family = name if name in FAMILIES else None
+        self.sample_ids: dict[str, str | None] = {}  # by table name, as known_cpus() finds them
         self._tables: dict[tuple[str, str], Table] = {}
 
     @cached_property

@@ -1,7 +1,5 @@
 """Unit values: which PMUs a table entry is for."""
 
-from __future__ import annotations
-
 import functools
 import re
 from typing import NamedTuple

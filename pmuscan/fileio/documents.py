@@ -12,6 +12,8 @@ from pmuscan.errors import InputError
 from pmuscan.fileio.files import YAML_SUFFIXES, decode_text
 from pmuscan.fileio.located import Located
 
+FENCE = "a ``` line of Markdown was copied with the text; remove it"
+
 
 def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool = False) -> Any:
     """YAML if the name says so, else JSON."""
@@ -50,6 +52,8 @@ def _json_cause(text: str, problem: json.JSONDecodeError) -> tuple[str, int]:
         return "not valid JSON: a trailing comma", before.count("\n") + 1
     if "trailing comma" in problem.msg:  # since Python 3.13
         return "not valid JSON: a trailing comma", problem.lineno
+    if rest.startswith("```"):
+        return FENCE, problem.lineno
     if rest.startswith(("//", "/*", "#")):
         return "not valid JSON: JSON has no comments", problem.lineno
     found = f"at '{rest[:30].splitlines()[0]}'" if rest.strip() else "but the file ends"

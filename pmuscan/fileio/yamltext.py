@@ -9,6 +9,7 @@ import yaml
 
 from pmuscan import limits
 from pmuscan.errors import InputError
+from pmuscan.fileio.documents import FENCE
 from pmuscan.fileio.located import Located
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -24,6 +25,8 @@ def parse_yaml(text: str, path: str, error: type[InputError]) -> Any:
     except yaml.MarkedYAMLError as problem:
         line = problem.problem_mark.line if problem.problem_mark else 0
         source = [*text.split("\n"), ""][line]
+        if source.lstrip().startswith("```"):
+            raise error(path, FENCE, line + 1) from None
         if "\t" in source[: len(source) - len(source.lstrip())]:
             raise error(path, "indented with a tab; YAML takes only spaces", line + 1) from None
         if "\xa0" in "".join(text.split("\n")[max(line - 1, 0) : line + 1]):

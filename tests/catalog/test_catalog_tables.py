@@ -220,6 +220,7 @@ def test_files_as_people_save_them(tmp_path, name, content):
         ('[\n{"EventName": "a"},\n]', "t.json:2: not valid JSON: a trailing comma"),
         ('[{"EventName": ', "the file ends"),
         ("", "the file is empty"),
+        ("```json\n[]\n```", "t.json:1: a ``` line of Markdown"),
         (b'["\xe9"]', "not UTF-8 text"),
         ("[" * 200_000, "nested deeper"),
     ],
