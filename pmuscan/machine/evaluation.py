@@ -7,19 +7,17 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from pmuscan import limits
 from pmuscan.errors import InputError, PmuscanError
 from pmuscan.fileio.files import cause_of, is_archive
+from pmuscan.machine.planning import Selection
+from pmuscan.machine.subjects import _with_specs
 from pmuscan.metrics.choice import split_names
-from pmuscan.metrics.formulas import CLOCKS, tool_name
 from pmuscan.metrics.printouts import read_printouts
-from pmuscan.metrics.replay import Named, Replay
+from pmuscan.metrics.replay import Asked, Replay
 from pmuscan.metrics.report import Report
-from pmuscan.spec.spellings import perf_spelling
-from pmuscan.spec.syntax import members_of, parse_spec
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
@@ -44,15 +42,8 @@ def evaluate_output(
     for what, number in (("the TSC's rate", tsc_hz), ("the duration", duration)):
         if number is not None and not 0 < number < math.inf:
             raise PmuscanError(f"{what} must be a number above 0, not {number:g}")
-    named = [one for spec in specs for one in _named(machine, spec)]
-    replay = Replay(machine.metric_index, named, split_names(metrics), topdown, tsc_hz, duration)
-    label = (
-        "the text"
-        if isinstance(output, str)
-        else os.fspath(output)
-        if isinstance(output, os.PathLike)
-        else "standard input"
-    )
+    replay = Replay(machine.metric_index, _asked(machine, specs), split_names(metrics), topdown, tsc_hz, duration)
+    label = _label(output)
     failure: str | None = _NO_COUNTS
     for printout in read_printouts(_lines(output, label)):
         matched = replay.match(printout)
@@ -67,18 +58,15 @@ def evaluate_output(
         raise InputError(label, f"{failure}; give a file as a pathlib.Path" if is_path else failure)
 
 
-def _named(machine: Machine, spec: str) -> Iterator[Named]:
-    """In the order asked. The events of one name follow each other, but for those of a group that spans PMUs."""
-    nodes = [node for item in parse_spec(perf_spelling(machine.encoder, spec)) for node in members_of(item)]
-    clocks = [tool for node in nodes if (tool := tool_name(node.text)) in CLOCKS]
-    events = [event for event in machine.encoder.encode(spec) if not event.implied] if len(clocks) < len(nodes) else []
-    order = {name: at for at, name in enumerate(dict.fromkeys(event.name for event in events))}
-    by_name = groupby(sorted(events, key=lambda event: order[event.name]), lambda event: event.name)
-    found = [Named(name, tuple(same)) for name, same in by_name]
-    for position, node in enumerate(nodes):
-        if (tool := tool_name(node.text)) and tool in CLOCKS:
-            found.insert(position, Named(tool, ()))
-    yield from found
+def _asked(machine: Machine, specs: Sequence[str]) -> list[Asked]:
+    selection, named = _with_specs(machine, Selection(), specs)
+    return [Asked(name, tuple(selection.events[spec][at] for at in positions)) for name, spec, positions in named]
+
+
+def _label(output: Output) -> str:
+    if isinstance(output, os.PathLike):
+        return os.fspath(output)
+    return "the text" if isinstance(output, str) else "standard input"
 
 
 def _lines(output: Output, label: str) -> Iterator[str]:
@@ -103,9 +91,9 @@ def _decoded(stream: io.BufferedReader, label: str) -> Iterator[str]:
     # A locale's digit separator may be in any encoding, and reads as well when it is replaced.
     text = io.TextIOWrapper(stream, json.detect_encoding(head), errors="replace")
     try:
-        while line := text.readline(limits.SPEC_CHARS):
-            if len(line) == limits.SPEC_CHARS and not line.endswith("\n"):
-                raise InputError(label, f"a line is longer than the limit of {limits.SPEC_CHARS} characters")
+        while line := text.readline(limits.STAT_LINE_CHARS):
+            if len(line) == limits.STAT_LINE_CHARS and not line.endswith("\n"):
+                raise InputError(label, f"a line is longer than the limit of {limits.STAT_LINE_CHARS} characters")
             yield line
     finally:
         text.detach()

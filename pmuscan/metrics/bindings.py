@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pmuscan.catalog.builtin import LABEL
 from pmuscan.catalog.entry import MetricEntry, split_scale_unit
 from pmuscan.catalog.mapfile import midr_matches
+from pmuscan.catalog.std import std_tables
 from pmuscan.catalog.units import ANY_CORE, is_any_core, listed_unit, unit_stem
 from pmuscan.metrics.formulas import Formulas, Key, is_standard
 from pmuscan.metrics.literals import SYSTEM_WIDE
@@ -101,7 +102,7 @@ class Metrics:
             Layer(catalog, table, "it holds the std metrics", False)
             for catalog in self._judge.catalogs[:1]
             if catalog.label == LABEL
-            for table in []
+            for table in std_tables(self.hardware.arch_family, cpuid)
         ]
         return [*standard, *self.common_layers, *self._judge.layers(cpuid, self._has_identifiers)]
 

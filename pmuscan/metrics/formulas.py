@@ -16,9 +16,11 @@ from pmuscan.errors import SpecError
 from pmuscan.metrics.evaluation import Input, Value, evaluate
 from pmuscan.metrics.expressions import ExpressionError, Node, parse_expression
 from pmuscan.metrics.literals import SIZES, TSC, Target, literal_value, runtime_parameter_count
+from pmuscan.metrics.wording import NO_CORE_PMU
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.resolve.tablefacts import facts_of
+from pmuscan.spec.builder import RAW_CODE
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, support_of
 from pmuscan.spec.syntax import MODIFIERS
@@ -26,6 +28,7 @@ from pmuscan.spec.syntax import MODIFIERS
 Key = tuple[str, str]  # a metric's name in lower case, and its PMU
 Source = Callable[[Input], Value]
 CLOCKS = ("duration_time", "user_time", "system_time")
+_STANDARD_UNCORE = ("std.memory_", "std.package_")
 _LATENCY = re.compile(rf"(?:(?P<pmu>\w+)/)?(?P<name>[\w.]+)(?(pmu)/|:)(?=\w*R)[{MODIFIERS}]+")
 
 
@@ -81,7 +84,7 @@ class Formulas:
             self.hardware.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
             return Needs(error=str(error), problem=f"its formula cannot be used: {error}")
         if value == Value(None):
-            return Needs(problem=entry.unavailable or "its formula has no value on this machine")
+            return Needs(problem=self._excuse(key) or "its formula has no value on this machine")
 
         def texts(*kinds: str) -> tuple[str, ...]:
             return tuple(dict.fromkeys(text for kind, text in value.inputs if kind in kinds))
@@ -92,15 +95,16 @@ class Formulas:
         lacks = {spec: cause for spec in (*events, *latencies) if (cause := self._why_lacking(spec, key))}
         untold = [name for name in texts("literal") if name != TSC]
         causes = [f"{spec} is missing: {cause}" for spec, cause in lacks.items()]
+        causes += self._mixed_core_types(events)
         causes += [untold_literal(name) for name in untold]
         causes += [untold_latency(spec) for spec in latencies if self.mean_latency(spec) is None]
         available = not lacks and not (untold and is_standard(key))
-        problem = (not available and entry.unavailable) or next(iter(causes), "")
+        problem = (not available and self._excuse(key)) or next(iter(causes), "")
         needs = Needs(events, latencies, texts("clock"), TSC in texts("literal"), parameters, written=written)
         return needs._replace(missing=tuple(lacks), available=available, problem=problem)
 
     def events_of(self, spec: str) -> tuple[Event, ...]:
-        """On every PMU that has it, without a leader that the encoder added. None where it is refused."""
+        """On every PMU that has it, without a leader that the encoder added. Empty where it is refused."""
         found = self._encode(spec)
         return () if isinstance(found, str) else found
 
@@ -169,6 +173,13 @@ class Formulas:
     def _input_named(self, name: str, key: Key) -> Value | Input:
         if tool := tool_name(name):
             return Input("clock", tool) if tool in CLOCKS else self._literal_meaning(tool, key)
+        if (
+            name == "task-clock"
+            and is_standard(key)
+            and len(self.hardware.core_pmus) > 1
+            and not self._is_uncore(key[1])
+        ):
+            return Input("event", f"task-clock/cpu={key[1]}/")  # the time on this core type alone
         spec = self._on_own_pmu(name, key[1])
         return Input("latency" if is_latency(spec) else "event", spec)
 
@@ -189,6 +200,23 @@ class Formulas:
         support = support_of(self.events_of(spec))
         return support.reason if support.status == UNSUPPORTED else None
 
+    def _excuse(self, key: Key) -> str:
+        """The table's own reason for when the metric is unavailable."""
+        if is_standard(key) and not self.hardware.core_pmus and not key[0].startswith(_STANDARD_UNCORE):
+            return NO_CORE_PMU
+        return self.entries[key].unavailable
+
+    def _mixed_core_types(self, specs: tuple[str, ...]) -> list[str]:
+        """Where one PMU spans several core types, an event that only some have counts on fewer CPUs."""
+        covered: dict[str, dict[frozenset[int], str]] = {}
+        for spec in specs:
+            events = self.events_of(spec)
+            for pmu in {event.pmu for event in events if event.pmu and len(self.hardware.core_types(event.pmu)) > 1}:
+                cpus = frozenset(cpu for event in events if event.pmu is pmu for cpu in event.cpus or ())
+                covered.setdefault(pmu.name, {}).setdefault(cpus, spec)
+        mixed = (list(own.values()) for own in covered.values() if len(own) > 1)
+        return [f"{first} and {second} count on different core types" for first, second, *_ in mixed]
+
     def _parameters(self, key: Key, *specs: str) -> tuple[int | None, ...]:
         if any("=?" in spec for spec in specs):
             return tuple(range(runtime_parameter_count(self.hardware, self.entries[key].per_core)))
@@ -206,7 +234,8 @@ class Formulas:
             name, terms, modifiers = [*spec.split("/"), ""][:3]
         else:
             name, terms, modifiers = spec.partition(":")[0], "", spec.partition(":")[2]
-        if not any(pmu.kind == "core" for pmu, _ in self._encoder.index.find(name.lower())):
+        found = self._encoder.index.find(name.lower())
+        if not (any(pmu.kind == "core" for pmu, _ in found) if found else re.fullmatch(RAW_CODE, name)):
             return spec
         return f"{owner}/{name}{',' if terms else ''}{terms}/{modifiers}"
 

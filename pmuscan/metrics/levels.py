@@ -11,7 +11,7 @@ from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import Metrics, groups_of
 from pmuscan.metrics.formulas import Key, is_standard
 from pmuscan.metrics.literals import Target
-from pmuscan.metrics.wording import HOW_TO_ADD
+from pmuscan.metrics.wording import HOW_TO_ADD, NO_CORE_PMU
 
 _STANDARD_GROUP = "std_topdown"
 _LEVEL_GROUP = re.compile(r"(?:topdown_?l|pipelinel)(\d)")  # AMD's groups are PipelineL1 and PipelineL2
@@ -54,8 +54,7 @@ def topdown_positions(index: Metrics, depth: int, target: Target) -> tuple[dict[
             warnings.append(f"top-down on {owner} stops at level {deepest}; {cause}")
         positions |= {key: position for key, position in tree.items() if position.level <= depth}
     if not positions:
-        no_pmu = "no top-down: this machine has no core PMU; `pmuscan doctor` says why"
-        raise PmuscanError("; ".join(refusals) if index.hardware.core_pmus else no_pmu)
+        raise PmuscanError("; ".join(refusals) if index.hardware.core_pmus else f"no top-down: {NO_CORE_PMU}")
     return positions, refusals + warnings
 
 

@@ -68,7 +68,8 @@ class Matcher:
             warnings.append(f"counts of {some_of(left_out)} are left out ({next(iter(left_out.values()))})")
         places = [Place(name, found, self._cpus_at(name, printout)) for name, found in readings.items()]
         clocks = printout.clocks | {name: seconds for name, seconds in tools.items() if seconds}
-        measurement = Measurement(places, *map(clocks.get, CLOCKS), time=printout.time, warnings=tuple(warnings))
+        duration, user, system = map(clocks.get, CLOCKS)
+        measurement = Measurement(places, duration, user, system, printout.time, tuple(warnings))
         return Matched(measurement, named, latencies, tools.get(TSC))
 
     def _events(self, row: Row, printout: Printout) -> tuple[Event, ...] | str:

@@ -127,8 +127,8 @@ def _row(number: int, line: str) -> Row | None:
                 parts["event"], parts["cgroup"] = split.groups()
             return _built(number, parts)
     if found := _TEXT_ROW.fullmatch(_REMARKS.sub("", line).rstrip()):
-        share = _SHARE.search(line)
-        return _built(number, found.groupdict() | {"count": _ungrouped(found["count"]), "share": share and share[1]})
+        shares = _SHARE.findall(line)
+        return _built(number, found.groupdict("") | {"count": _ungrouped(found["count"]), "share": "".join(shares)})
     return None
 
 

@@ -21,7 +21,7 @@ from pmuscan.metrics.values import Calculator
 from pmuscan.spec.event import Event
 
 
-class Named(NamedTuple):
+class Asked(NamedTuple):
     """One event of -e, on every PMU that has it. A clock, such as duration_time, has no events."""
 
     name: str
@@ -45,14 +45,14 @@ class Replay:
     def __init__(
         self,
         index: Metrics,
-        named: Sequence[Named],
+        asked: Sequence[Asked],
         names: Sequence[str],
         topdown: int | None,
         tsc_hz: float | None,
         duration: float | None,
     ) -> None:
         self._index = index
-        self._named = named
+        self._asked = asked
         self._choice = choose(index, names, topdown) if names or topdown is not None else None
         self._tsc_hz = tsc_hz
         self._duration = duration
@@ -81,7 +81,7 @@ class Replay:
             metrics = list(self._metrics(shape))
             self._calculators[shape] = Calculator(self._index, metrics, tsc_hz=shape.tsc_hz, has_times=shape.has_times)
         values, warnings = self._calculators[shape].values(measurement, matched.latencies)
-        counts = self._asked_counts(measurement, printout) if self._named else _printed_counts(matched)
+        counts = self._asked_counts(measurement, printout) if self._asked else _printed_counts(matched)
         notes = *measurement.warnings, *(self._choice.warnings if self._choice else ()), *warnings
         return Report(measurement.duration, tuple(counts), tuple(values), notes, measurement.time)
 
@@ -96,7 +96,7 @@ class Replay:
     def _matcher(self) -> Matcher:
         specs = [spec for metric in self._candidates for spec in metric.needs.events if "name=" in spec]
         of_metrics = [event for spec in specs for event in self._index.formulas.events_of(spec)]
-        events = [*of_metrics, *(event for named in self._named for event in named.events)]
+        events = [*of_metrics, *(event for asked in self._asked for event in asked.events)]
         return Matcher(self._index.formulas, (e for e in events if not self._index.formulas.events_of(e.name)))
 
     def _metrics(self, shape: _Shape) -> Iterator[ChosenMetric]:
@@ -136,7 +136,7 @@ class Replay:
 
     def _asked_counts(self, measurement: Measurement, printout: Printout) -> Iterator[Count]:
         tallies = tallies_of(measurement)
-        for name, events in self._named:
+        for name, events in self._asked:
             if not events:
                 seconds = seconds_of(measurement, name)
                 reason = "it is not among the counts" if seconds is None else ""
@@ -149,12 +149,13 @@ class Replay:
                 if lack:
                     yield Count(name, tally.place.name, None, events[0].unit, 0.0, f"it {lack}")
                     continue
-                # The row may be in the unit of another spelling, or in none.
-                own = [
-                    one._replace(events=(one.events[0]._replace(scale=events[0].scale, unit=events[0].unit),))
-                    for one in readings
-                ]
+                own = [_as_spelt(reading, events[0]) for reading in readings]
                 yield count_of(name, tally.place.name, _of_one_task(own) if _is_task(printout, readings) else own)
+
+
+def _as_spelt(reading: Reading, asked: Event) -> Reading:
+    """perf may have printed the event under another spelling, which has another scale and unit."""
+    return reading._replace(events=(reading.events[0]._replace(scale=asked.scale, unit=asked.unit),))
 
 
 def _printed_counts(matched: Matched) -> Iterator[Count]:

@@ -29,7 +29,7 @@ def identity_of(event: Event) -> Identity:
     is_clock = attr.type == abi.SOFTWARE and config <= 1  # cpu-clock and task-clock count all modes, whatever is asked
     filters = () if is_clock else tuple(flag for flag in _FILTERS if getattr(attr, flag))
     words = attr.type, config, attr.config1, attr.config2, attr.config3, attr.config4, attr.bp_type
-    return Identity(event.pmu and event.pmu.name, words, filters, event.cpus)
+    return Identity(event.pmu.name if event.pmu else None, words, filters, event.cpus)
 
 
 class Sum(NamedTuple):

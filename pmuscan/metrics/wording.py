@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
 HOW_TO_ADD = "`pmuscan catalog fetch` or `pmuscan catalog add SOURCE` adds the vendor's metrics"
 
 

@@ -49,7 +49,7 @@ def test_a_literal_follows_the_tree(tmp_path):
 
 def test_only_available_metrics_are_shown_unless_all_are_asked_for(tmp_path):
     entries = [metric("cs", "good", MetricGroup="A;B"), metric("cs / nope", "bad")]
-    options = "--root", SERVER, "--catalog", write_files(tmp_path, {"m.json": entries}) / "m.json"
+    options = "--root", SERVER, "--no-builtin", "--catalog", write_files(tmp_path, {"m.json": entries}) / "m.json"
     assert [(row["name"], row["pmu"], row["groups"]) for row in run("metrics", "--json", *options).json] == [
         ("good", "cpu", ["A", "B"])
     ]
@@ -59,9 +59,10 @@ def test_only_available_metrics_are_shown_unless_all_are_asked_for(tmp_path):
     assert result.status == 1 and "--all" in result.err
 
 
-def test_without_metrics_one_line_names_the_command():
-    result = run("metrics", "--root", SERVER)
-    assert (result.status, result.err.count("\n")) == (1, 1) and "pmuscan catalog fetch" in result.err
+def test_without_a_vendors_metrics_one_line_names_the_command():
+    for options, status in (((), 0), (("--no-builtin",), 1), (("TopdownL1",), 1)):
+        result = run("metrics", "--root", SERVER, *options)
+        assert (result.status, result.err.count("\n")) == (status, 1) and "pmuscan catalog fetch" in result.err
 
 
 def test_a_core_types_metric_needs_that_types_events(tmp_path):
