@@ -104,9 +104,16 @@ class Counters:
             self.close()
             tasks = self._target.tasks()
             self.copies = self._copies(groups, tasks)
-            if self._open_all(may_retry=left > 0) and set(self._target.tasks()).issubset(tasks):
+            if self._open_all(may_retry=left > 0) and (tries == 1 or self._has_settled(tasks)):
                 return
         self.warnings.append("threads kept starting while the events were opened, so some may not be counted")
+
+    def _has_settled(self, tasks: Sequence[int]) -> bool:
+        try:
+            self.read()
+        except CountError:  # a new child process has only part of a group
+            return False
+        return set(self._target.tasks()).issubset(tasks)
 
     def _copies(self, groups: Sequence[KernelGroup], tasks: Sequence[int]) -> list[Copy]:
         # Only a group of two or more shows that its CPU has been offline, so each CPU gets one.

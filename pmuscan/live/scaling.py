@@ -86,7 +86,7 @@ def _scaled(count: int, part: Part) -> float:
 
 def _once_per_die(parts: Sequence[Part], die_of: Callable[[int], Hashable]) -> list[Part]:
     """Every CPU of a die reads the same counter, so the one that read it longest stands for all."""
-    longest_last = sorted(reversed(parts), key=lambda part: part.running)
+    longest_last = sorted(parts, key=lambda part: (part.running, -part.owner))
     return list({die_of(part.owner): part for part in longest_last}.values())
 
 

@@ -68,9 +68,12 @@ class Runs:
         report = self._reporter.report(mean_of(rounds))
         if self._timing.repeats > 1:
             report = self._reporter.with_spread(report, rounds)
+        warnings = list(report.warnings)
         if len(rounds) < self._timing.repeats:
-            return report._replace(warnings=(*report.warnings, f"interrupted after {len(rounds)} of the runs"))
-        return report
+            warnings.append(f"interrupted after {len(rounds)} of the runs")
+        if self._timing.exact and any(0 < count.running < 1 for count in report.counts):
+            warnings.append("some counts are scaled all the same, as another program took turns on the counters")
+        return report._replace(warnings=tuple(warnings))
 
     def _run(self, layout: Layout, mask: Collection[int]) -> Iterator[Tally]:
         with contextlib.ExitStack() as stack:

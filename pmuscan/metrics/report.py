@@ -12,7 +12,8 @@ class Reading(NamedTuple):
     """One event's count at one place, over one span of time."""
 
     events: tuple[Event, ...]  # one, or the sibling PMUs' events where perf printed only their sum
-    count: float | None  # scaled for multiplexing, but not by the event's scale; None if it never ran
+    # Scaled for multiplexing, but not by the event's scale; None if it never ran. It hides tuple.count.
+    count: float | None  # type: ignore[assignment]
     running: float = 1.0  # the share of its time in which it had a counter; time on another core type is not its time
     group: int | None = None  # readings with the same number were counted at the same times; None if not known
     sources: int = 1  # the CPUs or PMU instances that were added up
@@ -98,4 +99,4 @@ def _total(name: str, place: str | None, readings: Sequence[Reading]) -> Count:
     value = sum(round(count) if scale == 1 else count * scale for count, scale in scaled)
     enabled = sum(reading.enabled for reading in readings)
     running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 1.0
-    return Count(name, place, value, unit, running)
+    return Count(name, place, value, unit, round(running, 12))

@@ -1,0 +1,143 @@
+"""machine.count() on a scripted kernel."""
+
+import concurrent.futures
+import gc
+import tracemalloc
+
+import pytest
+from scripted_kernel import ScriptedKernel
+
+from pmuscan import CountError
+from pmuscan.live import syscall
+
+
+@pytest.fixture
+def kernel():
+    scripted = ScriptedKernel("preset:intel-server")
+    with syscall.replaced(scripted):
+        yield scripted
+        gc.collect()
+        assert not scripted.files, "a counter that is dropped gives its descriptors back"
+
+
+def count(kernel, *specs, **options):
+    return kernel.machine.count(*specs, assume_live=True, **options)
+
+
+def values(report):
+    return [row.value for row in report.counts]
+
+
+def test_blocks_add_up_and_nothing_outside_them_counts(kernel):
+    counter = count(kernel, "{instructions,cycles}:u", "user_time", metrics=["std.ipc"])
+    for ms in (10, 30):
+        kernel.pass_time(7)
+        with counter:
+            kernel.pass_time(ms)
+    kernel.pass_time(7)
+    report = counter.read()
+    assert values(report) == [40_000, 40_000, 30_000_000] and report.duration == pytest.approx(0.04)
+    assert [(metric.name, metric.value) for metric in report.metrics] == [("std.ipc", 1)]
+    counter.close()
+    assert not kernel.files
+
+
+def test_before_any_block_there_is_no_value(kernel):
+    (row,) = count(kernel, "cycles").read().counts
+    assert (row.value, row.reason) == (None, "nothing has been counted yet")
+
+
+def test_a_decorated_function_may_recurse_and_raise(kernel):
+    counter = count(kernel, "cycles")
+
+    @counter
+    def descend(depth):
+        """Its own words."""
+        try:
+            return descend(depth - 1) if depth else 1 / 0
+        finally:
+            kernel.pass_time(1)
+
+    with pytest.raises(ZeroDivisionError):
+        descend(2)
+    kernel.pass_time(5)
+    assert values(counter.read()) == [3000] and descend.__doc__ == "Its own words."
+
+
+def test_a_generator_cannot_be_decorated(kernel):
+    with pytest.raises(CountError, match="generator"):
+        count(kernel, "cycles")(lambda: (yield))
+
+
+def test_the_overhead_is_an_empty_block_and_is_kept_out_of_the_totals(kernel):
+    counter = count(kernel, "cycles")
+    kernel.switch_ms = 1
+    with counter:
+        kernel.pass_time(10)
+    assert values(counter.overhead()) == [1000]
+    assert values(counter.read()) == values(counter.interval()) == [11_000]
+
+
+def test_intervals_by_place(kernel):
+    with count(kernel, "cycles", cpus="all", per="socket") as counter:
+        for ms in (10, 20):
+            kernel.pass_time(ms)
+            report = counter.interval()
+        assert [(row.place, row.value) for row in report.counts] == [("S0", 320_000), ("S1", 320_000)]
+        assert report.time == pytest.approx(0.03) and values(counter.read()) == [480_000] * 2
+
+
+def test_memory_stays_flat_over_intervals(kernel):
+    def held_after(intervals):
+        for _ in range(intervals):
+            kernel.pass_time(1)
+            counter.interval()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    with count(kernel, "cycles", metrics=["std.ipc"]) as counter:
+        tracemalloc.start()
+        try:
+            first, second = held_after(20), held_after(500)
+        finally:
+            tracemalloc.stop()
+    assert second - first < 2000
+
+
+def test_a_thread_that_would_not_be_counted_is_refused(kernel):
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        counter = count(kernel, "cycles")
+        assert isinstance(pool.submit(counter.__enter__).exception(), CountError)
+
+
+def test_a_closed_counter_says_so(kernel):
+    with count(kernel, "cycles") as counter:
+        counter.close()
+    counter.close()
+    for use in (counter.read, counter.__enter__, counter.overhead, counter.interval):
+        with pytest.raises(CountError, match="closed"):
+            use()
+
+
+def test_a_read_that_meets_an_exiting_child_is_repeated(kernel):
+    counter, read, failures = count(kernel, "{cycles,instructions}"), kernel.read, [ChildProcessError()] * 2
+
+    def flaky(*args):
+        if failures:
+            raise failures.pop()
+        return read(*args)
+
+    with counter:
+        kernel.pass_time(1)
+    kernel.read = flaky
+    assert values(counter.read()) == [1000, 1000]
+
+
+def test_refusals_carry_their_errno_and_remedy(kernel):
+    kernel.paranoid = 3
+    with pytest.raises(CountError) as raised:
+        count(kernel, "cycles")
+    assert raised.value.errno == "EACCES" and "CAP_PERFMON" in raised.value.remedy
+    with pytest.raises(CountError, match="only on the running machine"):
+        kernel.machine.count("cycles")
