@@ -219,7 +219,7 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
             shown = {term: field for term, field in pmu.formats.items() if term in own}
             shown |= covering_fields(pmu.formats, words, own)
             fields = [Field(term, field.unpack(words[field.word]), field.text) for term, field in shown.items()]
-        key = terms, words, tuple(fields), pmu and pmu.stem, event.support
+        key = terms, event.attr._replace(type=0), tuple(fields), pmu and pmu.stem, event.support
         if key not in outcomes:
             facts = facts_of(encoder.index, pmu, event.entry.name) if pmu and event.entry else _NO_FACTS
             counters = counter_count(encoder.index, pmu) if pmu else None

@@ -2,7 +2,13 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-HARDWARE, SOFTWARE, TRACEPOINT, HW_CACHE, RAW, BREAKPOINT = range(6)
+from pmuscan.abi.eventtypes import BREAKPOINT as BREAKPOINT
+from pmuscan.abi.eventtypes import HARDWARE as HARDWARE
+from pmuscan.abi.eventtypes import HW_CACHE as HW_CACHE
+from pmuscan.abi.eventtypes import RAW as RAW
+from pmuscan.abi.eventtypes import SOFTWARE as SOFTWARE
+from pmuscan.abi.eventtypes import TRACEPOINT as TRACEPOINT
+
 SAMPLE_TID, SAMPLE_TIME, SAMPLE_READ, SAMPLE_CALLCHAIN = 1 << 1, 1 << 2, 1 << 4, 1 << 5
 SAMPLE_BRANCH_STACK, SAMPLE_AUX = 1 << 11, 1 << 20
 BRANCH_HW_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import WORDS, show_number
+from pmuscan.cli.instances import Instances
 from pmuscan.cli.listing import CATALOG_HINT
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.explain import Candidate, Explanation, Outcome
+from pmuscan.views.encodings import FLAGS
 from pmuscan.views.explanations import explain_document
 
 
@@ -27,20 +28,20 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         emit_json(explain_document(explanation))
     else:
-        _print_explanation(explanation)
+        _print_explanation(explanation, Instances(machine))
         unheard_of = not (explanation.found or explanation.candidates or explanation.elsewhere)
         if unheard_of and not machine.metric_index.has_vendor_metrics():
             note(f"if it is a metric: only the built-in ones are loaded; {CATALOG_HINT} the others")
     return 0 if explanation.found else 1
 
 
-def _print_explanation(explanation: Explanation) -> None:
+def _print_explanation(explanation: Explanation, instances: Instances) -> None:
     emit((BOLD, explanation.name), ": ", (GREEN, "yes") if explanation.found else (RED, "no"))
     emit_wrapped(explanation.reason, 2)
     if explanation.found:
         emit_wrapped(": ".join(explanation.support), 2)
     for cpu in explanation.cpus:
-        emit_heading(f"CPU id {cpu.cpuid or 'unknown'}" + (f" ({folded(cpu.pmus)})" if cpu.pmus else ""))
+        emit_heading(f"CPU id {cpu.cpuid or 'unknown'}" + (f" ({instances.text(cpu.pmus)})" if cpu.pmus else ""))
         for table in cpu.tables:
             emit_wrapped(table, 4, "  -")
     sources: dict[tuple[str, ...], list[Candidate]] = {}
@@ -49,9 +50,9 @@ def _print_explanation(explanation: Explanation) -> None:
             candidate
         )
     for verdicts in sources.values():
-        _print_candidate(verdicts)
+        _print_candidate(verdicts, instances)
     for outcome in explanation.outcomes:
-        _print_outcome(outcome)
+        _print_outcome(outcome, instances)
     for metric in explanation.metrics:
         emit_heading(f"Metric on {metric.pmu}")
         rows = [
@@ -72,7 +73,7 @@ def _print_explanation(explanation: Explanation) -> None:
         emit_wrapped(", ".join(explanation.near), 2)
 
 
-def _print_candidate(verdicts: list[Candidate]) -> None:
+def _print_candidate(verdicts: list[Candidate], instances: Instances) -> None:
     first = verdicts[0]
     emit_heading(f"Candidate from {first.source}")
     rows = [("expression" if first.kind == "metric" else "terms", first.definition)]
@@ -84,7 +85,7 @@ def _print_candidate(verdicts: list[Candidate]) -> None:
             continue
         identifier = f" (identifier {verdict.identifier})" if verdict.identifier and verdict.compat else ""
         label = (GREEN, "  yes") if verdict.matched else (RED, "  no")
-        emit_wrapped(f"{folded(verdict.pmus)}{identifier}: {verdict.reason}", 7, label)
+        emit_wrapped(f"{instances.text(verdict.pmus)}{identifier}: {verdict.reason}", 7, label)
         for token in verdict.tokens:
             dialect = "glob or regex" if token.dialect == "either" else token.dialect
             emit_wrapped(f"Compat {token.token} as {dialect}: {token.reason}", 9)
@@ -92,12 +93,13 @@ def _print_candidate(verdicts: list[Candidate]) -> None:
             emit_wrapped(f"overridden by {verdict.overridden_by}", 9)
 
 
-def _print_outcome(outcome: Outcome) -> None:
-    emit_heading(f"Result on {folded(outcome.pmus)}" if outcome.pmus else "Result")
+def _print_outcome(outcome: Outcome, instances: Instances) -> None:
+    emit_heading(f"Result on {instances.text(outcome.pmus)}" if outcome.pmus else "Result")
     attr = outcome.event.attr
     words = [f"{word}={value:#x}" for word, value in zip(WORDS, attr.words, strict=True) if value or word == "config"]
     rows = [("terms", outcome.terms)] if outcome.terms else []
     rows += [(field.term, f"{show_number(field.value)} in {field.format}") for field in outcome.fields]
+    words += [flag for flag in FLAGS if getattr(attr, flag)]
     rows.append(("attr", " ".join([f"type={attr.type}", *words] if len(outcome.pmus) < 2 else words)))
     event, counters = outcome.event, outcome.counters
     if event.pmu and event.cpus and event.cpus != event.pmu.cpus:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.terms import parse_number
 from pmuscan.sysfs.pmu import Pmu
@@ -19,12 +21,15 @@ def field_of(pmu: Pmu, name: str) -> Format | None:
     return pmu.format(spelling) if spelling else None
 
 
-def can_hold(pmu: Pmu, term: str) -> bool:
-    """Whether the PMU has a field that takes one of an event's own terms, such as umask=0x20."""
-    name, _, value = term.partition("=")
-    if name == "period" or name.startswith("legacy-"):
-        return name == "period" or pmu.kind == "core"
-    field = field_of(pmu, name)
-    if field is None or value == "?":
-        return field is not None
-    return parse_number(value) <= field.maximum if value else field.width == 1
+def unfit_terms(pmu: Pmu, term_lists: Iterable[str]) -> set[str]:
+    """Among some events' own terms, such as umask=0x20, those that the PMU has no field for, or none so wide."""
+    terms = [term.partition("=") for term in set(",".join(term_lists).split(","))]
+    fields = {name: field_of(pmu, name) for name in {name for name, _, _ in terms} - {"", "period"}}
+
+    def fits(name: str, value: str) -> bool:
+        field = fields[name]
+        if field is None:
+            return name.startswith("legacy-") and pmu.kind == "core"
+        return value == "?" or (parse_number(value) <= field.maximum if value else field.width == 1)
+
+    return {name + sign + value for name, sign, value in terms if name in fields and not fits(name, value)}

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmuscan.abi.attr import Attr
 from pmuscan.abi.terms import parameters
 from pmuscan.catalog.entry import Entry
 from pmuscan.catalog.units import listed_unit
 from pmuscan.resolve import generic
-from pmuscan.resolve.fields import can_hold
+from pmuscan.resolve.fields import unfit_terms
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.support import IN_EVERY_KERNEL, UNSUPPORTED, Support
 from pmuscan.sysfs.pmu import Pmu
@@ -56,23 +54,26 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool, unsupp
     evidence = index.evidence
     for group in index.sibling_groups(pmu for pmu in pmus if pmu.type is not None):
         pmu, names = group[0], tuple(pmu.name for pmu in group)
-        stem = pmu.stem
-        holds = functools.cache(functools.partial(can_hold, pmu))
-        for definition in index.definitions(pmu):
-            entry, sysfs, scope, _ = definition
-            is_hidden = entry and entry.deprecated and not sysfs and not deprecated
-            if is_hidden or not all(map(holds, filter(None, definition.terms.split(",")))):
+        stem, usual, definitions = pmu.stem, evidence.of_any_table_event(pmu), index.definitions(pmu)
+        unfit = unfit_terms(pmu, [definition.terms for definition in definitions])
+        for definition in definitions:
+            entry, sysfs, scope, cpus = definition
+            if entry and entry.deprecated and not sysfs and not deprecated:
                 continue
-            info = _info(definition, names, pmu, evidence.of_definition(pmu, definition))
-            if info.source == "generic" and info.support.status == UNSUPPORTED and not unsupported:
+            if unfit and not unfit.isdisjoint(definition.terms.split(",")):
+                continue
+            is_usual = entry and scope and not sysfs and not entry.terms.startswith("legacy-")
+            support = usual if usual and is_usual else evidence.of_definition(pmu, definition)
+            info = _info(definition, names, pmu, support)
+            if support.status == UNSUPPORTED and info.source == "generic" and not unsupported:
                 continue
             # Siblings that differ in something else still share this event.
-            where = entry.file if entry else stem, scope, info.table_unit, info.qualified
-            key = info.name, info.terms, sysfs, where, info.support, info.cpus
+            home = entry.file if entry else stem
+            key = info.name, info.terms, home, scope, sysfs, info.table_unit, info.qualified, support, cpus
             if (earlier := found.setdefault(key, info)) is not info:
                 found[key] = info._replace(pmus=earlier.pmus + names)
     traces = [
-        EventInfo("", (pmu.name,), qualified=True, support=evidence.of_attr(pmu, Attr(pmu.type)))
+        EventInfo("", (pmu.name,), qualified=True, support=evidence.of_trace())
         for pmu in pmus
         if pmu.is_trace and pmu.type is not None
     ]
@@ -82,7 +83,11 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool, unsupp
 def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, support: Support) -> EventInfo:
     table, sysfs, scope, cpus = definition
     entry = table or _NO_ENTRY
-    name, deprecated, table_unit = entry.name, entry.deprecated, ""
+    name, terms, deprecated, table_unit = entry.name, entry.terms, entry.deprecated, ""
+    scale, unit, per_pkg, snapshot = 1.0, "", entry.per_pkg, False
+    if sysfs or entry.scale_unit:
+        (scale, unit), terms = definition.scale_and_unit, definition.terms
+        per_pkg, snapshot = definition.per_pkg, definition.snapshot
     is_core = pmu.kind == "core"
     # perf lists an entry under its table's Unit, unless it only overrides a sysfs event and has no Compat.
     if scope and not is_core and (scope.compat or not sysfs):
@@ -91,9 +96,8 @@ def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, support: Sup
         name, deprecated = sysfs.name, False
     source = "sysfs" if table is None else "generic" if entry.file == generic.SOURCE else "table"
     return EventInfo(
-        name, names, definition.terms, entry.topic, entry.description, entry.long_description,
-        *definition.scale_and_unit, definition.per_pkg, definition.snapshot, deprecated, source,
-        entry.qualified and not is_core, table_unit, support, cpus,
+        name, names, terms, entry.topic, entry.description, entry.long_description, scale, unit, per_pkg, snapshot,
+        deprecated, source, entry.qualified and not is_core, table_unit, support, cpus,
     )  # fmt: skip
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pmuscan.abi import attr as abi
+from pmuscan.abi.eventtypes import BREAKPOINT, HARDWARE, HW_CACHE, SOFTWARE, TRACEPOINT
 from pmuscan.abi.terms import term_value
 from pmuscan.resolve import armgenerics, generic
 from pmuscan.resolve.drivers import X86_CORES, driver_of
@@ -15,6 +15,7 @@ from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
 if TYPE_CHECKING:
+    from pmuscan.abi.attr import Attr
     from pmuscan.resolve.index import Definition
 
 Status = Literal["supported", "unsupported", "unverified"]
@@ -57,35 +58,28 @@ def worst(supports: Iterable[Support]) -> Support:
     return min(supports, key=lambda support: _RANKS[support.status], default=IN_EVERY_KERNEL)
 
 
-class _Listing(NamedTuple):
-    """Of these values of a term, a driver has in events/ just those that the hardware has."""
-
-    term: str
-    values: Container[int]
-    absence: str
-    since: tuple[int, int] = (0, 0)
-
-
 _READS_ZERO = "{pmu} does not implement the event {:#x}, as its events/ shows; it would open and count nothing"
 _REFUSED = "the kernel will refuse the event {:#x}, as {pmu} takes only those in its events/"
 _NO_NODE = "the kernel will refuse it, as events/ shows no node of the type {:#x} in this mesh"
 _ANY = range(1 << 64)
-_LISTINGS = {
-    # The driver hides sw_incr (0) and chain, and has learnt the other names over time.
-    "pmuv3": (
-        _Listing("event", frozenset(range(1, 0x31)) - {_ARM_CHAIN}, _READS_ZERO),
-        _Listing("event", {*range(0x31, 0x39), *range(0x4000, 0x4004)}, _READS_ZERO, (5, 0)),
-        _Listing("event", {*range(0x39, 0x40), 0x4004, 0x4005, 0x4006, 0x4009, 0x400A, 0x400B}, _READS_ZERO, (5, 10)),
-        _Listing("event", {0x4020, 0x4021, 0x4022, 0x4024, 0x4025, 0x4026}, _READS_ZERO, (5, 10)),
-        _Listing("event", {0x400C, 0x400E, *range(0x4010, 0x4014), *range(0x4018, 0x401C)}, _READS_ZERO, (5, 18)),
-    ),
-    "dsu": (_Listing("event", {0x11, 0x19, 0x1A, 0x1D, 0x29, 0x2A, 0x2B, 0x2C}, _READS_ZERO),),
-    "smmu": (_Listing("event", range(8), _REFUSED),),
-    "cmn": (_Listing("type", {0x1, 0x4, 0x5, 0x7, 0xA, 0x10, 0x103, 0x104, 0x105, 0x200}, _NO_NODE),),
-    "msr": (_Listing("event", _ANY, _REFUSED),),
-    "rapl": (_Listing("event", _ANY, _REFUSED),),
-    "cstate": (_Listing("event", _ANY, _REFUSED),),
+# Of these values of a term, a driver has in events/ just those that the hardware has. Last is what an absence means.
+_LISTINGS: dict[str, tuple[str, Container[int], str]] = {
+    "pmuv3": ("event", frozenset((*range(0x40), *range(0x4000, 0x4040))), _READS_ZERO),
+    "dsu": ("event", {0x11, 0x19, 0x1A, 0x1D, 0x29, 0x2A, 0x2B, 0x2C}, _READS_ZERO),
+    "smmu": ("event", range(8), _REFUSED),
+    "cmn": ("type", {0x1, 0x4, 0x5, 0x7, 0xA, 0x10, 0x103, 0x104, 0x105, 0x200}, _NO_NODE),
+    "msr": ("event", _ANY, _REFUSED),
+    "rapl": ("event", _ANY, _REFUSED),
+    "cstate": ("event", _ANY, _REFUSED),
 }
+# The release from which the PMUv3 driver names a common event. It hides the rest, such as sw_incr (0).
+_NAMED_SINCE = (
+    ((0, 0), range(1, 0x31)),
+    ((5, 0), (*range(0x31, 0x39), *range(0x4000, 0x4004))),
+    ((5, 10), (*range(0x39, 0x40), 0x4004, 0x4005, 0x4006, 0x4009, 0x400A, 0x400B)),
+    ((5, 10), (0x4020, 0x4021, 0x4022, 0x4024, 0x4025, 0x4026)),
+    ((5, 18), (0x400C, 0x400E, *range(0x4010, 0x4014), *range(0x4018, 0x401C))),
+)
 
 
 class Evidence:
@@ -117,7 +111,7 @@ class Evidence:
         terms = definition.terms
         if terms.startswith("legacy-"):
             term = terms.partition("=")[0]
-            return self._of_generic(pmu, generic.TYPES.get(term, abi.HARDWARE), term_value(terms, term) or 0)
+            return self._of_generic(pmu, generic.TYPES.get(term, HARDWARE), term_value(terms, term) or 0)
         if pmu.name == "software":
             return IN_EVERY_KERNEL
         if pmu.name.startswith("uncore_cbox_") and (verdict := _of_cbox(pmu, term_value(terms, "event"))):
@@ -128,13 +122,13 @@ class Evidence:
             return _NAMED
         return self._of_value(pmu, lambda term: term_value(terms, term)) or _TABLED
 
-    def of_attr(self, pmu: Pmu | None, attr: abi.Attr) -> Support:
+    def of_attr(self, pmu: Pmu | None, attr: Attr) -> Support:
         """For an event that the user gave by number."""
-        if attr.type in (abi.SOFTWARE, abi.TRACEPOINT, abi.BREAKPOINT):
+        if attr.type in (SOFTWARE, TRACEPOINT, BREAKPOINT):
             return IN_EVERY_KERNEL
         if pmu is None:
             return RAW_NUMBER
-        if attr.type in (abi.HARDWARE, abi.HW_CACHE):
+        if attr.type in (HARDWARE, HW_CACHE):
             return self._of_generic(pmu, attr.type, attr.config & 0xFFFFFFFF)
 
         def value(term: str) -> int | None:
@@ -142,10 +136,18 @@ class Evidence:
             return field.unpack(attr.words[field.word]) if field else None
 
         if pmu.is_trace or self.driver(pmu) == "ibs":
-            return _TRACE if self.is_proof else _DESCRIBED
+            return self.of_trace()
         if pmu.name.startswith("uncore_cbox_") and (verdict := _of_cbox(pmu, attr.config)):
             return verdict
         return self._doubt(pmu) or self._of_value(pmu, value) or RAW_NUMBER
+
+    def of_trace(self) -> Support:
+        return _TRACE if self.is_proof else _DESCRIBED
+
+    def of_any_table_event(self, pmu: Pmu) -> Support | None:
+        """What of_definition() gives for each event that only a table has, where that is one verdict."""
+        differs = self.driver(pmu) in _LISTINGS or pmu.name == "software" or pmu.name.startswith("uncore_cbox_")
+        return None if differs else self._doubt(pmu) or _TABLED
 
     def arm_code(self, pmu: Pmu, name: str) -> int | None:
         """The event that an Arm core's driver takes for a generic one, or would take if the core had it."""
@@ -158,7 +160,8 @@ class Evidence:
         return any(pmu.event_names for pmu in self.hardware.pmus.values())
 
     def _doubt(self, pmu: Pmu) -> Support | None:
-        if not self.is_proof:
+        # A model of an x86 core has its driver's whole events/.
+        if not self.is_proof and not (self.hardware.origin == "model" and self.driver(pmu) in X86_CORES):
             return _DESCRIBED
         return None if (pmu.event_names if pmu.kind == "core" else self._shows_events) else _NO_EVENTS
 
@@ -169,23 +172,22 @@ class Evidence:
 
     def _of_value(self, pmu: Pmu, value_of: Callable[[str], int | None]) -> Support | None:
         driver = self.driver(pmu)
-        listings = _LISTINGS.get(driver, ())
-        value = value_of(listings[0].term) if listings else None
-        if value is None or not (pmu.event_names or driver == "rapl"):  # in a guest, RAPL often has no event
+        if driver not in _LISTINGS or not (pmu.event_names or driver == "rapl"):  # a guest's RAPL often has no event
             return None
-        if driver == "pmuv3" and value == _ARM_CHAIN:
-            return Support(UNSUPPORTED, "the kernel will refuse chain, which it uses itself; for 64 bits add `long`")
-        listing = next((listing for listing in listings if value in listing.values), None)
-        is_common = driver == "pmuv3" and value & ~0x4000 < 0x40
-        if listing is None and not is_common:
+        term, listable, absence = _LISTINGS[driver]
+        value = value_of(term)
+        if value is None or value not in listable:
             return None
-        if value in self._values(pmu, listings[0].term):
+        if value in self._values(pmu, term):
             return _NAMED
-        if listing is None or self.is_before(listing.since):
-            return Support(UNVERIFIED, "the driver leaves this common event out of events/ even where the core has it")
-        if len(self.hardware.core_types(pmu)) > 1 and pmu.kind == "core":
-            return Support(UNVERIFIED, "events/ lacks it, but shows only one of the PMU's core types")
-        return Support(UNSUPPORTED, listing.absence.format(value, pmu=pmu.stem.rstrip("_")))
+        if driver == "pmuv3":
+            if value == _ARM_CHAIN:
+                return Support(UNSUPPORTED, "the kernel will refuse chain, which it uses itself; for 64 bits add long")
+            if not any(value in codes and not self.is_before(since) for since, codes in _NAMED_SINCE):
+                return Support(UNVERIFIED, "the driver leaves this common event out of events/ even if the core has it")
+            if len(self.hardware.core_types(pmu)) > 1:
+                return Support(UNVERIFIED, "events/ lacks it, but shows only one of the PMU's core types")
+        return Support(UNSUPPORTED, absence.format(value, pmu=pmu.stem.rstrip("_")))
 
     def _of_generic(self, pmu: Pmu, number: int, config: int) -> Support:
         key = pmu, number, config
@@ -213,7 +215,7 @@ class Evidence:
             return _NAMED
         lacks = Support(UNSUPPORTED, f"the driver of {pmu.name} has no event for this generic one; {_remedy(pmu)}")
         if driver in X86_CORES:
-            return lacks if number == abi.HARDWARE else _ASK_THE_KERNEL
+            return lacks if number == HARDWARE else _ASK_THE_KERNEL
         if driver not in ("pmuv3", "apple"):
             return _ASK_THE_KERNEL
         common, code = armgenerics.common_events(pmu.name, name), self.arm_code(pmu, name)

@@ -47,6 +47,7 @@ def arm_tree(folder, *removed, release=None):
         (INTEL, "cstate_pkg/c2-residency,event=9/", "unsupported"),
         (AMD, "idle-cycles-frontend", "supported"),
         (AMD, "bus-cycles", "unsupported"),
+        ("cpu:amdzen4", "stalled-cycles-backend", "unsupported"),
         (ARM, "branches", "supported"),
         (ARM, "llc-load-misses", "supported"),
         (ARM, "ref-cycles", "unsupported"),
@@ -259,6 +260,10 @@ def test_explain_shows_what_the_tables_say(tmp_path):
     (outcome,) = run("explain", "a.b", "--json", *options).json["outcomes"]
     assert (outcome["facts"]["counters"], outcome["facts"]["latency"]["mean"]) == ([0, 1, 2], 4.5)
     assert all(words in run("explain", "m", *options).out for words in ("m > 2", "NO_GROUP_EVENTS"))
+
+
+def test_explain_keeps_events_apart_that_differ_only_in_a_flag():
+    assert len(pmuscan.scan(INTEL).explain("cycles:u,cycles:k").outcomes) == 2
 
 
 def test_a_machine_pickles_after_it_has_worked():
