@@ -59,10 +59,10 @@ def table_document(data: bytes, where: str, *, located: bool = False) -> Any:
     """A parsed file of a known dialect."""
     try:
         document = parse_document(data, where, CatalogError, located=located)
-        if dialect_of(document) is None:
-            raise CatalogError(where, EXPECTED)
     except CatalogError as error:
         raise error if looks_like_table(data) else NoTable(error.path, error.cause, error.line) from None
+    if dialect_of(document) is None:
+        raise NoTable(where, EXPECTED)
     return document
 
 
@@ -78,8 +78,10 @@ def dialect_of(document: Any) -> str | None:
         return "perf" if named or not document else None
     if not isinstance(document, dict):
         return None
-    if isinstance(document.get("Events"), list):
-        return "perfmon"
+    if isinstance(events := document.get("Events"), list):
+        # perfmon's offcore matrices and lists of bits have this key too.
+        names = (usual_name(key) for row in events if isinstance(row, dict) for key in row)
+        return "perfmon" if not events or any(name in ("EventName", "EventCode") for name in names) else None
     if isinstance(document.get("events"), dict) and isinstance(document.get("product_configuration"), dict):
         return "arm telemetry"
     if isinstance(document.get("events"), list) and (document.get("_type") == "Events" or "cpuid" in document):

@@ -261,6 +261,7 @@ def test_a_broken_table_is_refused_only_for_the_machine_that_needs_it(tmp_path, 
 
 def test_files_that_are_no_tables_are_passed_over_and_not_stored(tmp_path):
     strangers = {"package.json": {"name": "x"}, "tsconfig.json": "// note\n{}", "soc.yaml": "cpus: 0-3", "0.json": ""}
+    strangers |= {"metrics.json": {"Metrics": [{"MetricName": "m"}]}, "bits.json": {"Events": [{"BitName": "b"}]}}
     tables = {"t.json": [event("mine", BriefDescription="Own words"), {"ArchStdEvent": "L1D_CACHE"}]}
     folder = write_files(tmp_path / "project", strangers | tables)
     for words in (("list", "mine", "--catalog"), ("catalog", "add")):
