@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from pmuscan import Machine
+from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, printable, warn
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         emit_json(plan_document(plan))
     else:
         _print_plan(plan, args.long)
-    return 0 if plan.groups and all(group.share for group in plan.groups) else 1
+    return 0 if all(group.share for group in plan.groups) else 1
 
 
 def _counters(text: str) -> tuple[str, int]:
@@ -76,9 +77,11 @@ def _print_plan(plan: Plan, long: bool) -> None:
     for title, groups in sections.items():
         assert groups[0].pmu
         own = counters[groups[0].pmu]
-        emit_wrapped(_summary(own), 2, (BOLD, f"{title}: "))
+        emit((BOLD, title))
+        emit_wrapped(_summary(own), 2)
+        always_held = {counter for group in groups if group.share == 1 for counter in group.counters}
         for number, group in enumerate(groups, 1):
-            _print_group(number, group, own, long)
+            _print_group(number, group, own, always_held, long)
         emit()
     if unlimited:
         emit_wrapped(", ".join(dict.fromkeys(unlimited)), 2, (BOLD, "Counted all the time: "))
@@ -102,21 +105,22 @@ def _summary(counters: CounterSet) -> str:
     return f"{text}; the NMI watchdog takes one" if counters.watchdog else text
 
 
-def _print_group(number: int, group: PlannedGroup, counters: CounterSet, long: bool) -> None:
-    share = f"counted {group.share:.0%} of the time" if group.share else (RED, "never counted")
+def _print_group(
+    number: int, group: PlannedGroup, counters: CounterSet, always_held: set[str | None], long: bool
+) -> None:
+    share = f"counted {100 * group.share:.3g}% of the time" if group.share else (RED, "never counted")
     emit()
     emit("  ", (CYAN, f"group {number}"), ", as written" if group.asked else "", ": ", share)
-    width = max(map(len, (*counters.names, _NO_COUNTER)))
     seated = list(zip(group.counters, group.events, strict=True))
-    holders = {counter: event.name for counter, event in seated}
-    for name in counters.names if any(group.counters) else ():
-        if name in holders:
-            emit(f"    {name:>{width}} | ", holders[name])
-        elif name == counters.watchdog:
-            emit(f"    {name:>{width}} | ", (DIM, "(NMI watchdog)"))
-        elif name.isdecimal():
-            emit(f"    {name:>{width}} |")
+    holders = {counters.watchdog: "(NMI watchdog)"} | {counter: event.name for counter, event in seated}
+    rows = [(name, holders[name]) for name in counters.names if name in holders] if any(group.counters) else []
     if rest := [event.name for counter, event in seated if counter is None]:
-        emit_wrapped(", ".join(rest), width + 7, f"    {_NO_COUNTER:>{width}} | ")
+        rows.append((_NO_COUNTER, ", ".join(rest)))
+    taken = {*holders, *always_held}
+    if group.share and (free := [number for number in range(counters.general) if str(number) not in taken]):
+        rows.append((format_cpus(free), "(free)"))
+    width = max(len(name) for name in (*counters.names, *dict(rows)))
+    for name, text in rows:
+        emit_wrapped(text, width + 7, f"    {name:>{width}} | ", DIM if text.startswith("(") else "")
     if long and group.metrics:
         emit_wrapped("for " + ", ".join(group.metrics), 4, style=DIM)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from pmuscan.errors import PmuscanError
+from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.plan.banks import Banks, Fit
 from pmuscan.spec.event import Event
 
@@ -23,6 +23,7 @@ class Selection(NamedTuple):
     metrics: tuple[ChosenMetric, ...] = ()
     topdown: int | None = None
     warnings: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()  # duration_time and its like, where the specs name them
 
 
 def select(
@@ -33,8 +34,14 @@ def select(
     target: Target | None = None,
 ) -> Selection:
     """`target` is what the metrics will count, by default the whole machine. Raises SpecError and PmuscanError."""
-    # Not machine.encode(), as a plan has its own word on a group that does not fit.
-    selection = Selection(tuple(specs), tuple(tuple(machine.encoder.encode(spec)) for spec in specs), (), topdown)
+    try:
+        encoded = [machine.encoder.encode_with_tools(spec) for spec in specs]
+    except SpecError as error:
+        from pmuscan.search.hints import with_metric_hint
+
+        raise with_metric_hint(error, machine.metric_index) from None
+    clocks = tuple(name for _, tools in encoded for _, name in tools)
+    selection = Selection(tuple(specs), tuple(tuple(events) for events, _ in encoded), topdown=topdown, clocks=clocks)
     if not metrics and topdown is None:
         return selection
     from pmuscan.metrics.choice import SYSTEM_WIDE, choose
@@ -49,14 +56,14 @@ def plan_selection(
     *,
     counters: int | Mapping[str, int] | None = None,
     watchdog: bool | None = None,
-    split: bool = False,
 ) -> Plan:
-    """With `split`, a user's group that does not fit is taken apart; without, it stays and is warned of."""
+    """Its warnings are only those of the planner: of each group that will never be counted."""
     from pmuscan.plan.planner import make_plan
     from pmuscan.plan.plans import Need
 
     needs = [Need(m.name, m.pmu, m.events, m.constraint, m.clocks) for m in selection.metrics]
-    return make_plan(machine.encoder, Banks(machine.index, counters, watchdog), selection.events, needs, split=split)
+    banks = Banks(machine.index, counters, watchdog)
+    return make_plan(machine.encoder, banks, selection.events, needs, selection.clocks)
 
 
 def plan_for(
@@ -68,16 +75,17 @@ def plan_for(
     watchdog: bool | None,
 ) -> Plan:
     """A plan to be read rather than run: it has every warning that the events and the metrics have."""
-    import dataclasses
-
     if not specs and not metrics and topdown is None:
         raise PmuscanError("there is nothing to plan; name events, metrics or a top-down level")
     selection = select(machine, specs, metrics, topdown)
+    if not specs and selection.metrics and all(metric.problem for metric in selection.metrics):
+        first = selection.metrics[0]
+        raise PmuscanError(f"there is nothing to plan, as {first.name} is unavailable: {first.problem}")
     plan = plan_selection(machine, selection, counters=counters, watchdog=watchdog)
     of_events = [f"{e.name}: {warning}" for events in selection.events for e in events for warning in e.warnings]
     of_metrics = [f"{m.name} is left out on {m.pmu}: {m.problem}" for m in selection.metrics if m.problem]
-    warnings = dict.fromkeys([*of_events, *selection.warnings, *of_metrics, *plan.warnings])
-    return dataclasses.replace(plan, warnings=tuple(warnings))
+    plan.warnings = tuple(dict.fromkeys([*of_events, *selection.warnings, *of_metrics, *plan.warnings]))
+    return plan
 
 
 def group_warnings(machine: Machine, events: list[Event]) -> list[Event]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,6 +49,7 @@ class Bank:
         self.pmu = pmu
         self.conditions = conditions
         self._given = given
+        self._demands: dict[Hashable, Demand] = {}
 
     def own_size(self) -> Size:
         return Size(0, False, "its events never wait for a counter")
@@ -104,11 +105,14 @@ class Bank:
 
     def demands(self, events: Sequence[Event]) -> list[Demand]:
         """A software event in this PMU's group needs nothing of it."""
-        return [self.demand(event) if event.pmu is self.pmu else NOTHING for event in events]
+        for event in events:
+            if (key := (event.attr, event.entry)) not in self._demands:
+                self._demands[key] = self.demand(event) if event.pmu is self.pmu else NOTHING
+        return [self._demands[event.attr, event.entry] for event in events]
 
     def packs(self, event: Event) -> bool:
         """Whether the event is put into groups with others."""
-        return self.takes_groups and self.demand(event) != NOTHING
+        return self.takes_groups and self.demands([event]) != [NOTHING]
 
     def fits(self, events: Sequence[Event]) -> bool:
         return seat([*self.residents, *self.demands(events)]) is not None

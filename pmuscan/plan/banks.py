@@ -14,6 +14,7 @@ from pmuscan.plan.cores import AmdCore, ArmCore, PowerCore, RiscvCore, UnknownCo
 from pmuscan.plan.intel import IntelCore
 from pmuscan.plan.seating import FIXED
 from pmuscan.plan.uncore import IntelUncore, Uncore, always_counts
+from pmuscan.resolve.drivers import driver_of
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.selectors import pmus_named
 from pmuscan.roots.paths import SYSCTL
@@ -94,8 +95,7 @@ class Banks:
             return IntelUncore if family == "x86" and pmu.name.startswith("uncore_") else Uncore
         if family != "x86":
             return _CORES.get(family, UnknownCore)
-        is_amd = (self._hardware.cpuid or "").lower().startswith(("authenticamd", "hygongenuine"))
-        return AmdCore if is_amd else IntelCore
+        return AmdCore if driver_of(self._hardware, pmu) == "amd" else IntelCore
 
     def _by_pmu(self, counters: int | Mapping[str, int] | None) -> dict[Pmu, int]:
         if isinstance(counters, int):

@@ -9,7 +9,7 @@ from pmuscan.abi import attr as abi
 from pmuscan.catalog.facts import Facts
 from pmuscan.plan.bank import CYCLES, INSTRUCTIONS, REF_CYCLES, Bank, Size, fixed, generic_id
 from pmuscan.plan.seating import UNSEEN, Demand, Register, singles
-from pmuscan.plan.tablelimits import Code, TableLimits
+from pmuscan.plan.tablelimits import Code, TableLimits, code_of
 from pmuscan.roots.paths import CPUS
 from pmuscan.spec.event import Event, is_topdown_metric
 
@@ -44,6 +44,7 @@ _STRICTER: Sequence[tuple[tuple[str, ...], str, int, int | None, Sequence[int]]]
 _ANY_THREAD, _CHECKPOINTED = 1 << 21, 1 << 33
 _GENERIC_CODES = {CYCLES: 0x3C, INSTRUCTIONS: 0xC0, REF_CYCLES: 0x300}
 _FIXED_OR_GENERAL = {0xC0: 0, 0x3C: 1}
+_REFERENCE_EVENT = 0x13C
 _CACHE_LAST_LEVEL, _CACHE_BRANCHES, _CACHE_NODE = 2, 5, 6  # of enum perf_hw_cache_id
 _ALL_LOADS = (0xD0, 0x81)
 _REGISTER_TERMS = {0x3F6: "ldlat", 0x3F7: "frontend"}
@@ -84,6 +85,8 @@ class IntelCore(Bank):
         plain = config & ~_ANY_THREAD if generic is None else _GENERIC_CODES[generic]
         if plain in _FIXED_OR_GENERAL:
             return Demand((fixed(_FIXED_OR_GENERAL[plain]), *self.anywhere))
+        if (plain == _REFERENCE_EVENT or generic == REF_CYCLES) and self._counts_reference_anywhere:
+            return Demand((fixed(2), *self.anywhere))
         if plain in range(0x100, 0x1001, 0x100):  # event 0 with the umask N is the fixed counter N - 1
             return Demand((fixed((plain >> 8) - 1),))
         code = self.term(event, "event"), self.term(event, "umask")
@@ -132,6 +135,12 @@ class IntelCore(Bank):
     def _model(self) -> str:
         """Family and model, as in 6-8F."""
         return "-".join((self.hardware.cpuid or "").upper().split("-")[1:3])
+
+    @property
+    def _counts_reference_anywhere(self) -> bool:
+        """On newer cores, newer kernels give ref-cycles a code that the general counters take too."""
+        event = self.pmu.event("ref-cycles")
+        return event is not None and code_of(event.terms) == (_REFERENCE_EVENT & 0xFF, _REFERENCE_EVENT >> 8)
 
     @property
     def _has_slots(self) -> bool:

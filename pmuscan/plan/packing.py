@@ -9,13 +9,16 @@ from __future__ import annotations
 import functools
 import operator
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pmuscan.plan.seating import GENERAL, Demand, seat
 
-_PLACEMENTS = 12_000  # the work allowed, in sets placed
-_PATIENCE = 150  # rounds without a gain, for each group
+_WORK = 100_000  # times that a set may be held against a group
+_PATIENCE = 30  # rounds without a gain, for each group
 _MOST_EMPTIED = 4
+LOOK_BACK = 200  # a set is tried in this many of the latest groups, which keeps the time for a huge request linear
+
+_Filling = tuple[list[int], list[tuple[int, ...]]]  # the events of each group, and the sets that were put into it
 
 
 class Packer:
@@ -24,73 +27,90 @@ class Packer:
     def __init__(self, demands: Sequence[Demand], residents: Sequence[Demand]) -> None:
         self._demands = demands
         self._residents = residents
-        self._verdicts: dict[int, bool] = {}
         self._heavy = self._confined_to(GENERAL)
-        # For each set of counters, the events that can use no other.
-        reaches = {demand.reach for demand in demands if demand.reach}
-        self._limits = [(self._confined_to(reach), reach.bit_count()) for reach in sorted(reaches)]
+        self._general = (_union(demand.reach for demand in demands) & GENERAL).bit_count()
+        # For each set of counters, the events that can use no other, and how many of them it holds.
+        reaches = sorted({demand.reach for demand in demands} - {0})
+        self._limits = [(self._confined_to(reach), self._room(reach)) for reach in reaches]
+        first: dict[Demand, int] = {}
+        self._kinds = [first.setdefault(demand, at) for at, demand in enumerate(demands)]
+        self._verdicts: dict[int, bool] = {}
+        self._verdicts_by_kinds: dict[tuple[int, ...], bool] = {}
 
     def fits(self, events: int) -> bool:
-        verdict = self._verdicts.get(events)
-        if verdict is None:
-            verdict = self._verdicts[events] = (
-                all((events & confined).bit_count() <= room for confined, room in self._limits)
-                and seat([*self._residents, *(self._demands[at] for at in members(events))]) is not None
-            )
-        return verdict
+        if events not in self._verdicts:
+            # Events with equal demands are interchangeable.
+            kinds = tuple(sorted([self._kinds[at] for at in members(events)]))
+            if kinds not in self._verdicts_by_kinds:
+                demands = [*self._residents, *(self._demands[at] for at in kinds)]
+                self._verdicts_by_kinds[kinds] = seat(demands) is not None
+            self._verdicts[events] = self._verdicts_by_kinds[kinds]
+        return self._verdicts[events]
 
     def pack(self, sets: Sequence[int]) -> list[int]:
         """Groups such that each set is whole in one. A set that does not fit gets a group by itself."""
         wanted = _maximal(sets)
-        hopeless = [events for events in wanted if not self.fits(events)]
-        wanted = [events for events in wanted if self.fits(events)]
-        groups = self._fill([], sorted(wanted, key=self._bulk, reverse=True))
-        return [*map(_union, self._improve(groups, self._lower_bound(_union(wanted)))), *hopeless]
+        bulks = {events: self._bulk(events) for events in wanted if self.fits(events)}
+        largest_first = sorted(bulks, key=bulks.__getitem__, reverse=True)
+        groups = self._improve(self._fill(([], []), largest_first), bulks, self._lower_bound(largest_first))
+        return groups + [events for events in wanted if events not in bulks]
 
-    def _improve(self, groups: list[list[int]], bound: int) -> list[list[int]]:
+    def _improve(self, filling: _Filling, bulks: dict[int, float], bound: int) -> list[int]:
         chance = random.Random(0).random  # the one method whose results Python keeps from version to version
-        score, work, idle = self._score(groups), 0, 0
-        while len(groups) > bound and work < _PLACEMENTS and idle < _PATIENCE * len(groups):
-            shuffled = sorted(groups, key=lambda _: chance())
-            emptied = 2 + int(chance() * (_MOST_EMPTIED - 1))
-            loose = [events for group in shuffled[:emptied] for events in group]
-            loose.sort(key=lambda events: -self._bulk(events) * (0.5 + chance()))
-            trial = self._fill([list(group) for group in shuffled[emptied:]], loose)
-            trial_score = self._score(trial)
-            work, idle = work + len(loose), 0 if trial_score < score else idle + 1
+        score, work, idle = self._score(filling[0]), 0, 0
+        while (size := len(filling[0])) > bound and work < _WORK and idle < _PATIENCE * size:
+            groups, contents = list(filling[0]), list(filling[1])
+            loose: list[int] = []
+            for _ in range(min(size, 2 + int(chance() * (_MOST_EMPTIED - 1)))):
+                at = int(chance() * len(groups))
+                del groups[at]
+                loose += contents.pop(at)
+            loose.sort(key=lambda events: -bulks[events] * (0.5 + chance()))
+            trial = self._fill((groups, contents), loose)
+            trial_score = self._score(trial[0])
+            work, idle = work + size * len(loose), 0 if trial_score < score else idle + 1
             if trial_score <= score:
-                groups, score = trial, trial_score
-        return groups
+                filling, score = trial, trial_score
+        return filling[0]
 
-    def _fill(self, groups: list[list[int]], sets: Sequence[int]) -> list[list[int]]:
+    def _fill(self, filling: _Filling, sets: Sequence[int]) -> _Filling:
         """Each set goes where it takes the fewest new counters, and among those to the fullest group."""
-        held, heavy = list(map(_union, groups)), self._heavy
+        (groups, contents), heavy, general = filling, self._heavy, self._general
         for events in sets:
-            best, best_rank = None, (0, 0, 0)
-            for at, group in enumerate(held):
-                new = events & ~group
-                rank = (new & heavy).bit_count(), new.bit_count(), -(group & heavy).bit_count()
-                if (best is None or rank < best_rank) and self.fits(group | events):
-                    best, best_rank = at, rank
-            if best is None:
-                held.append(events)
-                groups.append([events])
+            ranked = [
+                ((events & ~group & heavy).bit_count(), -load, at)
+                for at, group in enumerate(groups[-LOOK_BACK:], max(len(groups) - LOOK_BACK, 0))
+                if (load := ((group | events) & heavy).bit_count()) <= general
+            ]
+            for _, _, at in sorted(ranked):
+                if self.fits(groups[at] | events):
+                    groups[at] |= events
+                    contents[at] += (events,)
+                    break
             else:
-                held[best] |= events
-                groups[best].append(events)
-        return groups
+                groups.append(events)
+                contents.append((events,))
+        return filling
 
-    def _score(self, groups: Sequence[Sequence[int]]) -> tuple[int, int, int]:
+    def _score(self, groups: Sequence[int]) -> tuple[int, int, int]:
         """Lower is better. Fewer repeats and uneven loads both bring a group nearer to being empty."""
-        loads = [(_union(group) & self._heavy).bit_count() for group in groups]
-        return len(groups), sum(loads), -sum(load * load for load in loads)
+        loads = [(group & self._heavy).bit_count() for group in groups]
+        return len(groups), sum(loads), -sum(map(operator.mul, loads, loads))
 
     def _bulk(self, events: int) -> float:
         """How hard a set is to place: the share that it takes of each scarce set of counters."""
         return sum((events & confined).bit_count() / room for confined, room in self._limits)
 
-    def _lower_bound(self, events: int) -> int:
-        return max((-(-(events & confined).bit_count() // room) for confined, room in self._limits), default=1)
+    def _lower_bound(self, sets: Sequence[int]) -> int:
+        """The groups that the events fill at best, or the number of sets of which no two can share one."""
+        every, rivals = _union(sets), list[int]()
+        for events in sets[:LOOK_BACK]:
+            if not any(self.fits(events | rival) for rival in rivals):
+                rivals.append(events)
+        return max([len(rivals), *(-(-(every & confined).bit_count() // room) for confined, room in self._limits)])
+
+    def _room(self, counters: int) -> int:
+        return max(1, counters.bit_count() - sum(not resident.reach & ~counters for resident in self._residents))
 
     def _confined_to(self, counters: int) -> int:
         return sum(1 << at for at, demand in enumerate(self._demands) if demand.reach and not demand.reach & ~counters)
@@ -103,7 +123,7 @@ def members(events: int) -> Iterator[int]:
         events ^= lowest
 
 
-def _union(sets: Sequence[int]) -> int:
+def _union(sets: Iterable[int]) -> int:
     return functools.reduce(operator.or_, sets, 0)
 
 

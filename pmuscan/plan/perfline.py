@@ -76,23 +76,23 @@ def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
     event = copies[0]
     pmu, modifiers = event.pmu, _modifiers(event.attr)
     plain = _PLAIN_NAME.fullmatch(event.name)
-    name = plain[1].lower() if plain else ""
+    name = plain[1] if plain else ""
     labelled = f"{name}:{modifiers}" if modifiers else name
     as_written = [event.name, event.name + ("" if event.name.endswith("/") else ":") + modifiers]
     if pmu is None or not pmu.formats:
         return next(filter(gives, as_written), event.name)
-    if len(copies) == 1 and event.pmu and prefix != event.pmu.name:  # a software event in another PMU's group
-        prefix = event.pmu.name
-    names = ["slots"] if is_slots(event) else [name] if is_generic(event) or name in pmu.event_names else []
+    if len(copies) == 1:  # it may be an msr event in a core's group
+        prefix = pmu.name
+    names = ["slots"] if is_slots(event) else [name] if is_generic(event) or name.lower() in pmu.event_names else []
     # perf looks for a bare name on uncore PMUs too.
-    is_cores_alone = pmu.kind == "core" and all(p.kind == "core" for p in encoder.index.in_sysfs.get(name, ()))
+    is_cores_alone = pmu.kind == "core" and all(p.kind == "core" for p in encoder.index.in_sysfs.get(name.lower(), ()))
     known = [*([labelled] if name in names and is_cores_alone else []), *(f"{prefix}/{n}/{modifiers}" for n in names)]
     if is_generic(event):
         last = f"{event.attr.type}:{event.attr.config:#x}" + (f":{modifiers}" if modifiers else "")
     else:
         # perf prints the label in place of the spec, so it must mean the same counts.
         is_labelled = name and event.scale == 1 and gives(labelled)
-        label = (f",name='{labelled}'" if modifiers else f",name={name}") if is_labelled else ""
+        label = f",name={labelled}" if is_labelled else ""
         last = f"{prefix}/{_terms(pmu, event)}{label}/{modifiers}"
     return next(filter(gives, [*known, last, *as_written]), last)
 
@@ -100,7 +100,8 @@ def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
 def _terms(pmu: Pmu, event: Event) -> str:
     words = event.attr.words
     fields = covering_fields(pmu.formats, words, term_names(event.entry.terms) if event.entry else ("event", "umask"))
-    ordered = sorted(fields.items(), key=lambda item: (item[0] in WORDS, item[1].word, item[1].spans))
+    needed = [(name, field) for name, field in fields.items() if name in WORDS or WORDS[field.word] not in fields]
+    ordered = sorted(needed, key=lambda item: (item[1].word, item[1].spans))
     return ",".join(f"{name}={show_number(field.unpack(words[field.word]))}" for name, field in ordered) or "config=0"
 
 

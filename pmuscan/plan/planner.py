@@ -7,24 +7,26 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
-from pmuscan.plan import rotation
 from pmuscan.plan.bank import Conditions
 from pmuscan.plan.banks import Banks, group_label
 from pmuscan.plan.packing import Packer, members
 from pmuscan.plan.perfline import perf_arguments
 from pmuscan.plan.plans import EventKey, Need, Plan, PlannedGroup, Spot, event_key
 from pmuscan.plan.seating import Demand, seat
+from pmuscan.plan.turns import Turn, turns_of
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, is_slots, is_topdown_metric
 from pmuscan.spec.groups import arrange, groups_of
 from pmuscan.sysfs.pmu import Pmu
+
+_CROWDED_OUT = "a pinned event or the NMI watchdog holds a counter that it needs"
 
 
 class _Draft(NamedTuple):
     events: tuple[Event, ...]
     pmu: Pmu | None
     asked: bool = False
-    runs: bool = True  # False for one that does not fit
+    runs: bool = True  # False for a user's group that does not fit
 
 
 class _Pool:
@@ -53,16 +55,14 @@ def make_plan(
     banks: Banks,
     specs: Sequence[Sequence[Event]],
     needs: Sequence[Need] = (),
-    *,
     clocks: Sequence[str] = (),
-    split: bool = False,
 ) -> Plan:
-    """`specs` are encoded specs. With `split`, a user's group that cannot fit is taken apart rather than kept."""
-    planner = _Planner(banks, split)
+    """`specs` are the events of each spec. `clocks` take no counter, and only go into perf's arguments."""
+    planner = _Planner(banks)
     written = [[group.events for group in groups_of(events)] for events in specs]
     own = {id(events): planner.keep(events) for groups in written for events in groups}
-    for events in (events for groups in written for events in groups if own[id(events)] is None):
-        planner.want(events, together=True)
+    for loose in (events for groups in written for events in groups if own[id(events)] is None):
+        planner.want(loose, together=True)
     for need in needs:
         planner.want(need.events, together=may_group(need.constraint, banks.conditions))
     planner.pack()
@@ -98,12 +98,12 @@ def may_group(constraint: str, conditions: Conditions) -> bool:
 
 
 class _Planner:
-    def __init__(self, banks: Banks, split: bool) -> None:
+    def __init__(self, banks: Banks) -> None:
         self._banks = banks
-        self._split = split
         self._drafts: list[_Draft] = []
         self._kept: dict[tuple[EventKey, ...], int] = {}
         self._holders: dict[EventKey, dict[int, int]] = {}  # the groups that hold an event, and its place in each
+        self._pinned: dict[Pmu, list[Event]] = {}
         self._pools: dict[Hashable, _Pool] = {}
         self._complaints: dict[tuple[str, str], list[str]] = {}  # the PMUs of each, as siblings have the same
 
@@ -121,10 +121,7 @@ class _Planner:
             pmu = self._banks.owner(events)
             reason = self._banks.of(pmu).group_misfit(events) if pmu else None
             if pmu and reason:
-                outcome = "is split, as it does not fit" if self._split else "will never be counted"
-                self._complain(f"the group {group_label(events)} {outcome}", pmu, reason)
-                if self._split:
-                    return None
+                self._complain(f"the group {group_label(events)} will never be counted", pmu, reason)
             self._kept[keys] = self._add(_Draft(events, pmu, asked=True, runs=not reason))
         return self._kept[keys]
 
@@ -132,7 +129,7 @@ class _Planner:
         by_pool: dict[Hashable, list[Event]] = {}
         for event in events:
             if event.pmu and not self._stands_alone(event):
-                key = event.pmu, event.cpus, event.attr.inherit
+                key: Hashable = event.pmu, event.cpus, event.attr.inherit
                 self._pools.setdefault(key, _Pool(event.pmu))
                 by_pool.setdefault(key, []).append(event)
             elif event_key(event) not in self._holders:
@@ -141,7 +138,7 @@ class _Planner:
             parts = [_with_leader(event) for event in own]
             whole = list({event_key(event): event for part in parts for event in part}.values())
             pool = self._pools[key]
-            if together and len(parts) > 1 and self._banks.of(pool.pmu).fits(whole):
+            if together and len(parts) > 1 and self._fits(pool.pmu, whole):
                 parts = [[event for part in parts for event in part]]
             pool.sets += [pool.mask(part) for part in parts if not self._is_held(part)]
 
@@ -150,13 +147,12 @@ class _Planner:
         for pool in self._pools.values():
             bank = self._banks.of(pool.pmu)
             demands = tuple(bank.demands(pool.events))
-            problem = demands, tuple(bank.residents), tuple(pool.sets)
+            residents = self._residents(pool.pmu)
+            problem = demands, tuple(residents), tuple(pool.sets)
             if problem not in solved:
-                solved[problem] = Packer(demands, bank.residents).pack(pool.sets)
+                solved[problem] = Packer(demands, residents).pack(pool.sets)
             for numbers in sorted(list(members(group)) for group in solved[problem]):
                 events = sorted((pool.events[number] for number in numbers), key=_rank_in_group)
-                if reason := bank.misfit(events):
-                    self._complain(f"{events[-1].name} will never be counted", pool.pmu, reason)
                 self._add(_Draft(tuple(events), pool.pmu))
 
     def spots(self, events: Sequence[Event], group: int | None = None) -> list[Spot]:
@@ -176,41 +172,33 @@ class _Planner:
 
     def finish(self, readers: dict[int, dict[str, None]]) -> Iterator[PlannedGroup]:
         turns = self._turns()
-        for number, (events, pmu, asked, _) in enumerate(self._drafts):
-            counters: list[str | None] = [None] * len(events)
-            if pmu:
-                bank = self._banks.of(pmu)
-                if seats := seat([*bank.residents, *bank.demands(events)]):
-                    counters = [bank.name_of(taken) for taken in seats[len(bank.residents) :]]
-            group = number if len(events) > 1 else None
-            numbered = tuple(event._replace(group=group) for event in events)
-            share, run = turns.get(number, (1.0, 0))
-            yield PlannedGroup(pmu, numbered, tuple(counters), share, run, tuple(readers.get(number, ())), asked)
+        for number, (events, pmu, asked, runs) in enumerate(self._drafts):
+            turn = turns.get(number) or Turn((None,) * len(events), float(runs), 0)
+            if pmu and runs and not turn.share:
+                reason = self._banks.of(pmu).misfit(events) or _CROWDED_OUT
+                self._complain(f"{group_label(events)} will never be counted", pmu, reason)
+            numbered = tuple(event._replace(group=number if len(events) > 1 else None) for event in events)
+            yield PlannedGroup(pmu, numbered, *turn, tuple(readers.get(number, ())), asked)
 
-    def _turns(self) -> dict[int, tuple[float, int]]:
-        """The share and the run of each group that needs counters."""
+    def _turns(self) -> dict[int, Turn]:
+        """Of each group that needs counters and fits them."""
         by_pmu: dict[Pmu, list[int]] = {}
-        turns = {}
         for number, draft in enumerate(self._drafts):
-            if not draft.runs:
-                turns[number] = 0.0, 0
-            elif draft.pmu and self._banks.of(draft.pmu).general:
+            if draft.runs and draft.pmu and self._banks.of(draft.pmu).general:
                 by_pmu.setdefault(draft.pmu, []).append(number)
+        turns: dict[int, Turn] = {}
         for pmu, numbers in by_pmu.items():
-            bank = self._banks.of(pmu)
-            leaders = [self._drafts[number].events[0] for number in numbers]
-            claims = [
-                rotation.Claim(bank.demands(self._drafts[number].events), leader.attr.pinned, leader.attr.exclusive)
-                for number, leader in zip(numbers, leaders, strict=True)
-            ]
-            shares = _shares(claims, [leader.cpus for leader in leaders], bank.residents, pmu)
-            turns |= zip(numbers, zip(shares, rotation.runs(claims, bank.residents), strict=True), strict=True)
-            for number, share in zip(numbers, shares, strict=True):
-                events = self._drafts[number].events
-                if not share and bank.fits(events):
-                    reason = "a pinned event or the NMI watchdog holds a counter that it needs"
-                    self._complain(f"{group_label(events)} will never be counted", pmu, reason)
+            groups = [self._drafts[number].events for number in numbers]
+            turns |= zip(numbers, turns_of(self._banks.of(pmu), groups), strict=True)
         return turns
+
+    def _residents(self, pmu: Pmu) -> list[Demand]:
+        """Who holds a counter all the time: the NMI watchdog, and the pinned groups."""
+        bank = self._banks.of(pmu)
+        return [*bank.residents, *bank.demands(self._pinned.get(pmu, ()))]
+
+    def _fits(self, pmu: Pmu, events: Sequence[Event]) -> bool:
+        return seat([*self._residents(pmu), *self._banks.of(pmu).demands(events)]) is not None
 
     def _stands_alone(self, event: Event) -> bool:
         """Whether a place in a group would change its meaning, or gain nothing."""
@@ -225,6 +213,8 @@ class _Planner:
 
     def _add(self, draft: _Draft) -> int:
         number = len(self._drafts)
+        if draft.pmu and draft.events[0].attr.pinned and self._fits(draft.pmu, draft.events):
+            self._pinned.setdefault(draft.pmu, []).extend(draft.events)
         self._drafts.append(draft)
         for member, event in enumerate(draft.events if draft.runs else ()):
             self._holders.setdefault(event_key(event), {}).setdefault(number, member)
@@ -232,19 +222,6 @@ class _Planner:
 
     def _complain(self, what: str, pmu: Pmu, why: str) -> None:
         self._complaints.setdefault((what, why), []).append(pmu.name)
-
-
-def _shares(
-    claims: Sequence[rotation.Claim], cpus: Sequence[tuple[int, ...] | None], residents: Sequence[Demand], pmu: Pmu
-) -> list[float]:
-    """Groups on different CPUs of a core PMU do not compete. Each gets its share on its first CPU."""
-    shares = [0.0] * len(claims)
-    for own in dict.fromkeys(cpus):
-        rivals = [at for at, other in enumerate(cpus) if pmu.kind != "core" or not own or not other or own[0] in other]
-        for at, share in zip(rivals, rotation.shares([claims[at] for at in rivals], residents), strict=True):
-            if cpus[at] == own:
-                shares[at] = share
-    return shares
 
 
 def _with_leader(event: Event) -> list[Event]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,16 +59,27 @@ class PlannedGroup(NamedTuple):
     asked: bool  # it is the user's own group
 
 
-@dataclass(frozen=True, eq=False)
 class Plan:
-    """Groups that the kernel can run, and that hold every event asked for."""
+    """Groups that the kernel can run, and that hold every event asked for. Made by Machine.plan()."""
 
-    groups: tuple[PlannedGroup, ...]
-    counters: tuple[CounterSet, ...]
-    warnings: tuple[str, ...]
-    spots: tuple[tuple[Spot, ...], ...] = field(repr=False)  # for each spec, of each of its events
-    _metric_spots: Mapping[tuple[str, str], Mapping[EventKey, Spot]] = field(repr=False)
-    _spell: Callable[[Sequence[PlannedGroup]], list[str]] = field(repr=False)
+    def __init__(
+        self,
+        groups: tuple[PlannedGroup, ...],
+        counters: tuple[CounterSet, ...],
+        warnings: tuple[str, ...],
+        spots: tuple[tuple[Spot, ...], ...],
+        metric_spots: Mapping[tuple[str, str], Mapping[EventKey, Spot]],
+        spell: Callable[[Sequence[PlannedGroup]], list[str]],
+    ) -> None:
+        self.groups = groups
+        self.counters = counters
+        self.warnings = warnings
+        self.spots = spots  # for each spec, of each of its events
+        self._metric_spots = metric_spots
+        self._spell = spell
+
+    def __repr__(self) -> str:
+        return f"<Plan: {sum(len(group.events) for group in self.groups)} events in {len(self.groups)} groups>"
 
     @property
     def runs(self) -> int:

@@ -33,7 +33,7 @@ class TableLimits:
 
     def facts(self, event: Event, code: Code) -> Facts | None:
         """Those of the event's own entry. For a raw or changed event, those of the entries with its code."""
-        if event.entry and _code_of(event.entry.terms) == code:
+        if event.entry and code_of(event.entry.terms) == code:
             own = facts_of(self._index, self._pmu, event.entry.name)
             if own.counters or own.fixed is not None or own.free_running:
                 return own
@@ -55,12 +55,12 @@ class TableLimits:
     def _by_event(self) -> dict[int, list[tuple[int, Facts]]]:
         found: dict[int, list[tuple[int, Facts]]] = {}
         for terms, facts in self._known:
-            if facts.counters and (code := _code_of(terms)):
+            if facts.counters and (code := code_of(terms)):
                 found.setdefault(code[0], []).append((code[1], facts))
         return found
 
 
-def _code_of(terms: str) -> Code | None:
+def code_of(terms: str) -> Code | None:
     values = dict(term.partition("=")[::2] for term in terms.split(","))
     try:
         return parse_number(values["event"]), parse_number(values.get("umask", "0"))

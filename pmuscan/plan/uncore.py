@@ -31,6 +31,7 @@ _FIXED_EVENT, _FIRST_FREE_RUNNING_UMASK = 0xFF, 0x10
 _FILTER_PREFIXES = ("filter_", "match", "mask", "axi_")
 # Each of these is a filter by itself. A PMU's other filter fields make one filter together.
 _SEPARATE_FILTERS = ("filter_tid", "filter_link", "filter_state", "filter_nid", "filter_band")
+_MAIN_FILTER = "the filter"
 _LOOKUP, _QUEUE_EVENTS = 0x34, (0x35, 0x36)
 
 
@@ -59,14 +60,14 @@ class Uncore(Bank):
     def takes_groups(self) -> bool:
         return not self.pmu.name.startswith(_NO_GROUPS)
 
-    def uses_unset(self, event: Event, name: str) -> bool:
-        """Whether the event obeys this filter even when it leaves it at zero."""
-        return False
+    def obeys(self, event: Event, name: str, is_set: bool) -> bool:
+        """Whether this filter bears on the event."""
+        return is_set
 
     def filters(self, event: Event) -> Iterator[Register]:
         for name, fields in self._filter_fields.items():
             values = tuple(self.term(event, field) for field in fields)
-            if any(values) or self.uses_unset(event, name):
+            if self.obeys(event, name, any(values)):
                 yield Register(name, values)
 
     @cached_property
@@ -74,7 +75,7 @@ class Uncore(Bank):
         found: dict[str, list[str]] = {}
         for name in self.pmu.format_names:
             if name.startswith(_FILTER_PREFIXES) and (field := self.pmu.format(name)) and field.word:
-                found.setdefault(name if name.startswith(_SEPARATE_FILTERS) else "the filter", []).append(name)
+                found.setdefault(name if name.startswith(_SEPARATE_FILTERS) else _MAIN_FILTER, []).append(name)
         return found
 
 
@@ -97,7 +98,7 @@ class IntelUncore(Uncore):
         counters = singles(counter for counter in facts.counters if counter < self.general)
         return Demand(counters, tuple(self.filters(event)))
 
-    def uses_unset(self, event: Event, name: str) -> bool:
+    def obeys(self, event: Event, name: str, is_set: bool) -> bool:
         number, umask = self._code(event)
         if name == "filter_tid":
             return bool(self.term(event, "tid_en"))
@@ -105,7 +106,7 @@ class IntelUncore(Uncore):
             return number == _LOOKUP
         # A CHA matches opcodes in every event of its request queue, and a CBox in those whose umask says so.
         matches_opcodes = "filter_opc0" in self.pmu.format_names or umask & 0xF in (1, 3)
-        return name == "the filter" and number in _QUEUE_EVENTS and matches_opcodes
+        return is_set or (name == _MAIN_FILTER and number in _QUEUE_EVENTS and matches_opcodes)
 
     def _code(self, event: Event) -> Code:
         return self.term(event, "event"), self.term(event, "umask")

@@ -17,6 +17,7 @@
 - ArchStdEvent: std.l2_mpki
   MetricExpr: >-
     l2_lines_in.all / instructions if has_event(l2_lines_in.all) else
+    l2_lines_in.self.any / instructions if has_event(l2_lines_in.self.any) else
     l2_lines_in.any / instructions if has_event(l2_lines_in.any) else
     NaN
   MetricUnavailable: no event of this CPU is known to count level 2 cache misses
