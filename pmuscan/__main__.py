@@ -11,11 +11,15 @@ def start() -> int:
     if is_brief:  # over in a moment, so collecting garbage only costs time
         gc.disable()
     from pmuscan.cli.main import main
-    from pmuscan.cli.signals import unwind_on_signal
     from pmuscan.cli.streams import guard_streams
 
     guard_streams()
-    status = unwind_on_signal(main)
+    if is_brief:  # these write no output file
+        status = main()
+    else:
+        from pmuscan.cli.signals import unwind_on_signal
+
+        status = unwind_on_signal(main)
     with contextlib.suppress(OSError):  # anything is left only if the command has failed already
         sys.stdout.flush()
     if is_brief and not (sys.gettrace() or sys.getprofile()):  # and so does freeing each object at exit

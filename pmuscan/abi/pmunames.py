@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from pmuscan.abi.cpulist import runs
 
+_LONGEST_LIST = 24  # characters between the braces
 _DIGITS = re.compile(r"([0-9]+)")
 _PRODUCT = re.compile(r"_[a-z][0-9]{1,3}$")  # reads as a hex number, but names a product, as _a72 and _e1 do
 
@@ -69,4 +70,16 @@ def _fold(stem: str, numbers: list[str]) -> str:
 
 
 def folded(names: Iterable[str]) -> str:
+    """For a message, where a long list keeps only its ends: arm_dmc620_{10008c000,...,50008dc00}."""
+    return ", ".join(map(_shortened, fold_names(names)))
+
+
+def folded_in_full(names: Iterable[str]) -> str:
+    """For where the names are the answer."""
     return ", ".join(fold_names(names))
+
+
+def _shortened(fold: str) -> str:
+    stem, _, numbers = fold.partition("{")
+    parts = numbers.split(",")
+    return f"{stem}{{{parts[0]},...,{parts[-1]}" if len(numbers) > _LONGEST_LIST and len(parts) > 3 else fold

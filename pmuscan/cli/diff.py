@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import Machine, scan
-from pmuscan.abi.pmunames import folded
+from pmuscan.abi.pmunames import folded_in_full
 from pmuscan.cli.options import add_table_options, scan_settings
 from pmuscan.cli.output import BOLD, GREEN, RED, YELLOW, emit, emit_json, emit_wrapped
 from pmuscan.cli.parsers import Parser
@@ -52,7 +52,7 @@ def _print_changes(changes: list[Change]) -> None:
     for change in changes:
         groups.setdefault(change.pmus, []).append(change)
     for pmus, own in groups.items():
-        emit_wrapped(folded(pmus) or "machine", style=BOLD)
+        emit_wrapped(folded_in_full(pmus) or "machine", style=BOLD)
         events: dict[str, list[str]] = {}
         for change in own:
             if change.kind == "event" and change.change != "changed":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.pmunames import folded, natural_key
+from pmuscan.abi.pmunames import folded_in_full, natural_key
 from pmuscan.cli.output import BOLD, emit, emit_table, emit_wrapped, warn
 from pmuscan.perfdata import DataSource, Header, SpeInfo
 from pmuscan.perfdata.branches.totals import BranchTotal, EventTotals
@@ -69,7 +69,7 @@ def _show_caps(header: Header) -> None:
     for pmu in sorted(header.pmu_caps, key=natural_key):
         text = " ".join(f"{name}={value}" for name, value in sorted(header.pmu_caps[pmu].items()))
         alike.setdefault(text or "none", []).append(pmu)
-    _pairs((folded(pmus), text) for text, pmus in alike.items())
+    _pairs((folded_in_full(pmus), text) for text, pmus in alike.items())
     if "cpu" in header.pmu_caps and header.pmu_mappings and "cpu" not in header.pmu_mappings:
         emit_wrapped("No PMU was named cpu: perf files a copy of one core PMU's caps under that name.", 2)
 
@@ -94,7 +94,9 @@ def _show_spe(spe: SpeInfo, pmu_names: Mapping[int, str]) -> None:
     bound = {cpu.pmu_type for cpu in spe.cpus}
     unbound = [name for number, name in pmu_names.items() if name.startswith("arm_spe") and number not in bound]
     if unbound and None in bound:
-        emit_wrapped(f"No CPU is bound to {folded(unbound)}. perf records one SPE PMU, so 'none' may be a CPU of it.")
+        emit_wrapped(
+            f"No CPU is bound to {folded_in_full(unbound)}. perf records one SPE PMU, so 'none' may be a CPU of it."
+        )
 
 
 def show_branches(tables: Sequence[EventTotals], top: int | None) -> None:

@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 from pmuscan import Machine, scan
+from pmuscan.cli.output import warn
 from pmuscan.cli.parsers import Once
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import decode_text
@@ -65,7 +66,10 @@ def read_specs(given: list[str]) -> list[str]:
     for spec in given:
         if spec == "-":
             lines = decode_text(sys.stdin.buffer.read(), "standard input", InputError).splitlines()
-            specs += filter(None, map(_without_comment, lines))
+            found = list(filter(None, map(_without_comment, lines)))
+            if not found:
+                warn("standard input holds no spec")
+            specs += found
         else:
             specs.append(spec)
     return specs

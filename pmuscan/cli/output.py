@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
@@ -82,6 +81,8 @@ def terminal_width(stream: TextIO | None = None) -> int:
 
 def wrap(text: str, width: int) -> list[str]:
     """Breaks at spaces. A word longer than the line stays whole, so that it can be copied."""
+    import textwrap
+
     return textwrap.wrap(" ".join(text.split()), max(width, 1), break_long_words=False, break_on_hyphens=False)
 
 

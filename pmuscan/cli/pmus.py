@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
         _print_pmus(machine, pmus)
     if not pmus:
         note(no_such_pmu(machine, args.glob) if args.glob else "this machine has no PMUs")
+    if args.cpuid and not machine.core_pmus:
+        note(f"this machine has no core PMU; to see that CPU's, use --root cpu:{machine.cpuid}")
     return 0 if pmus else 1
 
 

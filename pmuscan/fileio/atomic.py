@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import signal
 import stat
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -23,6 +24,16 @@ def is_staging_name(name: str, path: str) -> bool:
     """Whether staging_name(path) could have given a file this name."""
     own = re.escape(os.path.basename(os.path.abspath(path))[:100])
     return re.fullmatch(rf"\.{own}\.[0-9a-f]{{12}}\.part", name) is not None
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """Holds back the signals that end a process, for a short step that must not be left half done."""
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from pmuscan.errors import InputError
 
 YAML_SUFFIXES = (".yaml", ".yml")
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh": "bz2"}
+_UNSAFE_PARTS = frozenset(("", ".", ".."))
 
 
 class Files:
@@ -133,7 +134,7 @@ def join(folder: str, name: str) -> str:
 
 def is_safe_path(path: str) -> bool:
     """Whether a relative path stays inside whatever folder it is joined to."""
-    return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+    return "\0" not in path and _UNSAFE_PARTS.isdisjoint(path.split("/"))
 
 
 def read_head(path: str, size: int) -> bytes:

@@ -1,7 +1,5 @@
 """From what a user names as a root to its files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -45,7 +43,7 @@ def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
     return open_described(path, path, model)
 
 
-def open_described(root: str | Value, label: str, model: Modeller | None = None) -> Root:
+def open_described(root: "str | Value", label: str, model: Modeller | None = None) -> Root:
     """A snapshot, YAML file, preset or model by its name, or a description that stands inside another document."""
     from pmuscan.roots.stored import Loader
 

@@ -6,11 +6,10 @@ import contextlib
 import fcntl
 import os
 import shutil
-import signal
 from collections.abc import Iterator
 
 from pmuscan.errors import InputError
-from pmuscan.fileio.atomic import is_staging_name, staging_name
+from pmuscan.fileio.atomic import is_staging_name, staging_name, undisturbed
 from pmuscan.fileio.files import cause_of
 from pmuscan.roots.paths import DEVICES, TOP_FOLDERS, path_problem
 
@@ -55,7 +54,7 @@ def _staging(beside: str) -> Iterator[str]:
         with _locked(folder):
             yield folder
     finally:
-        with _undisturbed():
+        with undisturbed():
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -78,20 +77,11 @@ def _locked(folder: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-@contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
-
-
 def _swap(staging: str, target: str) -> None:
     """sys/ leaves last and comes first, so that after each step the target is still one that --force takes."""
     moves = [(os.path.join(target, top), os.path.join(staging, top)) for top in ("proc", "sys")]
     moves += [(os.path.join(staging, "new", top), os.path.join(target, top)) for top in ("sys", "proc")]
-    with _undisturbed(), contextlib.ExitStack() as undo:
+    with undisturbed(), contextlib.ExitStack() as undo:
         for source, destination in moves:
             if os.path.lexists(source):
                 os.rename(source, destination)

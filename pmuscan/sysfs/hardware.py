@@ -7,10 +7,9 @@ import re
 import sys
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from pmuscan import limits
-from pmuscan.abi.attr import ByteOrder
 from pmuscan.abi.cpuids import arch_family, format_midr, is_big_endian
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import RootError
@@ -20,7 +19,10 @@ from pmuscan.roots.root import Root
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.reader import Reader
-from pmuscan.sysfs.tracefs import Tracefs
+
+if TYPE_CHECKING:
+    from pmuscan.abi.attr import ByteOrder
+    from pmuscan.sysfs.tracefs import Tracefs
 
 MODEL_NOTICE = (
     "this is a model of a CPU's core PMUs; type numbers other than the fixed ones (0 to 5) must be read on the real "
@@ -108,6 +110,8 @@ class Hardware:
 
     @cached_property
     def tracefs(self) -> Tracefs:
+        from pmuscan.sysfs.tracefs import Tracefs
+
         return Tracefs(self.reader)
 
     @cached_property

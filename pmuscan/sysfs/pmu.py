@@ -1,7 +1,5 @@
 """One PMU's folder (Documentation/ABI/testing/sysfs-bus-event_source-devices*). Each file is read on first use."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -10,7 +8,6 @@ from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.pmunames import split_instance
 from pmuscan.abi.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
-from pmuscan.sysfs.clusters import cluster_cpus
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
 
@@ -85,7 +82,11 @@ class Pmu:
         for name in ("cpumask", "cpus"):
             if name in self._files:
                 mask = self._reader.value(f"{self._folder}/{name}", parse_cpus)
-                return cluster_cpus(self.name, mask, self._cpus) if mask and self.kind == "uncore" else mask
+                if not mask or not self.name.startswith("uncore_"):
+                    return mask
+                from pmuscan.sysfs.clusters import cluster_cpus
+
+                return cluster_cpus(self.name, mask, self._cpus)
         return self._cpus.online if self.kind == "core" else None
 
     @cached_property
@@ -123,14 +124,14 @@ class Pmu:
             return None
 
     @cached_property
-    def formats(self) -> Mapping[str, Format]:
+    def formats(self) -> "Mapping[str, Format]":
         return {name: field for name in self.format_names if (field := self.format(name))}
 
     @cached_property
     def format_names(self) -> list[str]:
         return self._listing("format")
 
-    def format(self, name: str) -> Format | None:
+    def format(self, name: str) -> "Format | None":
         """One field, without reading the others."""
         if name not in self._formats:
             from pmuscan.abi.formats import parse_format

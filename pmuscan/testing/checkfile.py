@@ -62,7 +62,8 @@ class CheckFile:
         self._document = document = _load(os.fspath(path))
         fields = document.fields(_KEYS)
         own = fields["catalogs"].items() if "catalogs" in fields else []
-        self.catalogs = [*(relative_to(item.text(), document.path) for item in own), *map(os.fspath, catalogs)]
+        self.catalogs = [relative_to(item.text(), document.path) for item in own]
+        self.catalogs += (os.fspath(given) for given in catalogs)
         self.inputs = [document.path]  # run() adds the files of the machines
         builtin = builtin and ("builtin" not in fields or fields["builtin"].flag())
         self._tables = open_catalogs(self.catalogs, builtin=builtin, user_catalogs=False)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.pmunames import folded, is_glob
+from pmuscan.abi.pmunames import folded, folded_in_full, is_glob
 from pmuscan.abi.terms import WORDS
 from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
@@ -103,7 +103,7 @@ def _reach_failure(machine: Machine, member: str, reach: Reach) -> str | None:
     if not lacking:
         return None
     having = folded(dict.fromkeys(event.pmu.name for event in _usable(events) if event.pmu))
-    told = (f"not on {folded(names)}{f': {why}' if why else ''}" for why, names in lacking.items())
+    told = (f"not on {folded_in_full(names)}{f': {why}' if why else ''}" for why, names in lacking.items())
     return f"{member} resolves on {having or 'no PMU of its own'}, but {'; '.join(told)}"
 
 
@@ -205,7 +205,7 @@ def encoding_failure(
         return event_failure(spec, Reach(every_instance=reach.every_instance), machine)
     winners = [c for c in machine.explain(spec).candidates if c.matched and not c.overridden_by]
     sources = "".join(f"; {candidate.source} gives {candidate.definition}" for candidate in winners)
-    return "; ".join(f"on {folded(pmus)} {what}" for what, pmus in wrong.items()) + sources
+    return "; ".join(f"on {folded_in_full(pmus)} {what}" for what, pmus in wrong.items()) + sources
 
 
 def _differences(event: Event, wanted: Mapping[str, float | str]) -> Iterator[str]:

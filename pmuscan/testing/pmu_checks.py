@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
-from pmuscan.abi.pmunames import folded
+from pmuscan.abi.pmunames import folded_in_full
 from pmuscan.abi.terms import parse_number
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import Machine
@@ -64,7 +64,7 @@ def _faults(machine: Machine, pattern: str, fault: Callable[[Pmu], str | None]) 
     for pmu in pmus:
         if found := fault(pmu):
             wrong.setdefault(found, []).append(pmu.name)
-    return "; ".join(f"{folded(names)} has {found}" for found, names in wrong.items()) or None
+    return "; ".join(f"{folded_in_full(names)} has {found}" for found, names in wrong.items()) or None
 
 
 def _no_pmu(machine: Machine, pattern: str) -> str:
@@ -74,7 +74,7 @@ def _no_pmu(machine: Machine, pattern: str) -> str:
 def instances_failure(pattern: str, wanted: range, machine: Machine) -> str | None:
     names = [pmu.name for pmu in machine.find_pmus(pattern)]
     if len(names) not in wanted:
-        return f"the machine has {len(names)}: {folded(names)}" if names else _no_pmu(machine, pattern)
+        return f"the machine has {len(names)}: {folded_in_full(names)}" if names else _no_pmu(machine, pattern)
     if not names and (near := slip_of(pattern, {pmu.stem.rstrip("_") for pmu in machine.pmus.values()})):
         machine.hardware.warn(f"no PMU matches {pattern}, as expected, but there is {near}; is that one meant?")
     return None

@@ -58,6 +58,7 @@ def test_comments_on_standard_input():
     lines = b"# what we count\ncs  # switches\n  #cycles\nsoftware/config=1,name='take #2'/ # named\n"
     result = run("encode", "-", "--root", VM, "--json", stdin=lines)
     assert [row["spec"] for row in result.json] == ["cs", "software/config=1,name='take #2'/"]
+    assert "holds no spec" in run("encode", "-", "--root", VM, stdin=b"# none\n").err
 
 
 @pytest.mark.parametrize("command", [["list"], ["encode", "cs"], ["meta", "write", "-o", "-"], FAILING])

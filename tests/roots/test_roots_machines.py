@@ -160,9 +160,8 @@ def test_files_as_people_save_them(tmp_path, saved):
     "cpuid", ["AuthenticAMD-25-11-1", "0x00800200", "IBM,3931,704,A01,3.7,002f", "0x489-0x8000000000000007-0x4210427"]
 )
 def test_every_kind_of_cpu_id(tmp_path, cpuid):
-    machine = from_text(
-        tmp_path, json.dumps({"cpuid": cpuid, "pmus": {"cpum_cf" if "IBM" in cpuid else "cpu": {}}}), "m.json"
-    )
+    pmus = {"cpum_cf" if "IBM" in cpuid else "cpu": {"formats": {"event": "config:0-63"}}}
+    machine = from_text(tmp_path, json.dumps({"cpuid": cpuid, "pmus": pmus}), "m.json")
     assert machine.cpuid == cpuid
     assert any(info.source == "table" for info in machine.events())
 

@@ -6,6 +6,7 @@ import pytest
 from support import PROJECT, event, run, write_files
 
 import pmuscan
+from pmuscan.abi.pmunames import folded
 from pmuscan.testing import check, checkfile
 from pmuscan.testing.machinenames import fold_machines
 
@@ -221,3 +222,13 @@ def test_a_machine_named_local_does_not_give_way_to_root(tmp_path):
 )
 def test_folded_names(names, most, text):
     assert fold_machines(names, most) == text
+
+
+def test_every_instance_names_all_that_lack_the_event(tmp_path):
+    names = [f"dmc_{address}8c000" for address in range(100, 108)]
+    pmus = {name: {"cpumask": "0", "formats": {"event": "config:0-7"}} for name in names}
+    pmus[names[0]]["events"] = {"clk": "event=1"}
+    path = write_files(tmp_path, {"c.yaml": "checks: [{events: clk, every_instance: true}]"}) / "c.yaml"
+    (failure,) = check(path, root={"pmus": pmus}).failures
+    assert all(name.removeprefix("dmc_") in failure.reason for name in names)
+    assert folded(names) == "dmc_{1008c000,...,1078c000}"
