@@ -31,7 +31,7 @@ class Instances:
         if len(numbers) <= _LONGEST_LIST:
             return [fold]
         members = [pmu for pmu in pmus if split_instance(pmu)[0] == stem]
-        for glob in (stem + "*", os.path.commonprefix(members) + "*"):
+        for glob in (stem + "*", os.path.commonprefix(members) + "*"):  # noqa: RUF071 (names, not paths)
             if {pmu.name for pmu in self._machine.find_pmus(glob)} == set(members):
                 return [glob]
         return members

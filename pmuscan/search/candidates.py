@@ -6,7 +6,6 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pmuscan.abi.pmunames import natural_key
 from pmuscan.resolve import generic
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.specs import named_events
@@ -64,7 +63,7 @@ def _events(events: Iterable[EventInfo], pmus: Mapping[str, Pmu]) -> Iterator[Ca
             standing = _CORE
         else:  # most CPUs lack some of the generic cache events, and only the kernel can tell which
             standing = _DOUBTFUL if first.topic == "legacy cache" and first.support.status != SUPPORTED else _GENERIC
-        hit = Hit("event", spec, tuple(sorted(owners, key=natural_key) if family else owners), description)
+        hit = Hit("event", spec, tuple(owners), description)
         yield _candidate(hit, first.name or family, family, first.topic, standing)
 
 

@@ -41,25 +41,35 @@ class _Reading(NamedTuple):
     glob: str = ""  # for names that count as having the required meanings
 
 
+class Searcher:
+    """Reads a machine's names once, for any number of queries."""
+
+    def __init__(self, events: Iterable[EventInfo], metrics: Iterable[Metric], hardware: Hardware) -> None:
+        self._pool = pool = candidates(events, metrics, hardware.pmus)
+        self._known = {meaning for one in pool for meaning in one.credits}
+        self._frequencies = Counter(name for one in pool for name, credit in one.credits.items() if credit >= IMPLIED)
+
+    def search(self, query: str) -> list[Hit]:
+        """Best first. Raises PmuscanError for a query past the limit."""
+        if len(query) > limits.SPEC_CHARS or len(re.findall(r"[^\W_]+", query)) > limits.SEARCH_WORDS:
+            raise PmuscanError(f"a search is longer than the limit of {limits.SEARCH_WORDS} words")
+        pool, known = self._pool, self._known
+        asked = [meaning for word in glossary().words(query) for meaning in _understood(word, known)]
+        weights = {meaning: _weight(meaning, self._frequencies[meaning], len(pool), known) for meaning in asked}
+        scores: dict[Hit, float] = {}
+        for reading in _readings(weights):
+            for one in _fitting(pool, reading):
+                if (score := _score(one, reading, weights)) is not None:
+                    scores[one.hit] = max(score, scores.get(one.hit, -math.inf))
+        exact = _letters(query)
+        for one in pool if exact else ():
+            if exact in (_letters(one.hit.name), _letters(one.hit.name.removeprefix("std."))):
+                scores[one.hit] = _WHOLE_QUERY + _EXACT_NAME + one.standing
+        return _in_order([(score, hit) for hit, score in scores.items()])
+
+
 def search(query: str, events: Iterable[EventInfo], metrics: Iterable[Metric], hardware: Hardware) -> list[Hit]:
-    """Best first. Raises PmuscanError for a query past the limit."""
-    if len(query) > limits.SPEC_CHARS or len(re.findall(r"[^\W_]+", query)) > limits.SEARCH_WORDS:
-        raise PmuscanError(f"a search is longer than the limit of {limits.SEARCH_WORDS} words")
-    pool = candidates(events, metrics, hardware.pmus)
-    frequencies = Counter(meaning for one in pool for meaning, credit in one.credits.items() if credit >= IMPLIED)
-    known = {meaning for one in pool for meaning in one.credits}
-    asked = [meaning for word in glossary().words(query) for meaning in _understood(word, known)]
-    weights = {meaning: _weight(meaning, frequencies[meaning], len(pool), known) for meaning in asked}
-    scores: dict[Hit, float] = {}
-    for reading in _readings(weights):
-        for one in _fitting(pool, reading):
-            if (score := _score(one, reading, weights)) is not None:
-                scores[one.hit] = max(score, scores.get(one.hit, -math.inf))
-    exact = _letters(query)
-    for one in pool if exact else ():
-        if exact in (_letters(one.hit.name), _letters(one.hit.name.removeprefix("std."))):
-            scores[one.hit] = _WHOLE_QUERY + _EXACT_NAME + one.standing
-    return _in_order([(score, hit) for hit, score in scores.items()])
+    return Searcher(events, metrics, hardware).search(query)
 
 
 def _letters(text: str) -> str:
