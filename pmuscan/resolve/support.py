@@ -89,6 +89,7 @@ class Evidence:
         self.hardware = hardware
         self._probe = probe
         self._drivers: dict[Pmu, str] = {}
+        self._usual: dict[Pmu, Support | None] = {}
         self._listed: dict[Pmu, set[int | None]] = {}
         self._generics: dict[tuple[Pmu, int, int], Support] = {}
 
@@ -112,6 +113,8 @@ class Evidence:
         if terms.startswith("legacy-"):
             term = terms.partition("=")[0]
             return self._of_generic(pmu, generic.TYPES.get(term, HARDWARE), term_value(terms, term) or 0)
+        if not definition.sysfs and (usual := self.of_any_table_event(pmu)):
+            return usual
         if pmu.name == "software":
             return IN_EVERY_KERNEL
         if pmu.name.startswith("uncore_cbox_") and (verdict := _of_cbox(pmu, term_value(terms, "event"))):
@@ -146,8 +149,10 @@ class Evidence:
 
     def of_any_table_event(self, pmu: Pmu) -> Support | None:
         """What of_definition() gives for each event that only a table has, where that is one verdict."""
-        differs = self.driver(pmu) in _LISTINGS or pmu.name == "software" or pmu.name.startswith("uncore_cbox_")
-        return None if differs else self._doubt(pmu) or _TABLED
+        if pmu not in self._usual:
+            differs = self.driver(pmu) in _LISTINGS or pmu.name.startswith(("software", "uncore_cbox_"))
+            self._usual[pmu] = None if differs else self._doubt(pmu) or _TABLED
+        return self._usual[pmu]
 
     def arm_code(self, pmu: Pmu, name: str) -> int | None:
         """The event that an Arm core's driver takes for a generic one, or would take if the core had it."""

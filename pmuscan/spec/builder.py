@@ -86,7 +86,7 @@ class Builder:
             byte_order=self._byte_order,
         )  # fmt: skip
         evidence = self.index.evidence
-        if definition is None or any(term.name.lower() in _CODE_TERMS for term in terms):
+        if definition is None or (terms and any(term.name.lower() in _CODE_TERMS for term in terms)):
             support = evidence.of_attr(pmu, attr)
         else:
             support = evidence.of_definition(pmu, definition)

@@ -72,14 +72,6 @@ def always(_: Case) -> bool:
     return True
 
 
-def never_samples(case: Case) -> bool:
-    return not case.samples
-
-
-def is_member(case: Case) -> bool:
-    return bool(case.earlier)
-
-
 def shares_pmu_in_group(case: Case) -> bool:
     return any(event.pmu is case.pmu or forwarded_to_ibs(event, case.evidence)[0] is case.pmu for event in case.earlier)
 
@@ -155,15 +147,17 @@ def is_metric(case: Case) -> bool:
 
 def has_topdown_filter(case: Case) -> bool:
     attr = case.attr
-    if not is_topdown(case):
+    if attr.config & 0xFF or not is_topdown(case):
         return False
     clears = 1 if attr.config & _CODE == SLOTS and case.pmu.format("metrics_clear") else 0
     return bool(attr.config & ~_CODE or attr.config1 & ~clears or attr.config2)
 
 
 def reserved_register_bits(case: Case) -> str:
-    masks = _EXTRA_REGISTERS.get(case.model, {}) if case.attr.config1 and case.attr.type == abi.RAW else {}
-    bits = case.attr.config1 & ~masks.get(case.attr.config & _CODE, -1)
+    attr = case.attr
+    if not attr.config1 or attr.type != abi.RAW:
+        return ""
+    bits = attr.config1 & ~_EXTRA_REGISTERS.get(case.model, {}).get(attr.config & _CODE, -1)
     return f"{bits:#x}" if bits else ""
 
 

@@ -25,14 +25,13 @@ def checked(events: Sequence[Event], evidence: Evidence, *, only_words: bool = F
 
 
 def _checked(event: Event, earlier: Sequence[Event], evidence: Evidence, only_words: bool) -> Event:
-    pmu, attr = forwarded_to_ibs(event, evidence)
-    case = Case(pmu, attr, earlier, evidence) if pmu else None
     if event.support.status == UNSUPPORTED:
         event = warned(event, event.support.reason)
-    if case is None:
+    pmu, attr = forwarded_to_ibs(event, evidence)
+    if pmu is None:
         return event
-    release = evidence.hardware.kernel_version or _NEWEST
-    for rule, fields in _rules_of(evidence.driver(case.pmu), case.pmu.kind, release, only_words):
+    case, release = Case(pmu, attr, earlier, evidence), evidence.hardware.kernel_version or _NEWEST
+    for rule, fields in _rules_of(evidence.driver(pmu), pmu.kind, release, only_words, bool(earlier)):
         used = fields and [field for field in fields if getattr(case.attr, field)]
         if (fields and not used) or not (detail := rule.test(case)):
             continue
@@ -52,7 +51,9 @@ def _checked(event: Event, earlier: Sequence[Event], evidence: Evidence, only_wo
 
 
 @functools.lru_cache(maxsize=256)
-def _rules_of(driver: str, kind: str, release: tuple[int, int], only_words: bool) -> list[tuple[Rule, list[str]]]:
+def _rules_of(
+    driver: str, kind: str, release: tuple[int, int], only_words: bool, is_member: bool
+) -> list[tuple[Rule, list[str]]]:
     return [
         (rule, rule.fields.split())
         for rule in RULES
@@ -60,4 +61,5 @@ def _rules_of(driver: str, kind: str, release: tuple[int, int], only_words: bool
         and (rule.since or release) <= release
         and not (rule.until and rule.until <= release)
         and not (only_words and rule.fields)
+        and (is_member or not rule.for_members)
     ]

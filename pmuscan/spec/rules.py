@@ -27,6 +27,7 @@ class Rule(NamedTuple):
     until: tuple[int, int] | None = None  # the first without it
     repair: Callable[[Case], Attr | None] | None = None  # an attr that counts the same and opens, if there is one
     needs_period: bool = False  # the event is fine once it samples
+    for_members: bool = False  # it is only for the events after a group's leader
 
 
 _MODES = "exclude_user exclude_kernel exclude_hv"
@@ -47,9 +48,9 @@ _APPLE = "drivers/perf/apple_m1_cpu_pmu.c"
 RULES = (
     # Every PMU
     Rule("all", "pinned exclusive", "only a group's leader can be pinned or exclusive",
-         "put D or e on the group", _CORE, cases.is_member),
+         "put D or e on the group", _CORE, for_members=True),
     Rule("all", "", "a group's members must agree on inherit", "give all of them the term, or none", _CORE,
-         lambda case: case.earlier and case.earlier[0].attr.inherit != case.attr.inherit),
+         lambda case: case.earlier[0].attr.inherit != case.attr.inherit, for_members=True),
     Rule("all", "aux_output aux_sample_size aux_pause aux_resume", "it needs a group that a trace PMU leads",
          "put the trace first in a group with it", _CORE, cases.has_no_trace_leader),
     Rule("all", "aux_start_paused", "only intel_pt and cs_etm can be paused", "put that aux-action on the trace",
@@ -60,7 +61,7 @@ RULES = (
          lambda case: case.attr.sample_type & (SAMPLE_READ | SAMPLE_TID) == SAMPLE_READ, since=(6, 12),
          repair=lambda case: case.attr._replace(sample_type=case.attr.sample_type | SAMPLE_TID)),
     Rule("core", "", "a group cannot span core PMUs, even behind a trace", "name one of them, as in {pmu}/NAME/",
-         f"{_X86_CORE}, {_ARM}", cases.follows_another_core),
+         f"{_X86_CORE}, {_ARM}", cases.follows_another_core, for_members=True),
     Rule("all", "sample_freq", "the frequency is above {}", "lower it, or raise the sysctl", _CORE,
          above_sysctl("sample_freq", "perf_event_max_sample_rate")),
     Rule("all", "sample_max_stack", "max-stack is above {}", "lower it, or raise the sysctl",
@@ -93,7 +94,8 @@ RULES = (
     Rule("uncore msr", _PERIOD, "{pmu} cannot sample", "drop period and freq", _UNCORES,
          lambda case: not case.pmu.is_trace),
     Rule("ibs dmc620 ali_drw", "", "a group can hold only one event of {pmu}", "take it out of the group",
-         f"{_IBS}, drivers/perf/{{arm_dmc620_pmu,alibaba_uncore_drw_pmu}}.c", cases.shares_pmu_in_group),
+         f"{_IBS}, drivers/perf/{{arm_dmc620_pmu,alibaba_uncore_drw_pmu}}.c", cases.shares_pmu_in_group,
+         for_members=True),
     Rule("rapl pt", "", "the config has bits that the driver does not know", "use only the PMU's terms",
          f"arch/x86/events/rapl.c, {_PT}", cases.has_stray_bits),
     Rule("free_running", "", "a free-running counter is event=0xff with a umask from 0x10", "use a named event",
@@ -143,7 +145,7 @@ RULES = (
          "sample another member, as in {{slots,cycles/period=N/,topdown-retiring}}:S", _INTEL, cases.is_metric),
     Rule("intel", "", "slots cannot sample while it leads topdown events",
          "sample another member, as in {{slots,cycles/period=N/,topdown-retiring}}:S", _INTEL,
-         lambda case: case.earlier and cases.is_metric(case) and case._replace(attr=case.earlier[0].attr).samples),
+         lambda case: cases.is_metric(case) and case._replace(attr=case.earlier[0].attr).samples, for_members=True),
 
     # AMD cores, whose precise cycles and micro-ops go on to IBS
     Rule("amd", "precise_ip", "only cycles, r76 and rc1 can be precise on AMD, and at most pp",
