@@ -13,7 +13,7 @@ from pmuscan import limits
 from pmuscan.errors import InputError, PmuscanError
 from pmuscan.fileio.files import cause_of, is_archive
 from pmuscan.machine.planning import Selection
-from pmuscan.machine.subjects import _with_specs
+from pmuscan.machine.subjects import with_specs
 from pmuscan.metrics.choice import split_names
 from pmuscan.metrics.printouts import read_printouts
 from pmuscan.metrics.replay import Asked, Replay
@@ -59,7 +59,7 @@ def evaluate_output(
 
 
 def _asked(machine: Machine, specs: Sequence[str]) -> list[Asked]:
-    selection, named = _with_specs(machine, Selection(), specs)
+    selection, named = with_specs(machine, Selection(), specs)
     return [Asked(name, tuple(selection.events[spec][at] for at in positions)) for name, spec, positions in named]
 
 

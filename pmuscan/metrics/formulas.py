@@ -40,6 +40,7 @@ class Needs(NamedTuple):
     parameters: tuple[int | None, ...] = (None,)  # the values that the '?' of a POWER metric runs through
     missing: tuple[str, ...] = ()
     available: bool = False
+    is_computable: bool = False  # from counts, once any literal and latency that the problem names is known
     error: str | None = None
     problem: str = ""  # why counting would give it no value
     written: tuple[str, ...] = ()  # the events, with any '?' still in them
@@ -96,12 +97,13 @@ class Formulas:
         untold = [name for name in texts("literal") if name != TSC]
         causes = [f"{spec} is missing: {cause}" for spec, cause in lacks.items()]
         causes += self._mixed_core_types(events)
+        is_computable = not causes
         causes += [untold_literal(name) for name in untold]
         causes += [untold_latency(spec) for spec in latencies if self.mean_latency(spec) is None]
         available = not lacks and not (untold and is_standard(key))
         problem = (not available and self._excuse(key)) or next(iter(causes), "")
         needs = Needs(events, latencies, texts("clock"), TSC in texts("literal"), parameters, written=written)
-        return needs._replace(missing=tuple(lacks), available=available, problem=problem)
+        return needs._replace(missing=tuple(lacks), available=available, is_computable=is_computable, problem=problem)
 
     def events_of(self, spec: str) -> tuple[Event, ...]:
         """On every PMU that has it, without a leader that the encoder added. Empty where it is refused."""
@@ -278,6 +280,9 @@ class Evaluation:
             finally:
                 self._pending.pop()
         return self._values[key]
+
+    def assuming(self, values: Mapping[Key, Value]) -> Evaluation:
+        return Evaluation(self._formulas, self._source, values)
 
     def expression(self, text: str, key: Key) -> Value:
         """With names read as they are in this metric's formula."""

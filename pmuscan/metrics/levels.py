@@ -47,10 +47,7 @@ def topdown_positions(index: Metrics, depth: int, target: Target) -> tuple[dict[
             continue
         deepest = max(position.level for position in tree.values())
         if depth > deepest:
-            can_add = tree is standard and not vendor and not index.has_vendor_metrics()
-            cause = (
-                f"deeper levels need the vendor's metrics: {HOW_TO_ADD}" if can_add else "it has no deeper level here"
-            )
+            cause = "the table has no deeper one that works here" if vendor else f"for deeper ones, {HOW_TO_ADD}"
             warnings.append(f"top-down on {owner} stops at level {deepest}; {cause}")
         positions |= {key: position for key, position in tree.items() if position.level <= depth}
     if not positions:

@@ -19,7 +19,7 @@ _HEADER = re.compile(r"\s*Performance counter stats for (?:'(system wide)'|'CPU\
 _CLOCK = re.compile(rf"\s*({_DECIMAL})(?: \+- \S+)? seconds (time elapsed|user|sys)\b")
 _CLOCK_NAMES = {"time elapsed": "duration_time", "user": "user_time", "sys": "system_time"}
 _SHARE = re.compile(rf"[(\[] *({_DECIMAL})%[)\]]\s*$")
-_REMARKS = re.compile(r"#.*|\( *\+-.*|[(\[] *[\d.,]+%[)\]]|\(msec\)")
+_REMARKS = re.compile(rf"#.*|\( *\+-.*|{_SHARE.pattern}")
 _SEPARATOR = re.compile(rf"(?=([^\w.]{{1,4}}?)\d+\1{_DECIMAL}(?:\1|$))")
 _JSON_PAIR = re.compile(r'"([\w-]+)"\s*:\s*(?:"([^"]*)"|([^\s,}]+(?:,\d+)?))')
 _JSON_PLACES = ("core", "cache", "cluster", "die", "socket", "node", "thread")
@@ -35,8 +35,8 @@ def _prefix(gap: str) -> str:
 
 _TEXT_PREFIX = _prefix(r"[ \t]+")
 _TEXT_ROW = re.compile(
-    rf"{_TEXT_PREFIX}(?P<count>{_NO_COUNT}|{_GROUPED})(?: (?P<unit>\S+)(?=\s+[^\s\[]))?\s+(?P<event>\w\S*)"
-    r"(?: \[(?P<pmu>\w+)\])?(?:\s+(?P<cgroup>\S+))?"
+    rf"{_TEXT_PREFIX}(?P<count>{_NO_COUNT}|{_GROUPED})(?: (?P<unit>\S+)(?=\s+\w))?\s+(?P<event>\w\S*)"
+    r"(?: \[(?P<pmu>\w+)\]| \((?P<old_unit>msec)\))?(?:\s+(?P<cgroup>\S+))?"
 )
 
 
@@ -154,7 +154,7 @@ def _built(number: int, parts: dict[str, str]) -> Row:
         number,
         parts["event"],
         value,
-        parts["unit"] or "",
+        parts["unit"] or parts.get("old_unit", ""),
         " ".join(filter(None, map(parts.get, ("cpu", "area", "thread", "cgroup")))) or None,
         0.0 if value is None else 1.0 if share is None else min(share / 100, 1.0),
         None if runtime is None else runtime / 1e9,

@@ -131,7 +131,7 @@ class Replay:
     def _has_the_rest(self, metric: ChosenMetric, shape: _Shape) -> bool:
         has_tsc_event = shape.has_times and any(identity.pmu == "msr" for identity in shape.counted)
         knows_tsc = shape.tsc_hz or self._index.formulas.literal(TSC) or has_tsc_event
-        is_computable = not metric.problem or (shape.has_latencies and metric.needs.available)
+        is_computable = not metric.problem or (shape.has_latencies and metric.needs.is_computable)
         return is_computable and set(metric.clocks) <= set(shape.clocks) and bool(knows_tsc or not metric.needs.has_tsc)
 
     def _asked_counts(self, measurement: Measurement, printout: Printout) -> Iterator[Count]:

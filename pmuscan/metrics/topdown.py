@@ -5,10 +5,13 @@ The method is A. Yasin's, "A Top-Down method for performance analysis and counte
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.metrics.report import MetricValue
+
+_NOTABLE = 20  # percent, for a stall of level 1 that has no threshold, such as AMD's smt_contention
 
 
 class Branch(NamedTuple):
@@ -64,7 +67,7 @@ def bottleneck_of(tree: Tree) -> Bottleneck:
     if unknown := [branch for branch in stalls if branch.percent is None]:
         return Bottleneck((), f"cannot be told, as {unknown[0].label} has no value")
     # Retiring is the useful work. It is followed only where no stall stands out, as its parts may show waste.
-    step = _worst(stalls) or _worst([branch for branch in work if branch.metric.over_threshold])
+    step = _worst(stalls, _NOTABLE) or _worst([branch for branch in work if branch.metric.over_threshold])
     path = []
     while step:
         path.append(step)
@@ -75,9 +78,13 @@ def bottleneck_of(tree: Tree) -> Bottleneck:
     return Bottleneck(tuple(path), " > ".join(f"{branch.label} ({branch.percent:.1f}%)" for branch in path))
 
 
-def _worst(siblings: Sequence[Branch]) -> Branch | None:
-    """The largest that is over its threshold. Where all have values and none a threshold, the largest."""
-    known = [branch for branch in siblings if (branch.percent or 0) > 0]
-    if any(branch.metric.over_threshold is not None or branch.percent is None for branch in siblings):
-        known = [branch for branch in known if branch.metric.over_threshold]
-    return max(known, key=lambda branch: branch.percent or 0, default=None)
+def _worst(siblings: Sequence[Branch], least: float = 0) -> Branch | None:
+    """The largest that is over its threshold. One that has none counts if it is above `least` and all of the others."""
+    percents = [math.inf if branch.percent is None else branch.percent for branch in siblings]
+
+    def stands_out(branch: Branch) -> bool:
+        if branch.metric.over_threshold is None:
+            return branch.percent == max(percents) > least
+        return branch.metric.over_threshold
+
+    return max(filter(stands_out, siblings), key=lambda branch: branch.percent or 0, default=None)

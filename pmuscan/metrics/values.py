@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.choice import ChosenMetric
+from pmuscan.metrics.choice import ChosenMetric, Variant
 from pmuscan.metrics.evaluation import Value
 from pmuscan.metrics.expressions import ExpressionError
 from pmuscan.metrics.formulas import Evaluation, Key
@@ -60,7 +60,8 @@ class Calculator:
                 if number is None or not math.isfinite(number):
                     rows.append(row._replace(reason=metric.problem or inputs.reason(value)))
                     continue
-                rows.append(row._replace(value=number, over_threshold=self._is_over(metric, thresholds)))
+                is_over = self._is_over(metric, number, thresholds[metric.variant])
+                rows.append(row._replace(value=number, over_threshold=is_over))
                 for warning in self._warnings(metric, inputs):
                     noted.setdefault(warning, []).append(metric.name)
         return rows, [warning.format(some_of(names)) for warning, names in noted.items()]
@@ -88,24 +89,28 @@ class Calculator:
         own = [identity for identity in identities if identity.pmu in cores] or identities
         return not own or tally.place.name is None or not all(map(tally.is_elsewhere, own))
 
-    def _thresholds(self, results: list[_Result]) -> dict[object, Evaluation]:
+    def _thresholds(self, results: list[_Result]) -> dict[Variant, Evaluation]:
         """A threshold reads the values that are shown, and works out the other metrics that it names if it can."""
-        shown: dict[object, dict[Key, Value]] = {}
+        shown: dict[Variant, dict[Key, Value]] = {}
         for metric, _, value in results:
             shown.setdefault(metric.variant, {})[metric.key] = value
         sources = {metric.variant: inputs.value for metric, inputs, _ in results}
         return {variant: Evaluation(self._index.formulas, sources[variant], shown[variant]) for variant in sources}
 
-    def _is_over(self, metric: ChosenMetric, thresholds: Mapping[object, Evaluation]) -> bool | None:
-        entry = self._index.entries[metric.key]
-        if not entry.threshold:
-            return None
+    def _is_over(self, metric: ChosenMetric, number: float, evaluation: Evaluation) -> bool | None:
+        key, entries = metric.key, self._index.entries
+        standard = f"std.{key[0]}", key[1]
+        # Only Intel's tables have thresholds, so in other vendors' trees level 1 takes those of its std namesakes.
+        if metric.level == 1 and not entries[key].threshold and standard in entries:
+            fraction = Value(number / 100 if metric.unit else number)
+            key, evaluation = standard, evaluation.assuming({standard: fraction})
+        entry = entries[key]
         try:
-            number = thresholds[metric.variant].expression(entry.threshold, metric.key).number
+            is_over = evaluation.expression(entry.threshold, key).number if entry.threshold else None
         except ExpressionError as error:
             self._index.hardware.warn(f"{entry.file}: the MetricThreshold of {entry.name} cannot be used: {error}")
             return None
-        return None if number is None else bool(number)
+        return None if is_over is None else bool(is_over)
 
     def _warnings(self, metric: ChosenMetric, inputs: Inputs) -> list[str]:
         operands = [readings for spec in metric.needs.events if (readings := inputs.sum_of(spec).readings)]
@@ -134,6 +139,6 @@ class Calculator:
 
 def _value(evaluation: Evaluation, metric: ChosenMetric) -> Value:
     try:
-        return evaluation.metric(metric.key) if metric.needs.available else Value(None)
+        return evaluation.metric(metric.key) if metric.needs.is_computable else Value(None)
     except ExpressionError:  # the metric's problem tells of it
         return Value(None)

@@ -2,6 +2,7 @@ import pytest
 from support import ARM, HYBRID, SERVER, copy_tree, event, run, with_table, write_files
 
 import pmuscan
+from pmuscan.metrics.choice import choose
 
 
 def metric(expr, name="m", **fields):
@@ -104,3 +105,49 @@ def test_a_broken_expression_spoils_only_its_own_metric(tmp_path, expr, error):
     assert [found.name for found in machine.metrics()] == ["fine"]
     assert "table.json" in machine.warnings[0]
     assert isinstance(only(machine), pmuscan.Metric)
+
+
+GROUPED = [
+    metric("cs", "hits", MetricGroup="Cache;L10", BriefDescription="Unlike misses"),
+    metric("cs", "misses", MetricGroup="cache;L2"),
+    metric("cs", "rate"),
+    metric("nope", "lost", MetricGroup="Cache;Gone"),
+]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "names"),
+    [
+        ("hits rate", "hits rate"), ("HITS,rate", "hits rate"), ("L2 rate", "misses rate"), ("r* hits", "hits rate"),
+        ("hit rat", "hits rate"), ("cache unlike", "hits"), ("misses", "hits misses"), ("hits nonsense", ""),
+    ],
+)  # fmt: skip
+def test_names_add_up_and_other_words_narrow(tmp_path, patterns, names):
+    assert [found.name for found in with_table(SERVER, tmp_path, GROUPED).metrics(*patterns.split())] == names.split()
+
+
+def test_the_groups_are_listed_with_their_metrics(tmp_path):
+    options = "--root", SERVER, "--no-builtin", "--catalog", write_files(tmp_path, {"m.json": GROUPED}) / "m.json"
+    groups = [(row["name"], row["metrics"]) for row in run("metrics", "--groups", "--json", *options).json]
+    assert groups == [("Cache", ["hits", "misses"]), ("L2", ["misses"]), ("L10", ["hits"])]
+    assert "Gone  [1]\n    lost\n" in run("metrics", "--groups", "--all", *options).out
+
+
+def test_a_named_metric_stays_when_unavailable_but_a_groups_member_does_not(tmp_path):
+    index = with_table(SERVER, tmp_path, GROUPED).metric_index
+    metrics, (warning,) = choose(index, ["CACHE"])
+    assert [found.name for found in metrics] == ["hits", "misses"] and "lost" in warning
+    (lost,) = choose(index, ["lost"]).metrics
+    assert lost.events == () and "nope is missing" in lost.problem
+    with pytest.raises(pmuscan.PmuscanError, match="did you mean rate"):
+        choose(index, ["hits,rates"])
+
+
+def test_an_unsupported_event_leaves_a_metric_available_but_marked(tmp_path):
+    machine = with_table(SERVER, tmp_path, [metric(r"stalled\-cycles\-backend / cycles")])
+    found = only(machine)
+    assert (found.available, found.support.status) == (True, "unsupported")
+    shown = run("metrics", "m", "--root", SERVER, "--no-builtin", "--catalog", tmp_path / "table.json").out
+    assert "m  [cpu]  unsupported" in shown and "stalled-cycles-backend: " in shown
+    (report,) = machine.evaluate("0  stalled-cycles-backend\n5  cycles\n", metrics=["m"])
+    assert report.metrics[0].value is None and "not supported" in report.metrics[0].reason
