@@ -74,8 +74,9 @@ class TextReports:
         if self._as_tree:
             from pmuscan.cli.topdown import print_topdown
 
-            if time:
+            if time or report.counts:
                 emit(stream=self._stream)
+            if time:
                 emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
             metrics = print_topdown(report.metrics, self._stream)
         if metrics:

@@ -103,6 +103,10 @@ def run(args: argparse.Namespace) -> int:
 def _output(path: str | None) -> Iterator[TextIO]:
     if path is None or path == "-":
         yield sys.stdout if path else sys.stderr
-    else:
+        return
+    try:
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as stream:
             yield stream
+    except OSError as problem:
+        problem.filename = problem.filename or path  # a failed write does not name its file
+        raise

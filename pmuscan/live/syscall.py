@@ -181,6 +181,7 @@ class Kernel:
         try:
             os.close(gate)
             self.set_file_limits(*file_limits)
+            _restore_locale()
             handled = [number for number in _AWAITED if callable(signal.getsignal(number))]
             for number in (signal.SIGPIPE, signal.SIGXFSZ, *handled):  # Python ignores the first two
                 signal.signal(number, signal.SIG_DFL)
@@ -208,6 +209,15 @@ class Kernel:
 
     def kill(self, pid: int, number: int) -> None:
         os.kill(pid, number)
+
+
+def _restore_locale() -> None:
+    """In the C locale Python sets LC_CTYPE for itself (PEP 538), and that would slow down a grep or a sort."""
+    with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
+        given = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
+        os.unsetenv("LC_CTYPE")
+        if b"LC_CTYPE" in given:
+            os.putenv(b"LC_CTYPE", given[b"LC_CTYPE"])
 
 
 kernel = Kernel()

@@ -31,7 +31,10 @@ class Workload(Target):
     def __init__(self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int]) -> None:
         self._name = command[0]
         self._kernel = syscall.kernel
-        self._child = self._kernel.fork(command, mask, file_limits)
+        try:
+            self._child = self._kernel.fork(command, mask, file_limits)
+        except OSError as error:
+            raise CommandError(self._name, error.errno or errno.EAGAIN) from None
         self._is_held = True
         self._was_signalled = False
         self._times = Times()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.errors import CountError, SpecError
+from pmuscan.live.refusals import of_event
 from pmuscan.machine.planning import Selection, select
 from pmuscan.machine.questions import Question
 from pmuscan.metrics.literals import target_of
@@ -41,11 +42,11 @@ def subject_of(
     """`refusal` asks the kernel, which decides among the defaults."""
     if question.specs or question.metrics or question.topdown is not None:
         selection = select(machine, (), question.metrics, question.topdown, target_of(machine.hardware, cpus))
-        return _with_specs(machine, selection, question.specs)
+        return with_specs(machine, selection, question.specs)
     software = ("task-clock" if cpus is None else "cpu-clock", *_SOFTWARE)
     if not machine.hardware.core_pmus:
-        warning = f"only software events are counted: {_without_core_pmu(machine).cause}; `pmuscan doctor` has remedies"
-        return _with_specs(machine, Selection(warnings=(warning,)), software)
+        warning = f"only software events are counted: {_why_no_core_pmu(machine)}; `pmuscan doctor` has remedies"
+        return with_specs(machine, Selection(warnings=(warning,)), software)
 
     def can_count(event: Event) -> bool:
         return event.support.status != UNSUPPORTED and refusal(event) is None
@@ -58,10 +59,11 @@ def subject_of(
         cycles = machine.encoder.encode(_HARDWARE[0])[0]
         why = refusal(cycles) or cycles.support.reason
         selection = selection._replace(warnings=(f"only software events are counted; as for cycles: {why}",))
-    return _with_specs(machine, selection, (*software, *hardware))
+    return with_specs(machine, selection, (*software, *hardware))
 
 
-def _with_specs(machine: Machine, selection: Selection, specs: Sequence[str]) -> Subject:
+def with_specs(machine: Machine, selection: Selection, specs: Sequence[str]) -> Subject:
+    """The selection with these specs' events, and their names in the order asked."""
     encoded, named = [], []
     for number, spec in enumerate(specs):
         events, times = _encode(machine, spec)
@@ -79,18 +81,17 @@ def _encode(machine: Machine, spec: str) -> tuple[list[Event], list[tuple[int, s
     try:
         return machine.encoder.encode_with_tools(spec)
     except SpecError as error:
-        if error.kind != "no-core-pmu":
+        if error.kind not in ("no-core-pmu", "no-tracefs"):
             raise
-        why = _without_core_pmu(machine)
-        raise CountError(f"{spec[:200]} needs a core PMU, but {why.cause}", why.remedy) from None
+        finding = machine.doctor(spec)[-1]
+        raise of_event(spec[:200], CountError(finding.cause, finding.remedy)) from None
 
 
-def _without_core_pmu(machine: Machine) -> CountError:
+def _why_no_core_pmu(machine: Machine) -> str:
     from pmuscan.live.conditions import read_conditions
     from pmuscan.live.doctor import core_pmu_finding
 
-    finding = core_pmu_finding(machine.hardware, read_conditions(machine.hardware))
-    return CountError(finding.cause, finding.remedy)
+    return core_pmu_finding(machine.hardware, read_conditions(machine.hardware)).cause
 
 
 def _full_name(spec: str, event: Event) -> str:

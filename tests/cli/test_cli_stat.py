@@ -71,6 +71,7 @@ def test_metrics_survive_the_fallback():
         (INTEL, {}, ["-o", "/nowhere/report"], "/nowhere/report"),
         (HYBRID, {}, ["-C", "0", "-e", "cpu_atom/cycles/"], "none of the CPUs that can count it"),
         (VM, {}, ["-e", "cycles"], "hypervisor gives it no PMU"),
+        (INTEL, {}, ["-e", "sched:sched_switch"], "Remedy: mount -t tracefs"),
         (VM, {}, ["-M", "std.ipc"], "std.ipc cannot be counted"),
     ],
 )
@@ -199,6 +200,11 @@ def test_csv_has_one_header_and_keeps_names_as_text(tmp_path):
     rows = list(csv.DictReader(io.StringIO((tmp_path / "report.csv").read_text())))
     each = [("count", "cpu/event=0x10,umask=1/", "50000"), ("count", "'=1+1", "50000"), ("metric", "std.ipc", "1.0")]
     assert [(row["kind"], row["name"], row["value"]) for row in rows] == each * 2
+
+
+def test_a_full_disk_is_named():
+    result = ScriptedKernel(INTEL).stat("-e", "cycles", "-o", "/dev/full")
+    assert result.status == 2 and "/dev/full: no space" in result.err
 
 
 def test_json_on_stderr_is_alone_there():

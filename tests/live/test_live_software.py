@@ -81,6 +81,11 @@ def test_the_command_gets_its_own_limit_signals_and_descriptors(tmp_path):
     assert len(json.loads((tmp_path / "report").read_text())["counts"]) == 51
 
 
+def test_the_command_keeps_the_c_locale():
+    given = {name: value for name, value in os.environ.items() if not name.startswith(("LC_", "LANG"))}
+    assert stat("sh", "-c", 'echo "[$LC_CTYPE]"', env=given).communicate()[0] == "[]\n"
+
+
 def test_commands_that_cannot_run(tmp_path):
     for command, status in (("no-such-command", 127), (tmp_path, 126)):
         process = stat("--", command)
