@@ -36,7 +36,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         )
     roots = marker.args or [f"preset:{name}" for name in preset_names()]
     ids = [
-        os.path.basename(root).removeprefix("preset:") if _is_path(root) else f"machine{at}"
+        os.path.basename(root).removeprefix("preset:").removeprefix("cpu:") if _is_path(root) else f"machine{at}"
         for at, root in enumerate(roots)
     ]
     metafunc.parametrize("pmuscan_machine", [(root, marker.kwargs) for root in roots], ids=ids, indirect=True)
@@ -44,11 +44,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture
 def pmuscan_build(tmp_path: Path, request: pytest.FixtureRequest) -> Callable[..., Machine]:
-    """Builds a machine in tmp_path from a preset, a path, YAML text or a dict. `machine.path` is its tree."""
+    """Builds a machine in tmp_path from a root's name, YAML text or a dict. `machine.path` is its tree."""
     from pmuscan.errors import RootError
     from pmuscan.fileio.schema import Value
     from pmuscan.fileio.yamltext import parse_yaml
-    from pmuscan.machine import Machine, scan
+    from pmuscan.machine import Machine, modeller, open_catalogs, scan
     from pmuscan.roots.root import open_described, open_root
     from pmuscan.roots.stored import relative_to
 
@@ -56,17 +56,21 @@ def pmuscan_build(tmp_path: Path, request: pytest.FixtureRequest) -> Callable[..
     test_file = str(request.path)
 
     def build(root: RootSource, **options: Any) -> Machine:
+        model = modeller(open_catalogs((), builtin=True, user_catalogs=False))
         if isinstance(root, str | os.PathLike) and _is_path(root):
             path = os.fspath(root)
             beside = relative_to(path, test_file)
-            source = open_root(beside if os.path.exists(beside) else path)
+            source = open_root(beside if os.path.exists(beside) else path, model)
         else:
             raw = parse_yaml(root, test_file, RootError) if isinstance(root, str) else root
-            source = open_described(Value(raw, test_file, RootError), test_file)
+            source = open_described(Value(raw, test_file, RootError), test_file, model)
         tree = tmp_path / f"machine{next(numbers)}"
         Machine(source, [], options.pop("cpuid", None)).write_tree(tree)
         # Without the user's catalogs, a laptop and CI agree.
-        return scan(tree, **{"user_catalogs": False, **options})
+        machine = scan(tree, **{"user_catalogs": False, **options})
+        for warning in source.warnings:
+            machine.hardware.warn(warning)
+        return machine
 
     return build
 

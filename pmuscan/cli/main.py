@@ -34,7 +34,7 @@ COMMANDS = {
     "cpus": ("cpus", "the CPUs that --root cpu:ID gives"),
     "check": ("check", "test expectations against many machines"),
     "diff": ("diff", "what differs between two machines, or two catalogs"),
-    "lint": ("lint", "find mistakes in event tables"),
+    "lint": ("lint", "find mistakes in event tables, or in a machine's own events"),
     "serve": ("serve", "the same answers over HTTP, with a page to browse them"),
 }
 

@@ -33,11 +33,13 @@ class _Outlet(io.FileIO):
 
 
 class _ClosedInput(io.RawIOBase):
+    name = "standard input"
+
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: WriteableBuffer) -> int:
-        raise OSError(errno.EBADF, "is closed", "standard input")
+        raise OSError(errno.EBADF, "is closed", self.name)
 
 
 def guard_streams() -> None:

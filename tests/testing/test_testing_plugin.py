@@ -60,3 +60,9 @@ def test_all(pmuscan_machine):
     assert "1 passed" in pytest_on("test_plain.py")
     output = pytest_on("test_marked.py")
     assert "1 failed, 7 passed" in output and "PASSED test_marked.py::test_some[intel-hybrid]" in output
+
+
+def test_a_built_machine_may_be_a_model_and_keeps_its_warnings(pmuscan_build):
+    assert pmuscan_build("cpu:amdzen4").encode("ex_ret_instr")[0].attr.config == 0xC0
+    (warning,) = pmuscan_build("extends: cpu:amdzen4\npmus: {cpu: {caps: {nosuch: null}}}").warnings
+    assert "removes nothing" in warning
