@@ -9,14 +9,14 @@ from __future__ import annotations
 import functools
 import operator
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from pmuscan.plan.seating import GENERAL, Demand, seat
 
-_WORK = 100_000  # times that a set may be held against a group
+_WORK = 150_000  # times that a set may be held against a group
 _PATIENCE = 30  # rounds without a gain, for each group
 _MOST_EMPTIED = 4
-LOOK_BACK = 200  # a set is tried in this many of the latest groups, which keeps the time for a huge request linear
+LOOK_BACK = 100  # a set is tried in this many of the latest groups, which keeps the time for a huge request linear
 
 _Filling = tuple[list[int], list[tuple[int, ...]]]  # the events of each group, and the sets that were put into it
 
@@ -29,9 +29,9 @@ class Packer:
         self._residents = residents
         self._heavy = self._confined_to(GENERAL)
         self._general = (_union(demand.reach for demand in demands) & GENERAL).bit_count()
-        # For each set of counters, the events that can use no other, and how many of them it holds.
+        # Events that compete for the same counters or registers, and the most of them that one group can hold.
         reaches = sorted({demand.reach for demand in demands} - {0})
-        self._limits = [(self._confined_to(reach), self._room(reach)) for reach in reaches]
+        self._limits = [(self._confined_to(reach), self._room(reach)) for reach in reaches] + _register_limits(demands)
         first: dict[Demand, int] = {}
         self._kinds = [first.setdefault(demand, at) for at, demand in enumerate(demands)]
         self._verdicts: dict[int, bool] = {}
@@ -39,6 +39,9 @@ class Packer:
 
     def fits(self, events: int) -> bool:
         if events not in self._verdicts:
+            for rivals, room in self._limits:
+                if (events & rivals).bit_count() > room:
+                    return False
             # Events with equal demands are interchangeable.
             kinds = tuple(sorted([self._kinds[at] for at in members(events)]))
             if kinds not in self._verdicts_by_kinds:
@@ -98,7 +101,7 @@ class Packer:
         return len(groups), sum(loads), -sum(map(operator.mul, loads, loads))
 
     def _bulk(self, events: int) -> float:
-        """How hard a set is to place: the share that it takes of each scarce set of counters."""
+        """How hard a set is to place: the share that it takes of each thing that is scarce."""
         return sum((events & confined).bit_count() / room for confined, room in self._limits)
 
     def _lower_bound(self, sets: Sequence[int]) -> int:
@@ -121,6 +124,17 @@ def members(events: int) -> Iterator[int]:
         lowest = events & -events
         yield lowest.bit_length() - 1
         events ^= lowest
+
+
+def _register_limits(demands: Sequence[Demand]) -> list[tuple[int, int]]:
+    """For each kind of register, one event of each value, and the copies of it."""
+    values: dict[str, dict[Hashable, int]] = {}
+    copies: dict[str, int] = {}
+    for at, demand in enumerate(demands):
+        for name, value, count in demand.registers:
+            values.setdefault(name, {}).setdefault(value, 1 << at)
+            copies[name] = max(count, copies.get(name, 0))
+    return [(_union(events.values()), copies[name]) for name, events in values.items()]
 
 
 def _union(sets: Iterable[int]) -> int:

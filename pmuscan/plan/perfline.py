@@ -88,6 +88,7 @@ def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
     is_cores_alone = pmu.kind == "core" and all(p.kind == "core" for p in encoder.index.in_sysfs.get(name.lower(), ()))
     known = [*([labelled] if name in names and is_cores_alone else []), *(f"{prefix}/{n}/{modifiers}" for n in names)]
     if is_generic(event):
+        known += [f"{prefix}/{event.entry.name}/{modifiers}"] if event.entry else []
         last = f"{event.attr.type}:{event.attr.config:#x}" + (f":{modifiers}" if modifiers else "")
     else:
         # perf prints the label in place of the spec, so it must mean the same counts.

@@ -58,6 +58,8 @@ def seat(demands: Sequence[Demand]) -> list[int] | None:
     As x86's scheduler does, it serves first the events with the fewest choices, and never moves one again. A
     cleverer search would find seatings that the kernel does not.
     """
+    if overfull_register(demands):
+        return None
     seats, taken = [0] * len(demands), 0
     for at in sorted(range(len(demands)), key=lambda at: (len(demands[at].choices), demands[at].choices)):
         for choice in demands[at].choices:
@@ -68,9 +70,7 @@ def seat(demands: Sequence[Demand]) -> list[int] | None:
         else:
             return None
     in_use = (taken & GENERAL).bit_count()
-    if any(in_use > demand.company for demand in demands) or overfull_register(demands):
-        return None
-    return seats
+    return None if any(in_use > demand.company for demand in demands) else seats
 
 
 def overfull_register(demands: Sequence[Demand]) -> tuple[str, int, int] | None:
