@@ -15,7 +15,9 @@ _OVER = "over threshold"
 
 def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> list[MetricValue]:
     """Gives back the rows that are in no tree."""
-    for tree in trees_of(metrics):
+    for number, tree in enumerate(trees_of(metrics)):
+        if number:
+            emit(stream=stream)
         _print_tree(tree, stream)
     return [metric for metric in metrics if metric.level is None]
 
@@ -37,7 +39,7 @@ def _print_tree(tree: Tree, stream: TextIO) -> None:
         filled = round(min(max(percent, 0), 100) * bar_width / 100)
         bar = ("#" * filled).ljust(bar_width, ".")
         mark = (RED, f"{bar}  {_OVER}") if branch.metric.over_threshold else bar
-        emit(label.ljust(width), f" {percent:5.1f}%  ", mark, stream=stream)
+        emit(label.ljust(width), f" {round(percent, 1) + 0.0:5.1f}%  ", mark, stream=stream)
     emit((BOLD, "Bottleneck: "), bottleneck_of(tree).text, stream=stream)
 
 

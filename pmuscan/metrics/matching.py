@@ -15,7 +15,7 @@ from pmuscan.metrics.tallies import Identity, identity_of
 from pmuscan.metrics.wording import some_of
 from pmuscan.spec.event import Event
 
-_SECONDS = {"": 1e-9, "ns": 1e-9, "msec": 1e-3}  # the units in which perf has printed times
+_SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseconds
 
 
 class Matched(NamedTuple):
@@ -34,23 +34,18 @@ class Matcher:
         self._renamed: dict[str, dict[Identity, Event]] = {}
         for event in renamed:
             self._renamed.setdefault(event.name, {})[identity_of(event)] = event
+        self._meanings: dict[object, tuple[Event, ...] | str] = {}
         self._cpus: dict[str, tuple[int, ...] | None] = {}
 
     def match(self, printout: Printout) -> Matched:
         readings: dict[str | None, list[Reading]] = {}
         named: dict[tuple[str, str | None], Reading] = {}
         latencies: dict[Identity, float] = {}
-        tools: dict[str, float] = {}
         groups: dict[object, int] = {}
         left_out: dict[str, str] = {}
+        doubted = []
         for row in printout.rows:
-            if tool := tool_name(row.event):
-                if row.value:  # only one place has it, and the others show 0
-                    tools[tool] = max(
-                        tools.get(tool, 0), row.value * (_SECONDS.get(row.unit, 0) if tool in CLOCKS else 1)
-                    )
-                continue
-            events = self._events(row, printout)
+            events = () if tool_name(row.event) else self._events(row)
             if isinstance(events, str):
                 left_out.setdefault(row.event, f"line {row.line}: {events}")
             elif is_latency(row.event):
@@ -63,55 +58,81 @@ class Matcher:
                 name = f"{row.event} [{row.pmu}]" if row.pmu else row.event
                 if (name, row.place) not in named or reading.running > named[name, row.place].running:
                     named[name, row.place] = reading
+                if len(events) > 1 and not row.place and (row.is_mean or printout.is_mean):
+                    doubted.append(row.event)
         warnings = [f"line {line} is cut short, and is left out" for line in printout.cut_lines[:3]]
         if left_out:
             warnings.append(f"counts of {some_of(left_out)} are left out ({next(iter(left_out.values()))})")
-        places = [Place(name, found, self._cpus_at(name, printout)) for name, found in readings.items()]
-        clocks = printout.clocks | {name: seconds for name, seconds in tools.items() if seconds}
-        duration, user, system = map(clocks.get, CLOCKS)
+        if doubted:
+            warnings.append(
+                f"with -r, perf 7.3 prints only the first PMU's part of {some_of(doubted)}; count without -r"
+            )
+        places = [
+            Place(name, found, self._cpus_at(name) if name else _cpus_of(printout)) for name, found in readings.items()
+        ]
+        tools = printout.clocks | _tool_values(printout.rows)
+        duration, user, system = map(tools.get, CLOCKS)
         measurement = Measurement(places, duration, user, system, printout.time, tuple(warnings))
         return Matched(measurement, named, latencies, tools.get(TSC))
 
-    def _events(self, row: Row, printout: Printout) -> tuple[Event, ...] | str:
+    def _events(self, row: Row) -> tuple[Event, ...] | str:
         """What a row is the sum of, or why that cannot be told."""
-        spec = _current_spelling(row.event)
-        events = tuple(self._renamed.get(row.event, {}).values()) or self._formulas.events_of(spec)
+        asked = row.event, row.unit, row.pmu, row.place
+        if asked not in self._meanings:
+            self._meanings[asked] = self._meaning(*asked)
+        found = self._meanings[asked]
+        # perf shows a core type's event as not counted on the other type's CPUs.
+        if row.value is None and not isinstance(found, str) and not _on(found, self._cpus_at(row.place)):
+            return () if all(event.pmu and event.pmu.kind == "core" for event in found) else found
+        return found
+
+    def _meaning(self, name: str, unit: str, pmu: str | None, place: str | None) -> tuple[Event, ...] | str:
+        spec = _current_spelling(name)
+        events = tuple(self._renamed.get(name, {}).values()) or self._formulas.events_of(spec)
         if not events:
             return self._formulas.why_missing(spec) or ""
         if len({event.name for event in events}) > 1:
             return "it names several events"
-        if row.unit not in ("", "ns", events[0].unit):
-            return f"its unit is {row.unit}, which is not this machine's"
-        if row.pmu and not (events := tuple(event for event in events if event.pmu and event.pmu.name == row.pmu)):
-            return f"the PMU {row.pmu} has no such event here"
-        cpus = self._cpus_at(row.place, printout) if row.place else None
+        if unit not in ("", "ns", events[0].unit):
+            return f"its unit is {unit}, which is not this machine's"
+        if pmu and not (events := tuple(event for event in events if event.pmu and event.pmu.name == pmu)):
+            return f"the PMU {pmu} has no such event here"
         # A place holds only some of the core types, and of the PMUs that each serve one socket.
-        here = tuple(
-            event for event in events if not cpus or event.cpus is None or not set(cpus).isdisjoint(event.cpus)
-        )
-        is_other_type = row.value is None and all(event.pmu and event.pmu.kind == "core" for event in events)
-        return here or (() if is_other_type else tuple(event for event in events if event.cpus != ()))
+        online = tuple(event for event in events if event.cpus != ())
+        return _on(online, self._cpus_at(place)) or online
 
     def _reading(self, row: Row, events: tuple[Event, ...], group: int) -> Reading:
-        # Formulas take raw counts. Without the event's unit beside it, the number was not scaled.
-        scale = events[0].scale if row.unit == events[0].unit and events[0].scale else 1
-        cpus = self._cpus.get(row.place or "")
-        sources = sum(len(set(event.cpus or ()).intersection(cpus or event.cpus or ())) or 1 for event in events)
+        cpus = self._cpus_at(row.place)
+        sources = sum(len(set(cpus).intersection(e.cpus or cpus) if cpus else e.cpus or ()) or 1 for e in events)
         if row.value is None:
             reason = "perf printed <not counted>" if row.is_supported else "perf printed <not supported>"
             return Reading(events, None, 0.0, group, sources, reason)
+        # Formulas take raw counts. Without the event's unit beside it, the number was not scaled.
+        scale = events[0].scale if row.unit == events[0].unit and events[0].scale else 1
         enabled = row.runtime / row.running if row.runtime and row.running else 1.0
         return Reading(events, row.value / scale, row.running, group, sources, enabled=enabled)
 
-    def _cpus_at(self, place: str | None, printout: Printout) -> tuple[int, ...] | None:
-        if place is None:
-            try:
-                return parse_cpus(printout.cpu_list) if printout.cpu_list else None
-            except ValueError:
-                return None
-        if place not in self._cpus:
+    def _cpus_at(self, place: str | None) -> tuple[int, ...] | None:
+        if place and place not in self._cpus:
             self._cpus[place] = cpus_of_place(self._hardware, place)
-        return self._cpus[place]
+        return self._cpus[place] if place else None
+
+
+def _on(events: tuple[Event, ...], cpus: tuple[int, ...] | None) -> tuple[Event, ...]:
+    return tuple(event for event in events if not cpus or not event.cpus or not set(cpus).isdisjoint(event.cpus))
+
+
+def _cpus_of(printout: Printout) -> tuple[int, ...] | None:
+    try:
+        return parse_cpus(printout.cpu_list) if printout.cpu_list else None
+    except ValueError:
+        return None
+
+
+def _tool_values(rows: Iterable[Row]) -> dict[str, float]:
+    """What perf worked out itself, with times in seconds. One place has each, and the others show 0."""
+    tools = ((tool, row.value, row.unit) for row in rows if row.value and (tool := tool_name(row.event)))
+    return {tool: value * _SECONDS.get(unit, 1e-9) if tool in CLOCKS else value for tool, value, unit in tools}
 
 
 def _current_spelling(name: str) -> str:

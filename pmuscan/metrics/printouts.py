@@ -45,7 +45,7 @@ def _separated_row(separator: str) -> re.Pattern[str]:
     gap = re.escape(separator)
     return re.compile(
         rf"{_prefix(gap)}(?P<count>{_NO_COUNT}|{_DECIMAL}){gap}(?P<unit>(?!\d)(?:(?!{gap}).)*){gap}"
-        rf'"?(?P<event>\w.*?)(?: \[(?P<pmu>\w+)\])?"?(?:{gap}{_DECIMAL}%)?'
+        rf'"?(?P<event>\w.*?)(?: \[(?P<pmu>\w+)\])?"?(?:{gap}(?P<variance>{_DECIMAL})%)?'
         rf"{gap}(?P<runtime>\d{{1,24}}){gap}(?P<share>{_DECIMAL})(?:{gap}.*)?"
     )
 
@@ -61,6 +61,7 @@ class Row(NamedTuple):
     time: float | None = None  # the end of its interval
     pmu: str | None = None  # where perf wrote `name [pmu]`
     is_supported: bool = True
+    is_mean: bool = False  # of -r; in the text form, the header tells
 
 
 @dataclass
@@ -73,6 +74,7 @@ class Printout:
     has_header: bool = False
     is_task: bool | None = None  # only the text form's header tells
     cpu_list: str | None = None  # of -C
+    is_mean: bool = False
     cut_lines: list[int] = field(default_factory=list)
 
 
@@ -97,6 +99,7 @@ def _split(lines: Iterable[str]) -> Iterator[Printout]:
             if current.has_header or any(row.runtime is not None for row in current.rows):
                 yield current
             current = Printout(has_header=True, is_task=not any(header.groups()), cpu_list=header[2])
+            current.is_mean = line.rstrip().endswith(" runs):")
         elif clock := _CLOCK.match(line):
             if not in_intervals:
                 current.clocks[_CLOCK_NAMES[clock[2]]] = _decimal(clock[1])
@@ -118,18 +121,21 @@ def _split(lines: Iterable[str]) -> Iterator[Printout]:
 def _row(number: int, line: str) -> Row | None:
     if line.lstrip().startswith("{"):
         return _json_row(number, line)
-    for separator in dict.fromkeys(_SEPARATOR.findall(line)):
-        if found := _separated_row(separator).fullmatch(line):
-            parts = found.groupdict()
-            # A cgroup follows the event, whose own terms may hold the separator.
-            split = re.fullmatch(rf"([^/]+?(?:/[^/]*/\w*)?){re.escape(separator)}(.*)", parts["event"])
-            if split and separator != ":":
-                parts["event"], parts["cgroup"] = split.groups()
-            return _built(number, parts)
     if found := _TEXT_ROW.fullmatch(_REMARKS.sub("", line).rstrip()):
         shares = _SHARE.findall(line)
         return _built(number, found.groupdict("") | {"count": _ungrouped(found["count"]), "share": "".join(shares)})
+    for separator in (mark[1] for mark in _SEPARATOR.finditer(line)):
+        if found := _separated_row(separator).fullmatch(line):
+            return _built(number, _with_cgroup(found.groupdict(""), separator))
     return None
+
+
+def _with_cgroup(parts: dict[str, str], separator: str) -> dict[str, str]:
+    """A cgroup follows the event, whose own terms and modifiers may hold the separator."""
+    if separator not in parts["event"] or separator == ":":
+        return parts
+    split = re.fullmatch(rf"([^/]+?(?:/[^/]*/\w*)?){re.escape(separator)}(.*)", parts["event"])
+    return parts | {"event": split[1], "cgroup": split[2]} if split else parts
 
 
 def _json_row(number: int, line: str) -> Row | None:
@@ -143,7 +149,7 @@ def _json_row(number: int, line: str) -> Row | None:
     parts = {name: pairs[key] for name, key in numbers.items() if re.fullmatch(_DECIMAL, pairs.get(key, ""))}
     place = f"CPU{pairs['cpu']}" if "cpu" in pairs else next(filter(None, map(pairs.get, _JSON_PLACES)), "")
     parts |= {"count": count, "event": event, "pmu": pmu, "area": place}
-    return _built(number, parts | {name: pairs.get(name, "") for name in ("unit", "cgroup")})
+    return _built(number, parts | {name: pairs.get(name, "") for name in ("unit", "cgroup", "variance")})
 
 
 def _built(number: int, parts: dict[str, str]) -> Row:
@@ -161,6 +167,7 @@ def _built(number: int, parts: dict[str, str]) -> Row:
         time,
         parts["pmu"] or None,
         count != "<not supported>",
+        bool(parts.get("variance")),
     )
 
 
@@ -180,4 +187,4 @@ def _ungrouped(count: str) -> str:
 
 
 def _decimal(text: str) -> float:
-    return float(re.sub(r"\D", ".", text))
+    return float(text.replace(",", ".").replace("\u066b", "."))

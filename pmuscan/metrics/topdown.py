@@ -49,11 +49,11 @@ def trees_of(metrics: Iterable[MetricValue]) -> list[Tree]:
 
 
 def _branches(rows: list[MetricValue], parent: str | None) -> tuple[Branch, ...]:
-    """In the pipeline's order at level 1, so that intervals can be compared; below it, as the table has them."""
+    """In the pipeline's order at level 1 and by name below it, so that places and intervals can be compared."""
 
-    def order(row: MetricValue) -> tuple[int, int]:
+    def order(row: MetricValue) -> tuple[int, int, str]:
         stages = (at for at, word in enumerate(("frontend", "speculation", "backend", "retir")) if word in row.name)
-        return row.level or 0, next(stages, 4) if row.level == 1 else 0
+        return row.level or 0, next(stages, 4) if row.level == 1 else 0, row.name
 
     own = sorted((row for row in rows if row.parent == parent), key=order)
     return tuple(Branch(row, _branches(rows, row.name)) for row in own)

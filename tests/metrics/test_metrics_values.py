@@ -241,3 +241,14 @@ def test_unusable_input_is_refused_with_its_cause(tmp_path, content, options, ca
     write_files(tmp_path, {} if content is None else {"counts": content})
     result = run("evaluate", tmp_path / "counts", "--root", SERVER, *options)
     assert (result.status, result.out) == (2, "") and cause in result.err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " Performance counter stats for 'x' (2 runs):\n1.00 MiB cas_count_read",
+        "1.00,MiB,cas_count_read,0.10%,1,100.00,,",
+    ],
+)
+def test_a_sum_over_pmus_from_repeated_runs_is_doubted(evaluated, text):
+    assert "only the first PMU's part of cas_count_read" in evaluated("cas_count_read", text).warnings[0]
