@@ -38,7 +38,13 @@ def _ints(names: str) -> list[tuple[str, Any]]:
     return [(name, c_int) for name in names.split()]
 
 
-_NAMED: list[tuple[str, Any]] = [("name", c_char_p), ("desc", c_char_p), ("equiv", c_char_p), ("size", c_size_t), ("code", c_uint64)]
+_NAMED: list[tuple[str, Any]] = [
+    ("name", c_char_p),
+    ("desc", c_char_p),
+    ("equiv", c_char_p),
+    ("size", c_size_t),
+    ("code", c_uint64),
+]
 
 
 class PmuInfo(Structure):
@@ -123,9 +129,12 @@ def rows(machine: pmuscan.Machine, theirs: dict[str, Code]) -> Iterator[tuple[st
 
 def outcome(machine: pmuscan.Machine, spec: str, code: Code) -> str:
     try:
-        return "same" if code_of(machine, spec) == code else "different"
+        ours = code_of(machine, spec)
     except pmuscan.SpecError:
         return "refused"
+    if ours != code and ours[1] == code[1] and "OFFCORE_RESPONSE_1" in spec:
+        return "other offcore register"
+    return "same" if ours == code else "different"
 
 
 def main() -> None:
