@@ -70,21 +70,19 @@ class TextReports:
         runs_on = bool(time) and not self._as_tree and not (report.counts and report.metrics)
         if report.counts:
             self._print_table(self._counts, list(_count_rows(report.counts, time)), runs_on)
-        metrics: Sequence[MetricValue] = report.metrics
-        if self._as_tree:
-            from pmuscan.cli.topdown import print_topdown
-
-            if time or report.counts:
-                emit(stream=self._stream)
-            if time:
-                emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
-            metrics = print_topdown(report.metrics, self._stream)
-        if metrics:
+        if metrics := [metric for metric in report.metrics if not self._as_tree or metric.level is None]:
             self._print_table(self._metrics, list(_metric_rows(metrics, time)), runs_on)
         if not time and report.duration is not None:
             runs = f" {_spread(report.spread, report.duration)}, the mean of {report.runs} runs"
             emit(stream=self._stream)
             emit(f"{report.duration:,.6f} seconds", runs if report.runs > 1 else "", stream=self._stream)
+        if self._as_tree:  # last, so that the report ends with the bottleneck
+            from pmuscan.cli.topdown import print_topdown
+
+            emit(stream=self._stream)
+            if time:
+                emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
+            print_topdown(report.metrics, self._stream)
 
     def _print_table(self, table: _Table, rows: Sequence[_Row], runs_on: bool) -> None:
         if not runs_on:

@@ -12,7 +12,7 @@ from pmuscan.metrics.report import Reading
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 
-NO_TURN = "it never got a counter: other events held them all"
+NO_TURN = "it never got a counter, as other events held them all"
 _ONLY_IN_KERNEL = (3, 4, 11)  # context-switches, cpu-migrations, cgroup-switches
 _ALL_THE_TIME = 0.999  # groups are switched one after another, so the times of two never quite agree
 

@@ -45,9 +45,9 @@ class Counter:
         if self._uncounted and threading.current_thread() in self._uncounted:
             cause = "this thread already ran when the counter was made in another, so it would not be counted"
             raise CountError(cause, "make the counter in this thread, or pass pids=[os.getpid()]")
+        self._meter.watch()
         self._depth += 1
         if self._depth == 1:
-            self._meter.watch()
             self._meter.start_clock()
             self._counters.enable()
         return self

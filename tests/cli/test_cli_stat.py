@@ -166,9 +166,10 @@ def test_fewer_counters_than_the_model_has_still_keep_each_metric_in_one_group(t
     assert [row["value"] for row in report["metrics"]] == [300_000] * 2 and not report["warnings"]
 
 
-def test_topdown_draws_its_tree():
-    result = ScriptedKernel(INTEL, counters=12).stat("--topdown")
-    assert result.status == 0 and "backend" in result.err.lower() and "bottleneck" in result.err.lower()
+def test_topdown_draws_its_tree_and_ends_with_the_bottleneck():
+    result = ScriptedKernel(INTEL, counters=12).stat("--topdown", "-e", "cycles", "-M", "std.ipc")
+    assert result.status == 0 and "std.ipc" in result.err and "backend_bound" in result.err
+    assert result.err.splitlines()[-1].startswith("Bottleneck")
 
 
 def test_the_text_is_aligned_and_fits_80_columns():
