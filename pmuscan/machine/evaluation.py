@@ -51,8 +51,8 @@ def evaluate_output(
             failure = None
             yield replay.report(printout, matched)
         elif failure and matched.measurement.warnings:
-            hint = "--root names the machine that counted them"
-            failure = f"none of its events are this machine's: {matched.measurement.warnings[-1]}; {hint}"
+            failure = f"no count in it can be used: {matched.measurement.warnings[-1]}"
+            failure += "; --root names the machine that counted them" if printout.rows else ""
     if failure:
         is_path = isinstance(output, str) and "\n" not in output
         raise InputError(label, f"{failure}; give a file as a pathlib.Path" if is_path else failure)

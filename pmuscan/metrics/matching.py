@@ -60,7 +60,7 @@ class Matcher:
                     named[name, row.place] = reading
                 if len(events) > 1 and not row.place and (row.is_mean or printout.is_mean):
                     doubted.append(row.event)
-        warnings = [f"line {line} is cut short, and is left out" for line in printout.cut_lines[:3]]
+        warnings = [f"line {line} is not as perf writes it, and is left out" for line in printout.damaged_lines[:3]]
         if left_out:
             warnings.append(f"counts of {some_of(left_out)} are left out ({next(iter(left_out.values()))})")
         if doubted:

@@ -21,6 +21,7 @@ _CLOCK_NAMES = {"time elapsed": "duration_time", "user": "user_time", "sys": "sy
 _SHARE = re.compile(rf"[(\[] *({_DECIMAL})%[)\]]\s*$")
 _REMARKS = re.compile(rf"#.*|\( *\+-.*|{_SHARE.pattern}")
 _SEPARATOR = re.compile(rf"(?=([^\w.]{{1,4}}?)\d+\1{_DECIMAL}(?:\1|$))")
+_LIKE_A_ROW = re.compile(r'"counter-value"|[A-Za-z/]([,;\t])[\d.,+E ]{1,30}\1\d+[.,]\d\d(?:\1|$)')
 _JSON_PAIR = re.compile(r'"([\w-]+)"\s*:\s*(?:"([^"]*)"|([^\s,}]+(?:,\d+)?))')
 _JSON_PLACES = ("core", "cache", "cluster", "die", "socket", "node", "thread")
 
@@ -45,7 +46,7 @@ def _separated_row(separator: str) -> re.Pattern[str]:
     gap = re.escape(separator)
     return re.compile(
         rf"{_prefix(gap)}(?P<count>{_NO_COUNT}|{_DECIMAL}){gap}(?P<unit>(?!\d)(?:(?!{gap}).)*){gap}"
-        rf'"?(?P<event>\w.*?)(?: \[(?P<pmu>\w+)\])?"?(?:{gap}(?P<variance>{_DECIMAL})%)?'
+        rf"(?P<event>\w.*?)(?: \[(?P<pmu>\w+)\])?(?:{gap}(?P<variance>{_DECIMAL})%)?"
         rf"{gap}(?P<runtime>\d{{1,24}}){gap}(?P<share>{_DECIMAL})(?:{gap}.*)?"
     )
 
@@ -75,7 +76,7 @@ class Printout:
     is_task: bool | None = None  # only the text form's header tells
     cpu_list: str | None = None  # of -C
     is_mean: bool = False
-    cut_lines: list[int] = field(default_factory=list)
+    damaged_lines: list[int] = field(default_factory=list)  # they look like rows, but cannot be read
 
 
 def read_printouts(lines: Iterable[str]) -> Iterator[Printout]:
@@ -83,7 +84,7 @@ def read_printouts(lines: Iterable[str]) -> Iterator[Printout]:
     for printout in _split(lines):
         if any(row.runtime is not None for row in printout.rows):  # the others are the measured program's lines
             printout.rows = [row for row in printout.rows if row.runtime is not None]
-        if printout.rows:
+        if printout.rows or printout.damaged_lines:
             yield printout
 
 
@@ -103,8 +104,6 @@ def _split(lines: Iterable[str]) -> Iterator[Printout]:
         elif clock := _CLOCK.match(line):
             if not in_intervals:
                 current.clocks[_CLOCK_NAMES[clock[2]]] = _decimal(clock[1])
-        elif line.lstrip().startswith('{"') and not line.rstrip().endswith("}"):
-            current.cut_lines.append(number)
         elif row := _row(number, line):
             if row.time is not None and row.time != current.time:
                 if in_intervals or current.has_header:
@@ -115,6 +114,8 @@ def _split(lines: Iterable[str]) -> Iterator[Printout]:
                 current.rows.append(row)
         elif current.rows and (share := _continued_share(line)) is not None:
             current.rows[-1] = current.rows[-1]._replace(running=share)
+        elif _LIKE_A_ROW.search(line):
+            current.damaged_lines.append(number)
     yield current
 
 
@@ -124,6 +125,7 @@ def _row(number: int, line: str) -> Row | None:
     if found := _TEXT_ROW.fullmatch(_REMARKS.sub("", line).rstrip()):
         shares = _SHARE.findall(line)
         return _built(number, found.groupdict("") | {"count": _ungrouped(found["count"]), "share": "".join(shares)})
+    line = line.replace('"', "")  # perf quotes nothing, but a spreadsheet does
     for separator in (mark[1] for mark in _SEPARATOR.finditer(line)):
         if found := _separated_row(separator).fullmatch(line):
             return _built(number, _with_cgroup(found.groupdict(""), separator))
@@ -142,7 +144,7 @@ def _json_row(number: int, line: str) -> Row | None:
     """By pairs, as perf's JSON is not always valid: it writes the locale's decimal comma, and a bare nan."""
     pairs = {key: quoted or bare for key, quoted, bare in _JSON_PAIR.findall(line)}
     count = pairs.get("counter-value", "")
-    if not pairs.get("event") or not re.fullmatch(f"{_NO_COUNT}|{_DECIMAL}", count):
+    if not line.rstrip().endswith("}") or not pairs.get("event") or not re.fullmatch(f"{_NO_COUNT}|{_DECIMAL}", count):
         return None
     event, _, pmu = pairs["event"].removesuffix("]").partition(" [")
     numbers = {"time": "interval", "runtime": "event-runtime", "share": "pcnt-running"}

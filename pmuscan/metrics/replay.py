@@ -142,10 +142,14 @@ class Replay:
                 reason = "it is not among the counts" if seconds is None else ""
                 yield Count(name, None, None if seconds is None else round(seconds * 1e9), "ns", reason=reason)
             identities = [identity_of(event) for event in events if event.cpus != ()]
+            # perf leaves a group's modifiers out of its members' names.
+            printed = self._index.formulas.events_of(events[0].name) if events and events[0].group is not None else ()
             for tally in tallies if events else ():
                 if tally.place.name and all(map(tally.is_elsewhere, identities)):
                     continue
                 readings, lack = tally.sum_of(identities)
+                if lack and printed:
+                    readings, lack = tally.sum_of([identity_of(event) for event in printed])
                 if lack:
                     yield Count(name, tally.place.name, None, events[0].unit, 0.0, f"it {lack}")
                     continue

@@ -113,7 +113,12 @@ def test_intervals_last_from_one_time_to_the_next_and_their_summary_is_passed_ov
 
 def test_a_json_line_that_is_cut_short_is_noted():
     (run,) = printouts('{"counter-value" : "5", "event" : "cs"}\n{"counter-value" : "7", "event" : "cycles", "pcnt-')
-    assert ([row.event for row in run.rows], run.cut_lines) == (["cs"], [2])
+    assert ([row.event for row in run.rows], run.damaged_lines) == (["cs"], [2])
+
+
+def test_a_separated_line_without_a_count_is_noted():
+    (run,) = printouts("5,,cs,10,100.00,,\n,,,,,2.00,K/sec\nn/a,,cycles,10,100.00,,")
+    assert run.damaged_lines == [3]
 
 
 @given(st.lists(st.sampled_from([*'019,.;% #(){}"\n-', "S0", "CPU1", "cs", "1.000000000", "<not counted>"])))

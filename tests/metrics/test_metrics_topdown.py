@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from support import PROJECT, SERVER, VM, event, run, write_files
 
@@ -62,7 +65,7 @@ def drawn(folder, counts, *options, table=TREE):
 
 
 def test_the_tree_has_bars_and_marks_and_ends_with_the_bottleneck(tmp_path):
-    assert drawn(tmp_path, {"fe": 20, "be": 64, "mem": 28}, 3).out.splitlines() == [
+    assert drawn(tmp_path, {"fe": 20, "be": 64, "mem": 28}, 3).out.lstrip("\n").splitlines() == [
         "Top-down on cpu",
         "  frontend_bound  20.0%  #####....................  over threshold",
         "  backend_bound   64.0%  ################.........  over threshold",
@@ -114,3 +117,12 @@ def test_a_machine_without_top_down_says_why():
     for root, cause in ((VM, "no core PMU"), ("cpu:cortex-a53", "no top-down on")):
         result = run("evaluate", "-", "--topdown", "--root", root, stdin=b"5  cs\n")
         assert result.status == 2 and cause in result.err
+
+
+def test_the_worked_example_is_true(monkeypatch, capsys):
+    monkeypatch.chdir(PROJECT)
+    examples = dict(re.findall(r"^```(console|python)\n(.*?)^```", Path("docs/metrics.md").read_text(), re.M | re.S))
+    command, _, output = examples["console"].partition("\n")
+    assert run(*command.split()[2:]).out.lstrip("\n") == output
+    exec(examples["python"], {})
+    assert "std.frontend_bound 51.0" in capsys.readouterr().out

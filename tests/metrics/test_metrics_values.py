@@ -252,3 +252,7 @@ def test_unusable_input_is_refused_with_its_cause(tmp_path, content, options, ca
 )
 def test_a_sum_over_pmus_from_repeated_runs_is_doubted(evaluated, text):
     assert "only the first PMU's part of cas_count_read" in evaluated("cas_count_read", text).warnings[0]
+
+
+def test_a_group_is_found_though_perf_prints_it_without_its_modifiers(evaluated):
+    assert [(row.name, row.value) for row in evaluated("a", "1  a\n2  b", "{a,b}:u").counts] == [("a:u", 1), ("b:u", 2)]
