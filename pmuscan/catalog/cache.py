@@ -65,12 +65,12 @@ def load(key: bytes) -> Contents | None:
 
 def save(key: bytes, contents: Contents) -> None:
     from pmuscan.errors import InputError
-    from pmuscan.fileio.atomic import atomic_file
+    from pmuscan.fileio.atomic import atomic_file, undisturbed
 
     with contextlib.suppress(OSError, InputError, ValueError):
         body = _body(contents)
         os.makedirs(cache_folder(), mode=0o700, exist_ok=True)
-        with atomic_file(_path(key), overwrite=True) as output:
+        with undisturbed(), atomic_file(_path(key), overwrite=True) as output:
             output.write(b"\n".join((_MAGIC, key, _checksum(body) + body)))
         _prune()
 

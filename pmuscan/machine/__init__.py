@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pmuscan.plan.plans import Plan
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.search.candidates import Hit
+    from pmuscan.search.ranking import Searcher
     from pmuscan.spec.decoder import Decoder, Decoding
     from pmuscan.spec.encoder import Encoder
     from pmuscan.spec.event import Event
@@ -137,9 +138,7 @@ class Machine:
 
     def search(self, *words: str, limit: int | None = None) -> list[Hit]:
         """Events and metrics by meaning, best first."""
-        from pmuscan.search.ranking import search
-
-        return search(" ".join(words), self.events(), self.metrics(), self.hardware)[:limit]
+        return self._searcher.search(" ".join(words))[:limit]
 
     def plan(
         self,
@@ -239,6 +238,12 @@ class Machine:
         from pmuscan.spec.encoder import Encoder
 
         return Metrics(Encoder(self.encoder.builder, suggest=False))
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        from pmuscan.search.ranking import Searcher
+
+        return Searcher(self.events(), self.metrics(), self.hardware)
 
     @cached_property
     def _decoder(self) -> Decoder:

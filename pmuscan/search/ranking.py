@@ -68,10 +68,6 @@ class Searcher:
         return _in_order([(score, hit) for hit, score in scores.items()])
 
 
-def search(query: str, events: Iterable[EventInfo], metrics: Iterable[Metric], hardware: Hardware) -> list[Hit]:
-    return Searcher(events, metrics, hardware).search(query)
-
-
 def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.lower())
 
