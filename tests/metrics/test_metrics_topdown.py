@@ -126,3 +126,10 @@ def test_the_worked_example_is_true(monkeypatch, capsys):
     assert run(*command.split()[2:]).out.lstrip("\n") == output
     exec(examples["python"], {})
     assert "std.frontend_bound 51.0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("share", "path"), [(15, []), (40, ["smt_contention"])])
+def test_a_stall_without_a_threshold_is_the_bottleneck_only_when_it_is_large(tmp_path, share, path):
+    table = [*TREE, node("smt_contention", "mem / 100", 1)]
+    report = drawn(tmp_path, {"fe": 5, "be": 5, "mem": share}, "--json", table=table).json
+    assert report["bottlenecks"][0]["path"] == path
