@@ -139,7 +139,7 @@ def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding
         opened = probe(spec, events, conditions)
         if (support := support_of(events)).status == UNSUPPORTED and all(finding.status == "ok" for finding in opened):
             remedy = "`pmuscan search` finds others like it"
-            return [Finding("spec", "error", f"it opens, but will count nothing: {support.reason}", remedy, spec)]
+            return [Finding("spec", "error", support.reason, remedy, spec)]
         return findings + opened
     cause = "it encodes; it was not opened, as the root is not the running machine"
     return [*findings, Finding("spec", "note", cause, "run `pmuscan doctor` on that machine to open it", spec)]

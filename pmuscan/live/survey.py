@@ -19,6 +19,12 @@ from pmuscan.spec.groups import groups_of
 CHECK = "all-events"
 _NAMES_SHOWN = 3
 _REPORT = "if `pmuscan explain` calls one of these supported, please report it with this output and a snapshot"
+_IDLE = Finding(
+    CHECK,
+    "note",
+    "opened, but marked unsupported, so they should read 0",
+    "`pmuscan explain` gives the reason for each",
+)
 
 
 def survey(encoder: Encoder, listed: Iterable[EventInfo]) -> list[Finding]:
@@ -30,7 +36,7 @@ def survey(encoder: Encoder, listed: Iterable[EventInfo]) -> list[Finding]:
             spec = f"{pmu}/{info.name}/"
             for outcome in _outcomes(encoder, info, spec, conditions):
                 outcomes.setdefault(outcome, []).append((pmu, spec))
-    opened = sum(len(found) for outcome, found in outcomes.items() if outcome.status == "ok")
+    opened = sum(len(found) for outcome, found in outcomes.items() if outcome.status == "ok" or outcome == _IDLE)
     total = sum(map(len, outcomes.values()))
     others = sorted((outcome for outcome in outcomes if outcome.status != "ok"), key=lambda key: -len(outcomes[key]))
     modes = (
@@ -59,9 +65,12 @@ def _outcomes(encoder: Encoder, info: EventInfo, spec: str, conditions: Conditio
             number, narrow = try_group(user_only)
             # A PMU that can exclude no mode refuses the second try for that, which is not the cause.
             number, event = (errno.EACCES, event) if number == errno.EINVAL and _is_other(narrow) else (number, narrow)
-        if not number:
+        is_foretold = group.events[-1].support.status == UNSUPPORTED
+        if not number and is_foretold:
+            yield _IDLE
+        elif not number:
             yield Finding(CHECK, "ok", "narrowed" if narrowed else "")
-        elif group.events[-1].support.status == UNSUPPORTED:
+        elif is_foretold:
             cause = "refused, as `pmuscan list` foretells by marking them unsupported"
             yield Finding(CHECK, "note", cause, "`pmuscan explain` gives the reason for each", errno=errno_name(number))
         else:

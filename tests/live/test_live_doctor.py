@@ -229,4 +229,4 @@ def test_an_event_that_opens_but_is_not_implemented_is_an_error():
     files = {"arch": "aarch64", "cpus": "0", "pmus": {"armv8_pmuv3": core}}
     with mock.patch.object(Hardware, "origin", "kernel"):
         found = live_doctor(Counters(), "armv8_pmuv3/event=0x3/", root=files)[-1]
-    assert found.status == "error" and "will count nothing" in found.cause
+    assert found.status == "error" and "count nothing" in found.cause
