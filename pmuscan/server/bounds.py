@@ -13,6 +13,7 @@ SPEC_EVENTS = 5000  # a name counts once for each PMU that has it
 ANSWER_EVENTS = 20_000
 ANSWER_BYTES = 16 << 20  # the events of a batch times the lengths of their specs
 PLAN_ITEMS = 100  # specs, and metric names, in one plan
+PLAN_METRICS = 128  # once groups and globs are spelt out
 WORK_SECONDS = 3.0  # of CPU time
 
 BUILT_MACHINES = 8  # the others are built again from their scans when they are asked for

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pmuscan import Machine, SpecError
+from pmuscan.machine.planning import select
 from pmuscan.server import bounds
 from pmuscan.server.errors import RequestError, quoted
 from pmuscan.spec.syntax import EventNode, members_of, parse_spec
@@ -53,6 +54,14 @@ class Budget:
                     cause = f"{quoted(spec)} gives more events than the limit of {bounds.SPEC_EVENTS} for one spec"
                     raise RequestError("too_large", cause)
                 self._check_time()
+
+    def weigh_plan(self, specs: Sequence[str], metrics: Sequence[str], topdown: int | None) -> None:
+        """Planning cannot be stopped, so its input is bounded."""
+        self.weigh(",".join(specs))
+        selection = select(self._machine, specs, metrics, topdown)
+        if len(selection.metrics) > bounds.PLAN_METRICS:
+            cause = f"{len(selection.metrics)} metrics are past the limit of {bounds.PLAN_METRICS} for one plan"
+            raise RequestError("too_large", f"{cause}; `pmuscan plan` has no such limit")
 
     def _check_time(self) -> None:
         if time.thread_time() - self._start > bounds.WORK_SECONDS:

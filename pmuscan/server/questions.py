@@ -49,7 +49,7 @@ def question(router: APIRouter, path: str, method: str = "GET", paged: bool = Fa
                     headers["X-Total-Count"], body = str(len(body)), body[offset : offset + limit]
                 return Response(body if is_file else json_text(body), 200, headers, _BYTES if is_file else JSON)
 
-            return await run_job(respond)
+            return await run_job(request, respond)
 
         request, name, *paging, _ = inspect.signature(route, eval_str=True).parameters.values()
         _, *own = signature.parameters.values()

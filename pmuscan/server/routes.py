@@ -133,7 +133,7 @@ def metrics(machine: Machine, q: Patterns, all: bool = False) -> list[MetricDocu
 
 @question(router, "/search", paged=True)
 def search(machine: Machine, q: Words) -> list[HitRow]:
-    """As `pmuscan search --json`: events and metrics by meaning, best first."""
+    """As `pmuscan search --limit 0 --json`: events and metrics by meaning, best first."""
     return search_document(machine.search(*few_words(q)))
 
 
@@ -145,7 +145,7 @@ def plan(
     if not (event or metric or topdown):
         raise RequestError("bad_request", "choose with event, metric or topdown")
     try:
-        Budget(machine).weigh(",".join(event))
+        Budget(machine).weigh_plan(event, metric, topdown)
         return plan_document(machine.plan(*event, metrics=metric, topdown=topdown, counters=counters))
     except CatalogError:
         raise
@@ -176,7 +176,9 @@ async def machines(request: Request, has: Had = "") -> Response:
     """Every served machine."""
     states = {name: served.state for name, served in _fleet(request).machines.items()}
     if has:
-        states = await run_job(lambda: {name: it for name, it in states.items() if it.scan and it.scan.has(has)})
+        states = await run_job(
+            request, lambda: {name: it for name, it in states.items() if it.scan and it.scan.has(has)}
+        )
     return _json([state.summary(name) for name, state in states.items()])
 
 
@@ -190,7 +192,7 @@ async def machine(request: Request, machine: Name) -> Response:
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
     (before, _), (after, _) = map(_fleet(request).scan_of, (a, b))
-    return await run_job(lambda: _json(diff_document(testing.diff(before.machine, after.machine))))
+    return await run_job(request, lambda: _json(diff_document(testing.diff(before.machine, after.machine))))
 
 
 def _fleet(request: Request) -> Fleet:

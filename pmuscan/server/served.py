@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import os
 import time
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from pmuscan.errors import CatalogError, PmuscanError, RootError
 from pmuscan.machine import modeller
@@ -66,7 +67,7 @@ class Served:
         self._rounds_to_full_read = math.inf if is_settled else cost / _READING_SECONDS_A_ROUND
 
     def _good_copy(self, tables: Tables) -> Copy:
-        last = self.state.scan and self.state.scan.copy
+        last = self.state.scan.copy if self.state.scan else None
         copy = self._steady_copy(last, tables)
         if last and copy is not last and (part := copy.part_lost_since(last)):
             raise RootError(part, "it is gone; put it back, or restart the service to do without it")
@@ -74,10 +75,13 @@ class Served:
 
     def _steady_copy(self, previous: Copy | None, tables: Tables) -> Copy:
         """A reading that overlaps a change mixes two states, so one counts only if it repeats the one before."""
-        for _ in range(_READINGS):
+
+        def model(cpu: str, warn: Callable[[str], None]) -> Mapping[str, Any]:
             with LOCK:  # a cpu: root is made from the shared tables
-                root = open_root(self.root, modeller(tables.catalogs))
-            copy = Copy(Hardware(root, self._cpuid))
+                return modeller(tables.catalogs)(cpu, warn)
+
+        for _ in range(_READINGS):
+            copy = Copy(Hardware(open_root(self.root, model), self._cpuid))
             if previous and previous.digest == copy.digest:
                 return previous
             if self._is_one_file():

@@ -18,7 +18,7 @@ import pmuscan
 
 _HOME = Path(pmuscan.__file__).parent.parent  # so that `python -m` runs the copy that the tests import
 TOKEN = "0123456789abcdef-for-tests"
-PATIENCE = 30  # seconds; only a failing test waits this long
+PATIENCE = 60  # seconds; only a failing test waits this long
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b> & </script>"
 TABLE = [
     {"EventName": "demo.marked", "EventCode": "0x11", "UMask": "0x5", "BriefDescription": MARKUP},

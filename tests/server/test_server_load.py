@@ -4,11 +4,14 @@ import asyncio
 import contextlib
 import fnmatch
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from server_support import PATIENCE, eventually, reply_of, serving
 from support import SERVER
 
+from pmuscan.server.errors import RequestError
 from pmuscan.server.worker import run_job
 
 ENCODE = "/v1/machines/local/encode"
@@ -18,6 +21,37 @@ def with_bounds(**values):
     """The command, with smaller bounds than a test could wait for."""
     script = f"from pmuscan.server import bounds; vars(bounds).update({values}); import runpy"
     return [sys.executable, "-c", script + "; runpy.run_module('pmuscan', run_name='__main__')"]
+
+
+class Client:
+    def __init__(self, has_left=False):
+        self.has_left = has_left
+
+    async def is_disconnected(self):
+        return self.has_left
+
+
+def test_the_job_of_a_client_that_left_is_dropped():
+    async def scenario():
+        release, done = threading.Event(), []
+        first = asyncio.create_task(run_job(Client(), release.wait))
+        await asyncio.sleep(0)
+        try:
+            with pytest.raises(RequestError, match="the client has left"):
+                await asyncio.wait_for(run_job(Client(has_left=True), lambda: done.append("left")), PATIENCE)
+            await asyncio.sleep(0)
+        finally:
+            release.set()
+        await asyncio.gather(first, run_job(Client(), lambda: done.append("stayed")))
+        return done
+
+    assert asyncio.run(scenario()) == ["stayed"]
+
+
+def test_a_plan_of_too_many_metrics_is_refused():
+    with serving("--root", SERVER, command=with_bounds(PLAN_METRICS=3)) as service:
+        reply = service.get("/v1/machines/local/plan", metric="std_topdown")
+        assert (reply.status, "4 metrics are past the limit of 3" in reply.json["error"]) == (413, True)
 
 
 def test_concurrent_clients_get_their_own_answers(service):
@@ -36,8 +70,8 @@ def test_long_work_is_stopped():
 
 def test_clients_globs_are_not_kept():
     for _ in range(3):
-        before = asyncio.run(run_job(lambda: fnmatch._compile_pattern.cache_info().currsize))
-        asyncio.run(run_job(lambda: [fnmatch.fnmatchcase("1", f"{number}*") for number in range(600)]))
+        before = asyncio.run(run_job(Client(), lambda: fnmatch._compile_pattern.cache_info().currsize))
+        asyncio.run(run_job(Client(), lambda: [fnmatch.fnmatchcase("1", f"{number}*") for number in range(600)]))
     assert before <= 512
 
 

@@ -5,6 +5,8 @@ import { queryOf } from "./address.js";
 const PATIENCE_MILLISECONDS = 8000;
 const PASSING = ["unreachable", "busy", "stopping", "unauthorized"];
 
+let contact = new AbortController();
+
 export class ApiError extends Error {
   constructor(code, message) {
     super(message);
@@ -21,11 +23,28 @@ export function useToken(token) {
   sessionStorage.setItem("pmuscan-token", token.trim().replace(/[^!-~]/g, "?"));
 }
 
+/**
+ * The list of machines never waits for other work, so its silence means that the service is gone, and ends every open
+ * request. Those have no time limit of their own: a busy service would only be asked the same again. Each panel asks
+ * one thing at a time, which leaves this request one of the six connections that a browser opens.
+ */
+export async function getMachines() {
+  try {
+    return await get("machines", {}, AbortSignal.timeout(PATIENCE_MILLISECONDS));
+  } catch (error) {
+    if (error.code === "unreachable") {
+      contact.abort();
+      contact = new AbortController();
+    }
+    throw error;
+  }
+}
+
 /** `seen` is told the revision of the scan that answered. */
 export async function get(path, parameters = {}, signal = null, seen = null) {
   const token = sessionStorage.getItem("pmuscan-token");
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const signals = [signal, AbortSignal.timeout(PATIENCE_MILLISECONDS)].filter(Boolean);
+  const signals = [signal, contact.signal].filter(Boolean);
   let response, body;
   try {
     response = await fetch(`v1/${path}?${queryOf(parameters)}`, { headers, signal: AbortSignal.any(signals) });
@@ -58,7 +77,8 @@ export class Machine {
 
   async #load() {
     try {
-      [{ pmus: this.pmus }, this.cpus] = await Promise.all([this.ask("pmus"), this.ask("cpus")]);
+      this.cpus = await this.ask("cpus");
+      this.pmus = (await this.ask("pmus")).pmus;
     } catch (error) {
       this.#loading = null;
       throw error;

@@ -65,7 +65,7 @@ function stretch(field, bits, value) {
     return element(isSet ? "span.set" : "span", { "data-bit": bit }, value === null ? "·" : isSet ? "1" : "0");
   };
   // A name that is too long for its bits stands upright.
-  const isNarrow = field && field.term.length > 2.2 * bits.length && bits.length < 4;
+  const isNarrow = field && field.term.length > 1.3 * bits.length && bits.length < 4;
   return element(
     `div.stretch.${kind}`,
     { "--span": bits.length, title: field && `${field.term} ${field.format}`, ...colour(field?.index) },

@@ -31,11 +31,9 @@ export async function pmuDetail(machine, pmu, signal) {
 /** `actions` has open(name), type(text), visit(machine), add(option, name) and toggle(option, name). */
 export async function specDetail(machine, spec, actions, signal) {
   const name = innerName(spec).length <= LONGEST_NAME ? innerName(spec) : "";
-  const [[encoded], explanation, similar] = await Promise.all([
-    machine.ask("encode", { spec }, signal),
-    machine.ask("explain", { name: withoutParameters(spec) }, signal),
-    name ? machine.ask("events", { q: name, deprecated: "1" }, signal) : [],
-  ]);
+  const [encoded] = await machine.ask("encode", { spec }, signal);
+  const explanation = await machine.ask("explain", { name: withoutParameters(spec) }, signal);
+  const similar = name ? await machine.ask("events", { q: name, deprecated: "1" }, signal) : [];
   const { found, outcomes, metrics } = explanation;
   const rows = similar.filter((row) => innerName(row.EventName) === name);
   const title = element("h2.title", {}, spec);
@@ -65,7 +63,7 @@ function eventView(machine, { spec, events }, { reason, support, support_reason,
   const hidden = outcomes.length - MOST_OUTCOMES;
   return [
     element("p.verdict", {}, badge(support), " ", support_reason),
-    element("p.note", {}, reason),
+    reason !== support_reason && element("p.note", {}, reason),
     descriptionsView(own.length ? own : rows),
     usageView("e", spec, actions),
     groupsView(events),
@@ -123,7 +121,8 @@ function metricView(metric, actions) {
     metric.description && element("p.description", {}, metric.description),
     facts([
       ["formula", metric.expr],
-      ["unit", (metric.scale !== 1 || metric.unit) && `× ${metric.scale} ${metric.unit}`],
+      ["scale", metric.scale !== 1 && metric.scale],
+      ["unit", metric.unit],
       ["threshold", metric.threshold],
       ["constraint", metric.constraint],
       ["events", chips(metric.events, actions.open)],

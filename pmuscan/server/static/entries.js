@@ -13,15 +13,13 @@ export async function findEntries(machine, { q, pmu, deprecated }, signal) {
   const ask = (route, parameters) => machine.ask(route, parameters, signal);
   const isWords = text && !isSpec(text);
   const isPmu = namesPmu(machine, text);
-  const [hits, rows, metrics, chosenPmus, ownRows] = await Promise.all([
-    isWords && !GLOB.test(text) ? ask("search", { q: text }) : [],
-    !isSpec(text) || TRACEPOINTS.test(text) ? ask("events", { q: text, pmu, deprecated }) : [],
-    isWords && !pmu ? ask("metrics", { q: text }) : [],
-    pmu && text ? ask("pmus", { pmu }) : null,
-    isPmu ? ask("events", { pmu: text, deprecated }) : [],
-  ]);
+  const hits = isWords && !GLOB.test(text) ? await ask("search", { q: text }) : [];
+  const rows = !isSpec(text) || TRACEPOINTS.test(text) ? await ask("events", { q: text, pmu, deprecated }) : [];
+  if (isPmu) rows.push(...(await ask("events", { pmu: text, deprecated })));
+  const metrics = isWords && !pmu ? await ask("metrics", { q: text }) : [];
+  const chosenPmus = pmu && hits.length > 0 && (await ask("pmus", { pmu }));
   const isWanted = (hit) => !chosenPmus || chosenPmus.pmus.some(({ name }) => hit.pmus.includes(name));
-  const all = [...hits.filter(isWanted).map(hitEntry), ...eventEntries([...rows, ...ownRows]), ...metricEntries(metrics)];
+  const all = [...hits.filter(isWanted).map(hitEntry), ...eventEntries(rows), ...metricEntries(metrics)];
   const alike = groupBy(all, ({ kind, name }) => `${kind} ${name.toLowerCase()}`);
   const found = [...alike.values()].map((same) => Object.assign({}, ...same.toReversed()));
   const isExact = ({ name }) => name.toLowerCase() === text.toLowerCase();

@@ -1,7 +1,7 @@
 // The served machines: the header's list of them, and the banners about the service and the open machine.
 
 import { chosen, completeAddress } from "./address.js";
-import { Machine, get, hasToken, useToken } from "./api.js";
+import { Machine, getMachines, hasToken, useToken } from "./api.js";
 import { counted, element, fill, page } from "./dom.js";
 
 const POLL_MILLISECONDS = 2000;
@@ -44,7 +44,7 @@ export class Fleet {
 
   async #look() {
     try {
-      [this.#summaries, this.#failure] = [await get("machines"), null];
+      [this.#summaries, this.#failure] = [await getMachines(), null];
     } catch (error) {
       this.#failure = error;
     }

@@ -33,7 +33,7 @@ export function likeness(events) {
 }
 
 /** `told` is the reason that already stands above, for the spec as a whole. */
-export function outcomeView(machine, { pmus, event, fields }, name, told) {
+export function outcomeView(machine, { pmus, event, fields, facts: stated }, name, told) {
   const pmu = machine.pmus.find((pmu) => pmu.name === event.pmu);
   // A generic event has a type of its own, and the PMU's formats say nothing about its config.
   const hasFormats = pmu?.type === event.type && !event.bp_type;
@@ -53,6 +53,7 @@ export function outcomeView(machine, { pmus, event, fields }, name, told) {
       ["precise_ip", event.precise_ip || null],
       ["period", event.sample_period || null],
       ["frequency", event.sample_freq || null],
+      ["table", stated.sentences.join("; ")],
       ["table's period", event.default_period],
       ["scale", (event.scale !== 1 || event.unit) && `${event.scale} ${event.unit}`],
     ]),

@@ -1,6 +1,6 @@
 // The collected events and metrics: their groups drawn on the counters, and the commands that count them.
 
-import { colour, copyable, counted, element, warningsView } from "./dom.js";
+import { colour, copyable, counted, element, page, warningsView } from "./dom.js";
 import { groupBy, stem } from "./names.js";
 import { likeness } from "./outcomes.js";
 import { pmuHeading } from "./pmus.js";
@@ -8,7 +8,7 @@ import { shellWord } from "./specs.js";
 
 export function itemsView({ e, M }, actions) {
   const item = (option) => (name) => {
-    const remove = { "aria-label": `Remove ${name}`, click: () => actions.remove(option, name) };
+    const remove = { "aria-label": `Remove ${name}`, click: () => (actions.remove(option, name), page.selection.focus()) };
     return element("span.item", {}, element("code", {}, name), element("button", remove, "×"));
   };
   return [
