@@ -1,7 +1,5 @@
 """Format fields (Documentation/ABI/testing/sysfs-bus-event_source-devices-format)."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Container, Mapping, Sequence

@@ -9,7 +9,7 @@ from pmuscan.abi.cpulist import runs
 
 _LONGEST_LIST = 24  # characters between the braces
 _DIGITS = re.compile(r"([0-9]+)")
-_PRODUCT = re.compile(r"_[a-z][0-9]{1,3}$")  # reads as a hex number, but names a product, as _a72 and _e1 do
+_PRODUCT = r"_[a-z][0-9]{1,3}$"  # reads as a hex number, but names a product, as _a72 and _e1 do
 
 
 def is_instance(name: str, stem: str, *, core: bool = False) -> bool:
@@ -56,7 +56,7 @@ def fold_names(names: Iterable[str]) -> list[str]:
     """Siblings as one name each: uncore_cha_{0..59}, uncore_iio_{0..3,5}."""
     families: dict[str, list[str]] = {}
     for name in names:
-        stem, number = split_instance(name, core=bool(_PRODUCT.search(name)))
+        stem, number = split_instance(name, core=bool(re.search(_PRODUCT, name)))
         families.setdefault(stem if number else name + "/", []).append(number)
     return [_fold(stem.rstrip("/"), numbers) for stem, numbers in families.items()]
 

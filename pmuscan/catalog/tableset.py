@@ -114,8 +114,9 @@ class MappedFolder:
         return [(self.files, path) for path in table_files(self.files, self.folder)]
 
     def choose(self, family: str | None, cpuid: str, warn: Warn) -> Iterator[Choice]:
+        where = self.files.where(self.mapfile)
         for row in self.event_rows:
-            place = f"{self.files.where(self.mapfile)}:{row.line}"
+            place = f"{where}:{row.line}"
             try:
                 if not cpuid_matches(row.pattern, cpuid, family):
                     continue

@@ -23,13 +23,16 @@ def field_of(pmu: Pmu, name: str) -> Format | None:
 
 def unfit_terms(pmu: Pmu, term_lists: Iterable[str]) -> set[str]:
     """Among some events' own terms, such as umask=0x20, those that the PMU has no field for, or none so wide."""
-    terms = [term.partition("=") for term in set(",".join(term_lists).split(","))]
-    fields = {name: field_of(pmu, name) for name in {name for name, _, _ in terms} - {"", "period"}}
-
-    def fits(name: str, value: str) -> bool:
-        field = fields[name]
-        if field is None:
-            return name.startswith("legacy-") and pmu.kind == "core"
-        return value == "?" or (parse_number(value) <= field.maximum if value else field.width == 1)
-
-    return {name + sign + value for name, sign, value in terms if name in fields and not fits(name, value)}
+    unfit = set()
+    largest: dict[str, int] = {}
+    for term in set(",".join(term_lists).split(",")):
+        name, _, value = term.partition("=")
+        if name in ("", "period") or (name.startswith("legacy-") and pmu.kind == "core"):
+            continue
+        if name not in largest:
+            field = field_of(pmu, name)
+            largest[name] = field.maximum if field else -1
+        is_too_wide = largest[name] < (0 if value == "?" else parse_number(value or "1"))
+        if is_too_wide or (not value and largest[name] > 1):  # only a flag may come without a value
+            unfit.add(term)
+    return unfit

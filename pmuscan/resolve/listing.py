@@ -1,7 +1,5 @@
 """The events of a machine, each once with the PMUs that have it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -52,7 +50,7 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool, unsupp
     """Sorted by topic and name, with sysfs events first as in perf. `unsupported` keeps such generic events."""
     found: dict[object, EventInfo] = {}
     evidence = index.evidence
-    for group in index.sibling_groups(pmu for pmu in pmus if pmu.type is not None):
+    for group in index.sibling_groups(pmu for pmu in pmus if pmu.has_type):
         pmu, names = group[0], tuple(pmu.name for pmu in group)
         stem, usual, definitions = pmu.stem, evidence.of_any_table_event(pmu), index.definitions(pmu)
         unfit = unfit_terms(pmu, [definition.terms for definition in definitions])

@@ -1,14 +1,12 @@
 """Whether the kernel counts an event that has a spelling, and how we know. Every command shows these verdicts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmuscan.abi.eventtypes import BREAKPOINT, HARDWARE, HW_CACHE, SOFTWARE, TRACEPOINT
 from pmuscan.abi.terms import term_value
-from pmuscan.resolve import armgenerics, generic
+from pmuscan.resolve import generic
 from pmuscan.resolve.drivers import X86_CORES, driver_of
 from pmuscan.roots.paths import PRESET
 from pmuscan.sysfs.hardware import Hardware
@@ -108,7 +106,7 @@ class Evidence:
         """A machine that does not tell its kernel is taken to have the newest."""
         return (self.hardware.kernel_version or release) < release
 
-    def of_definition(self, pmu: Pmu, definition: Definition) -> Support:
+    def of_definition(self, pmu: Pmu, definition: "Definition") -> Support:
         terms = definition.terms
         if terms.startswith("legacy-"):
             term = terms.partition("=")[0]
@@ -125,7 +123,7 @@ class Evidence:
             return _NAMED
         return self._of_value(pmu, lambda term: term_value(terms, term)) or _TABLED
 
-    def of_attr(self, pmu: Pmu | None, attr: Attr) -> Support:
+    def of_attr(self, pmu: Pmu | None, attr: "Attr") -> Support:
         """For an event that the user gave by number."""
         if attr.type in (SOFTWARE, TRACEPOINT, BREAKPOINT):
             return IN_EVERY_KERNEL
@@ -156,6 +154,8 @@ class Evidence:
 
     def arm_code(self, pmu: Pmu, name: str) -> int | None:
         """The event that an Arm core's driver takes for a generic one, or would take if the core had it."""
+        from pmuscan.resolve import armgenerics
+
         common, own = armgenerics.common_events(pmu.name, name), armgenerics.own_event(pmu.name, name)
         present = next((code for code in common if code in self._values(pmu, "event")), None)
         return present or (own if self.is_proof else None) or next(reversed(common), own)
@@ -218,14 +218,15 @@ class Evidence:
             return doubt
         if name in pmu.event_names:
             return _NAMED
-        lacks = Support(UNSUPPORTED, f"the driver of {pmu.name} has no event for this generic one; {_remedy(pmu)}")
         if driver in X86_CORES:
-            return lacks if number == HARDWARE else _ASK_THE_KERNEL
+            return _lacks(pmu) if number == HARDWARE else _ASK_THE_KERNEL
         if driver not in ("pmuv3", "apple"):
             return _ASK_THE_KERNEL
+        from pmuscan.resolve import armgenerics
+
         common, code = armgenerics.common_events(pmu.name, name), self.arm_code(pmu, name)
         if code is None:
-            return lacks
+            return _lacks(pmu)
         listed = code in self._values(pmu, "event")
         if code in common and not listed:
             needs = " or ".join(common.values())
@@ -234,6 +235,10 @@ class Evidence:
         if (driver == "apple" and not listed and self.is_before((6, 15))) or (code == 0x21 and self.is_before((6, 4))):
             return _ASK_THE_KERNEL
         return Support(SUPPORTED, f"the driver maps it to {common.get(code, f'the event {code:#x}')}")
+
+
+def _lacks(pmu: Pmu) -> Support:
+    return Support(UNSUPPORTED, f"the driver of {pmu.name} has no event for this generic one; {_remedy(pmu)}")
 
 
 def _remedy(pmu: Pmu) -> str:

@@ -1,7 +1,5 @@
 """Which tables and entries are for which PMU, and why. `list`, `explain` and `lint` all ask here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,7 +27,7 @@ class Layer(NamedTuple):
 class Verdict(NamedTuple):
     matched: bool
     unit: UnitVerdict
-    tokens: tuple[TokenVerdict, ...] = ()
+    tokens: tuple["TokenVerdict", ...] = ()
     obstacle: str = ""  # what else keeps the entry from this PMU
 
 
@@ -39,7 +37,7 @@ class Origin(NamedTuple):
 
 
 class Judge:
-    def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: CompatSyntax) -> None:
+    def __init__(self, hardware: Hardware, catalogs: Sequence[Catalog], compat_syntax: "CompatSyntax") -> None:
         self.hardware = hardware
         self.catalogs = catalogs
         self.compat_syntax: CompatSyntax = compat_syntax
@@ -51,7 +49,8 @@ class Judge:
     def cpuids_of(self, pmu: Pmu) -> list[str | None]:
         """The ids that choose a PMU's tables: one, unless an Arm core PMU spans several core types."""
         if pmu not in self._cpuids:
-            self._cpuids[pmu] = [*self.hardware.core_types(pmu)] or [None]
+            types = self.hardware.core_types(pmu) if pmu.kind == "core" else ()
+            self._cpuids[pmu] = [*types] or [self.hardware.cpuid_of(pmu)]
         return self._cpuids[pmu]
 
     def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:

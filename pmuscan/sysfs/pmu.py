@@ -67,6 +67,11 @@ class Pmu:
         """Whether it writes a trace to the AUX buffer, and so is usable with no event: intel_pt//."""
         return self.name in ("intel_pt", "intel_bts", "cs_etm") or self.name.startswith(("arm_spe_", "hisi_ptt"))
 
+    @property
+    def has_type(self) -> bool:
+        """Without reading the file, which a listing would do for hundreds of PMUs."""
+        return "type" in self._files or self.type is not None
+
     @cached_property
     def type(self) -> int | None:
         """None only where the `type` file is missing or malformed."""

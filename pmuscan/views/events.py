@@ -1,16 +1,12 @@
 """The rows of `list`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, TypedDict
+from typing import Annotated, TypedDict
 
 from pmuscan.abi.cpulist import format_cpus
+from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import SUPPORTED, Status
 from pmuscan.views.forms import CpuList, Note, format_scale
-
-if TYPE_CHECKING:
-    from pmuscan.resolve.listing import EventInfo
 
 
 class _Named(TypedDict):

@@ -1,7 +1,5 @@
 """The forms of values that several documents share."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
