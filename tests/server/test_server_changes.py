@@ -1,5 +1,6 @@
 """Machines, snapshots and tables that change under a running service."""
 
+import errno
 import gc
 import itertools
 import shutil
@@ -11,6 +12,7 @@ from support import ARM, DEVICES, HYBRID, VM, run, write_files, write_pmus
 
 import pmuscan
 from pmuscan.fileio.files import DiskFiles
+from pmuscan.roots.root import Root
 from pmuscan.server import bounds
 from pmuscan.server.fleet import Fleet, TableSettings
 from pmuscan.server.served import Served
@@ -229,6 +231,21 @@ def test_a_tracefs_that_cannot_be_read_is_still_named_as_the_cause(tree):
 
 def test_a_cpu_that_the_tables_know_can_be_served():
     assert Watch("cpu:sapphirerapids").rounds().machine.events() == pmuscan.scan("cpu:sapphirerapids").events()
+
+
+def test_the_running_machine_is_served_without_opening_an_event(monkeypatch):
+    def refuse(attr, *where):
+        opened.append(attr)
+        raise PermissionError(errno.EACCES, "not allowed")
+
+    opened, live = [], Root(DiskFiles(str(HYBRID)), "this machine", live=True)
+    monkeypatch.setattr("pmuscan.live.syscall.perf_event_open", refuse)
+    monkeypatch.setattr("pmuscan.server.served.open_root", lambda *named: live)
+    machine = Watch(HYBRID).machine
+    assert machine.events() and machine.explain("cycles").found and machine.plan("cycles", metrics="std.ipc").groups
+    assert opened == []
+    pmuscan.Machine(live, []).events()
+    assert opened, "a command would have asked the kernel"
 
 
 def test_a_yaml_machine_follows_its_base(tmp_path):

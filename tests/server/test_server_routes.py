@@ -1,7 +1,6 @@
 """Each route against its command, byte for byte, and against the OpenAPI document."""
 
 import copy
-import sys
 
 import jsonschema
 import pytest
@@ -145,13 +144,6 @@ def test_a_plan_is_as_the_command(service, roots, table, conforms, query, option
 )
 def test_machines_can_be_chosen_by_a_name_that_they_have(service, name, machines):
     assert [row["name"] for row in service.get("/v1/machines", has=name).json] == machines
-
-
-def test_the_service_opens_no_event():
-    script = "from pmuscan.live import syscall; syscall.perf_event_open = None; import runpy; runpy.run_module"
-    with serving(command=[sys.executable, "-c", script + "('pmuscan', run_name='__main__')"]) as service:
-        for route in ("events", "encode?spec=cycles", "explain?name=cycles", "metrics", "plan?event=cs", "search?q=cs"):
-            assert service.get(f"/v1/machines/local/{route}").status == 200
 
 
 def test_machines_and_health(service, conforms):

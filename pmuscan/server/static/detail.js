@@ -18,7 +18,7 @@ export function welcomeDetail() {
     element("h2", {}, "Choose an event or a metric"),
     element("p", {}, "You get its bits or its formula, and the reason that it matches this machine."),
     element("p", {}, "Type a whole spec, such as cycles:u, to see it encoded, or an absent name to learn why."),
-    element("p", {}, "Add several to the selection to see them on the counters, and copy the command that counts them."),
+    element("p", {}, "Add several to the selection to see them on the counters, and copy the command."),
   );
   return { view, cpuLists: [] };
 }

@@ -8,7 +8,8 @@ import { shellWord } from "./specs.js";
 
 export function itemsView({ e, M }, actions) {
   const item = (option) => (name) => {
-    const remove = { "aria-label": `Remove ${name}`, click: () => (actions.remove(option, name), page.selection.focus()) };
+    const click = () => (actions.remove(option, name), page.selection.focus());
+    const remove = { "aria-label": `Remove ${name}`, click };
     return element("span.item", {}, element("code", {}, name), element("button", remove, "×"));
   };
   return [

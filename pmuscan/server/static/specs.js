@@ -8,8 +8,10 @@ export function isSpec(text) {
 
 /** The name inside a spec of one event, such as cpu/name,cmask=1/u; "" for a list, a group or bare terms. */
 export function innerName(spec) {
-  const found = /^(?:[^\/{,]+\/([\w.\-]+)(?:,[^\/]*)?\/\w*|([\w.\-]+)(?:\/[^\/]*\/\w*|:[ukhpPGHSDIWebRX]+)?)$/.exec(spec);
-  return (found?.[1] ?? found?.[2] ?? /^\w+:\w+$/.exec(spec)?.[0] ?? "").toLowerCase();
+  const onPmu = /^[^\/{,]+\/([\w.\-]+)(?:,[^\/]*)?\/\w*$/;
+  const bare = /^([\w.\-]+)(?:\/[^\/]*\/\w*|:[ukhpPGHSDIWebRX]+)?$/;
+  const tracepoint = /^(\w+:\w+)$/;
+  return (onPmu.exec(spec) ?? bare.exec(spec) ?? tracepoint.exec(spec))?.[1].toLowerCase() ?? "";
 }
 
 /** A listed name such as pmu/name,chip=?/ is no spec until its parameters are filled in. */
