@@ -132,7 +132,7 @@ class Machine:
 
     def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
         """The metrics that can be counted here; with `unavailable`, the others too."""
-        from pmuscan.metrics.listing import list_metrics
+        from pmuscan.metrics.metriclist import list_metrics
 
         return list_metrics(self.metric_index, patterns, unavailable=unavailable)
 
@@ -181,7 +181,7 @@ class Machine:
         duration: float | None = None,
     ) -> list[Report]:
         """Reports from what `perf stat` printed, given as text or as a pathlib.Path: one for each run or interval."""
-        from pmuscan.machine.evaluation import evaluate_output
+        from pmuscan.machine.perfstat import evaluate_output
 
         return list(evaluate_output(self, output, specs, _names(metrics), topdown, tsc_hz=tsc_hz, duration=duration))
 
