@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from pmuscan.lazy import lazy_names
 from pmuscan.version import __version__
+
+TYPE_CHECKING = False  # so that `import pmuscan` does not load typing
 
 if TYPE_CHECKING:
     from pmuscan.abi.attr import Attr

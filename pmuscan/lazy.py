@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 
 def lazy_names(
-    package: dict[str, Any], modules: dict[str, str]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    package: dict[str, object], modules: dict[str, str]
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
     """A package's __getattr__ and __dir__, from its globals and the names that each of its modules gives."""
     homes = {name: module for module, names in modules.items() for name in names.split()}
 
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module '{package['__name__']}' has no attribute '{name}'")
         package[name] = getattr(__import__(f"{package['__name__']}.{homes[name]}", fromlist=[name]), name)

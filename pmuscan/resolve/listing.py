@@ -6,7 +6,6 @@ from typing import NamedTuple
 from pmuscan.abi.terms import parameters
 from pmuscan.catalog.entry import Entry
 from pmuscan.catalog.units import listed_unit
-from pmuscan.resolve import generic
 from pmuscan.resolve.fields import unfit_terms
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.resolve.support import IN_EVERY_KERNEL, UNSUPPORTED, Support
@@ -52,19 +51,14 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool, unsupp
     evidence = index.evidence
     for group in index.sibling_groups(pmu for pmu in pmus if pmu.has_type):
         pmu, names = group[0], tuple(pmu.name for pmu in group)
-        stem, usual, definitions = pmu.stem, evidence.of_any_table_event(pmu), index.definitions(pmu)
-        unfit = unfit_terms(pmu, [definition.terms for definition in definitions])
-        for definition in definitions:
+        stem, usual = pmu.stem, evidence.of_any_table_event(pmu)
+        for definition in _listed(pmu, index.definitions(pmu), deprecated):
             entry, sysfs, scope, cpus = definition
-            if entry and entry.deprecated and not sysfs and not deprecated:
-                continue
-            if unfit and not unfit.isdisjoint(definition.terms.split(",")):
-                continue
             is_usual = entry and scope and not sysfs and not entry.terms.startswith("legacy-")
             support = usual if usual and is_usual else evidence.of_definition(pmu, definition)
-            info = _info(definition, names, pmu, support)
-            if support.status == UNSUPPORTED and info.source == "generic" and not unsupported:
+            if not scope and not sysfs and support.status == UNSUPPORTED and not unsupported:  # a generic event
                 continue
+            info = _info(definition, names, pmu, support)
             # Siblings that differ in something else still share this event.
             home = entry.file if entry else stem
             key = info.name, info.terms, home, scope, sysfs, info.table_unit, info.qualified, support, cpus
@@ -78,12 +72,20 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool, unsupp
     return sorted([*found.values(), *traces], key=_order)
 
 
+def _listed(pmu: Pmu, definitions: list[Definition], deprecated: bool) -> list[Definition]:
+    """Less those that `encode` would refuse."""
+    if not deprecated:
+        definitions = [each for each in definitions if each.sysfs or not (each.entry and each.entry.deprecated)]
+    if unfit := unfit_terms(pmu, [each.entry.terms if each.entry else each.terms for each in definitions]):
+        return [each for each in definitions if unfit.isdisjoint(each.terms.split(","))]
+    return definitions
+
+
 def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, support: Support) -> EventInfo:
-    table, sysfs, scope, cpus = definition
-    entry = table or _NO_ENTRY
-    name, terms, deprecated, table_unit = entry.name, entry.terms, entry.deprecated, ""
-    scale, unit, per_pkg, snapshot = 1.0, "", entry.per_pkg, False
-    if sysfs or entry.scale_unit:
+    entry, sysfs, scope, cpus = definition
+    name, terms, topic, scale_unit, deprecated, per_pkg, qualified, brief, long, _, _ = entry or _NO_ENTRY
+    scale, unit, snapshot, table_unit = 1.0, "", False, ""
+    if sysfs or scale_unit:
         (scale, unit), terms = definition.scale_and_unit, definition.terms
         per_pkg, snapshot = definition.per_pkg, definition.snapshot
     is_core = pmu.kind == "core"
@@ -92,10 +94,10 @@ def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, support: Sup
         table_unit = listed_unit(scope.unit, pmu.name)
     elif sysfs:
         name, deprecated = sysfs.name, False
-    source = "sysfs" if table is None else "generic" if entry.file == generic.SOURCE else "table"
+    source = "table" if scope else "generic" if entry else "sysfs"
     return EventInfo(
-        name, names, terms, entry.topic, entry.description, entry.long_description, scale, unit, per_pkg, snapshot,
-        deprecated, source, entry.qualified and not is_core, table_unit, support, cpus,
+        name, names, terms, topic, brief, long, scale, unit, per_pkg, snapshot, deprecated, source,
+        qualified and not is_core, table_unit, support, cpus,
     )  # fmt: skip
 
 
