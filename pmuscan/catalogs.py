@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from pmuscan.machine import Machine, Path, scan
-from pmuscan.store import changes
+from pmuscan.store import editing
 from pmuscan.store.registry import AddedCatalog, added_catalogs
 from pmuscan.store.sources import UPSTREAM, Progress
 
@@ -30,7 +30,7 @@ def add(
         target = machine or scan(builtin=False, user_catalogs=False)
         return list(filter(None, dict.fromkeys([target.cpuid, *map(target.cpuid_of, target.core_pmus)])))
 
-    return changes.add(os.fspath(source), cpuids, name, ref, progress)
+    return editing.add(os.fspath(source), cpuids, name, ref, progress)
 
 
 def fetch(
@@ -51,4 +51,4 @@ def added() -> list[AddedCatalog]:
 
 
 def remove(name: str) -> None:
-    changes.remove(name)
+    editing.remove(name)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pmuscan.catalog.dialects import Record, records_of, table_document
 from pmuscan.catalog.entry import Contents, CounterCount, Entry, MetricEntry, Scope, split_scale_unit
+from pmuscan.catalog.entryslips import Slip, ignored_field, spelling_slips, value_slips
 from pmuscan.catalog.facts import fact_text_of
 from pmuscan.catalog.fields import (
     CODE_FIELDS,
@@ -26,7 +27,6 @@ from pmuscan.catalog.fields import (
     text,
     usual_name,
 )
-from pmuscan.catalog.slips import Slip, ignored_field, spelling_slips, value_slips
 from pmuscan.catalog.zerocodes import means_event_zero
 from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.fileio.located import line_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_wrapped
 from pmuscan.testing.expectations import label
-from pmuscan.testing.machinenames import fold_machines
+from pmuscan.testing.folding import fold_machines
 from pmuscan.testing.results import CheckReport, CheckResult, results_by_machine
 
 _MARGIN = 5

@@ -7,7 +7,7 @@ from pmuscan.perfdata.branches.counters import BranchCount, split_counters
 from pmuscan.perfdata.branches.stream import BranchEntry, BranchSample, branch_samples
 from pmuscan.perfdata.document import header_document
 from pmuscan.perfdata.errors import PerfDataError
-from pmuscan.perfdata.facts import feature_bytes, spe_record
+from pmuscan.perfdata.featurebytes import feature_bytes, spe_record
 from pmuscan.perfdata.header import Header, read_header
 from pmuscan.perfdata.injection import inject
 from pmuscan.perfdata.layout import Feature

@@ -17,7 +17,7 @@ from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.cpuid import header_cpuid, is_same_cpu
 from pmuscan.perfdata.errors import PerfDataError
-from pmuscan.perfdata.facts import feature_bytes
+from pmuscan.perfdata.featurebytes import feature_bytes
 from pmuscan.perfdata.inputs import CHUNK_BYTES, Source
 from pmuscan.perfdata.layout import SECTION_BYTES, Feature, pack
 from pmuscan.perfdata.recording import Recording, open_recording

@@ -10,7 +10,7 @@ from pmuscan.abi.attr import SAMPLE_TID, SOFTWARE, Attr
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.document import header_document
-from pmuscan.perfdata.facts import feature_bytes, spe_record
+from pmuscan.perfdata.featurebytes import feature_bytes, spe_record
 from pmuscan.perfdata.header import read_header
 from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack
 from pmuscan.sysfs.hardware import Scanned

@@ -14,9 +14,9 @@ from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.schema import Value
 from pmuscan.roots import cpufiles
 from pmuscan.roots.capture import Contents
+from pmuscan.roots.machineslips import cpu_list, near_hint, warn_if_blank, warn_of_commas, warn_of_unknown_cpus
 from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, MIDR, SYSCTL, TRACEFS, path_problem
 from pmuscan.roots.pmufiles import apply_pmus
-from pmuscan.roots.slips import cpu_list, near_hint, warn_if_blank, warn_of_commas, warn_of_unknown_cpus
 
 FORMAT = 1
 KEYS = (

@@ -11,7 +11,7 @@ from pmuscan.abi.formats import parse_format
 from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_scale, term_names
 from pmuscan.fileio.files import is_safe_path
 from pmuscan.fileio.schema import Value
-from pmuscan.roots.slips import cpu_list, near_hint, warn_if_blank, warn_of_commas
+from pmuscan.roots.machineslips import cpu_list, near_hint, warn_if_blank, warn_of_commas
 
 KEYS = ("type", "cpus", "cpumask", "alias", "identifier", "caps", "formats", "events")
 _FOLDERS = {"caps": "caps/", "formats": "format/", "events": "events/"}

@@ -12,9 +12,9 @@ from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.schema import Value
 from pmuscan.roots.capture import Contents
 from pmuscan.roots.cpufiles import present_cpus
+from pmuscan.roots.machineslips import cpu_list, near_hint, warn_if_blank, warn_of_unknown_cpus
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
 from pmuscan.roots.pmufields import KEYS, PmuFiles, apply_changes, check_name, read_changes
-from pmuscan.roots.slips import cpu_list, near_hint, warn_if_blank, warn_of_unknown_cpus
 
 _USUAL_TYPES = FIXED_TYPES | {"cpu": 4, "cpu_core": 4}
 _FIRST_DYNAMIC_TYPE = 10

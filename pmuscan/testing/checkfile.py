@@ -15,8 +15,8 @@ from pmuscan.machine import Machine, Path, modeller, open_catalogs
 from pmuscan.roots.root import Root, RootSource, open_root
 from pmuscan.roots.stored import relative_to
 from pmuscan.testing.expectations import KEYS, Expectation, read_expectations
+from pmuscan.testing.folding import fold_machines
 from pmuscan.testing.machinelist import read_machines, select_machines
-from pmuscan.testing.machinenames import fold_machines
 from pmuscan.testing.results import CheckReport, CheckResult
 
 FORMAT = 1

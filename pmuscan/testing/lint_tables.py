@@ -11,9 +11,9 @@ from pmuscan.catalog.builtin import builtin_standard
 from pmuscan.catalog.compat import compat_tokens, judge_compat
 from pmuscan.catalog.dialects import Record, records_of, table_document
 from pmuscan.catalog.entry import Scope
+from pmuscan.catalog.entryslips import Slip, spelling_slips
 from pmuscan.catalog.fields import ENCODING_FIELDS, FieldError, Fields, canonical, value_of
 from pmuscan.catalog.patterns import glob_to_regex
-from pmuscan.catalog.slips import Slip, spelling_slips
 from pmuscan.catalog.table import Source, Table, read_source
 from pmuscan.catalog.tablefile import Read, Standard, entry_label, field_line, read_record, standard_entries
 from pmuscan.catalog.units import unit_stem

@@ -14,7 +14,7 @@ from support import ARM, HYBRID, PROJECT, SERVER, configs, event, run, write_fil
 
 import pmuscan
 from pmuscan import catalogs
-from pmuscan.store import changes, store_folder
+from pmuscan.store import editing, store_folder
 
 ARCH = "tools/perf/pmu-events/arch"
 LINUX = {
@@ -164,7 +164,7 @@ def test_a_failed_or_interrupted_add_leaves_the_old_state(tmp_path, monkeypatch)
     def interrupt(*args, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(changes, "atomic_file", interrupt)
+    monkeypatch.setattr(editing, "atomic_file", interrupt)
     assert run("catalog", "add", checkout).status == 130
     assert stored() == before and has_mine()
 
