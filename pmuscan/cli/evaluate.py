@@ -10,10 +10,10 @@ from typing import cast
 
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.parsers import Parser
-from pmuscan.cli.reports import ReportPrinter, add_report_options
+from pmuscan.cli.report_printer import ReportPrinter, add_report_options
 from pmuscan.cli.selection import add_selection_options
 from pmuscan.cli.streams import reader_left
-from pmuscan.machine.evaluation import evaluate_output
+from pmuscan.machine.perfstat import evaluate_output
 
 
 def configure(parser: Parser) -> None:

@@ -20,5 +20,7 @@ def add_selection_options(parser: argparse.ArgumentParser) -> None:
 
 def _level(text: str) -> int:
     if not text.isdecimal() or not int(text[:9]):
-        raise argparse.ArgumentTypeError(f"a level is a number from 1 up, not '{text}'; put -- before a command")
+        raise argparse.ArgumentTypeError(
+            f"a level is a number from 1 up, not '{text}'; put -- before a command or file"
+        )
     return int(text[:9])

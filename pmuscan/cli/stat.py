@@ -14,12 +14,12 @@ from pmuscan import limits
 from pmuscan.cli.options import add_machine_options, open_machine, protect_inputs
 from pmuscan.cli.output import error
 from pmuscan.cli.parsers import Parser
-from pmuscan.cli.reports import ReportPrinter, add_report_options, check_report_options
+from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options
 from pmuscan.cli.selection import add_selection_options
 from pmuscan.cli.streams import reader_left
 from pmuscan.errors import SpecError
 from pmuscan.live.workload import CommandError
-from pmuscan.machine.questions import Question
+from pmuscan.machine.countrequest import CountRequest
 from pmuscan.machine.runs import Runs, Timing
 
 
@@ -83,9 +83,11 @@ def run(args: argparse.Namespace) -> int:
     cpus = ",".join(args.cpu) if args.cpu else None
     if cpus is None and (args.all_cpus or not (command or args.pid or args.tid)):
         cpus = "all"
-    question = Question(args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live)
+    request = CountRequest(
+        args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live
+    )
     try:
-        runs = Runs(machine, question, command, Timing(args.interval_print, args.repeat, args.no_multiplex))
+        runs = Runs(machine, request, command, Timing(args.interval_print, args.repeat, args.no_multiplex))
         with _output(args.output) as stream, contextlib.closing(runs.reports()) as reports:
             printer = ReportPrinter(args, stream)
             printer.warn(runs.warnings)

@@ -13,19 +13,17 @@ _BAR = 25  # columns for 100%
 _OVER = "over threshold"
 
 
-def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> list[MetricValue]:
-    """Gives back the rows that are in no tree."""
+def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> None:
     for number, tree in enumerate(trees_of(metrics)):
         if number:
             emit(stream=stream)
         _print_tree(tree, stream)
-    return [metric for metric in metrics if metric.level is None]
 
 
 def _print_tree(tree: Tree, stream: TextIO) -> None:
     rows = list(_rows(tree.branches, 1))
     width = max(len(label) for label, _ in rows)
-    room = terminal_width() - width - len(" 100.0%  ")
+    room = terminal_width(stream) - width - len(" 100.0%  ")
     bar_width = max(min(_BAR, room - len(_OVER) - 2), 5)
     emit((BOLD, f"Top-down on {tree.pmu}" + (f", {tree.place}" if tree.place else "")), stream=stream)
     for label, branch in rows:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.groups import (
+from pmuscan.live.kernelgroups import (
     ANY,
     KernelGroup,
     MemberRefused,

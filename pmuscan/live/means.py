@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pmuscan.live.groups import Spot
+from pmuscan.live.kernelgroups import Spot
 from pmuscan.live.meter import Seconds, Tally
 from pmuscan.metrics.report import Reading
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.live import syscall
 from pmuscan.live.counters import Counters
-from pmuscan.live.groups import KernelGroup, Sample, Spot, dummy_event
-from pmuscan.live.places import Per, die_of, place_names
+from pmuscan.live.kernelgroups import KernelGroup, Sample, Spot, dummy_event
 from pmuscan.live.scaling import Cpus, Part, idle_reason, part_of, readings_of, share_on, while_on
 from pmuscan.live.targets import Target
+from pmuscan.live.topology import Per, die_of, place_names
 from pmuscan.live.trial import Trial
 from pmuscan.metrics.report import Reading
 from pmuscan.sysfs.hardware import Hardware

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.groups import (
+from pmuscan.live.kernelgroups import (
     ANY,
     KernelGroup,
     MemberRefused,

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pmuscan.errors import CountError
 from pmuscan.live.meter import Meter
-from pmuscan.live.places import Per
-from pmuscan.machine.questions import Question, target_of
+from pmuscan.live.topology import Per
+from pmuscan.machine.countrequest import CountRequest, target_of
 from pmuscan.machine.reporter import Reporter
 from pmuscan.machine.schedule import schedule_for
 from pmuscan.metrics.report import Report
@@ -28,16 +28,16 @@ _EMPTY_BLOCKS = 9  # the first few are slower, until Python has adapted their co
 class Counter:
     """Counts only inside `with counter:`, or in a function that it decorates. The blocks' counts add up."""
 
-    def __init__(self, machine: Machine, question: Question) -> None:
-        target = target_of(machine, question)
-        schedule = schedule_for(machine, question, target.cpus, exact=False)
+    def __init__(self, machine: Machine, request: CountRequest) -> None:
+        target = target_of(machine, request)
+        schedule = schedule_for(machine, request, target.cpus, exact=False)
         self._reporter = Reporter(machine, schedule)
         self._meter = Meter(machine.hardware, schedule.layouts[0], target)
         self._counters = self._meter.counters
         self._close = weakref.finalize(self, self._counters.close)
         self._start = self._last_interval = self._meter.zero
         self._depth = 0
-        others = () if question.has_target else threading.enumerate()
+        others = () if request.has_target else threading.enumerate()
         self._uncounted = weakref.WeakSet(thread for thread in others if thread is not threading.current_thread())
 
     def __enter__(self) -> Counter:
@@ -123,4 +123,4 @@ def open_counter(
     per: Per | None,
     assume_live: bool,
 ) -> Counter:
-    return Counter(machine, Question(specs, metrics, topdown, list(pids), list(tids), cpus, per, assume_live))
+    return Counter(machine, CountRequest(specs, metrics, topdown, list(pids), list(tids), cpus, per, assume_live))

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.errors import PmuscanError, SpecError
-from pmuscan.plan.banks import Banks, Fit
+from pmuscan.plan.bankset import Banks, Fit
 from pmuscan.spec.event import Event
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
-    from pmuscan.metrics.choice import ChosenMetric, Target
+    from pmuscan.metrics.choice import ChosenMetric
+    from pmuscan.metrics.literals import Target
     from pmuscan.plan.plans import Plan
 
 
@@ -26,6 +27,18 @@ class Selection(NamedTuple):
     clocks: tuple[str, ...] = ()  # duration_time and its like, where the specs name them
 
 
+def encode_spec(machine: Machine, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
+    """Its events, and its times such as duration_time, each with its column."""
+    if not isinstance(spec, str):  # a list, most likely, as `metrics` takes one
+        raise TypeError(f"each spec is a str and an argument of its own, not a {type(spec).__name__}")
+    try:
+        return machine.encoder.encode_with_tools(spec)
+    except SpecError as error:
+        from pmuscan.search.hints import with_metric_hint
+
+        raise with_metric_hint(error, machine.metric_index) from None
+
+
 def select(
     machine: Machine,
     specs: Sequence[str] = (),
@@ -34,17 +47,13 @@ def select(
     target: Target | None = None,
 ) -> Selection:
     """`target` is what the metrics will count, by default the whole machine. Raises SpecError and PmuscanError."""
-    try:
-        encoded = [machine.encoder.encode_with_tools(spec) for spec in specs]
-    except SpecError as error:
-        from pmuscan.search.hints import with_metric_hint
-
-        raise with_metric_hint(error, machine.metric_index) from None
+    encoded = [encode_spec(machine, spec) for spec in specs]
     clocks = tuple(name for _, tools in encoded for _, name in tools)
     selection = Selection(tuple(specs), tuple(tuple(events) for events, _ in encoded), topdown=topdown, clocks=clocks)
     if not metrics and topdown is None:
         return selection
-    from pmuscan.metrics.choice import SYSTEM_WIDE, choose
+    from pmuscan.metrics.choice import choose
+    from pmuscan.metrics.literals import SYSTEM_WIDE
 
     choice = choose(machine.metric_index, metrics, topdown, target or SYSTEM_WIDE)
     return selection._replace(metrics=choice.metrics, warnings=choice.warnings)

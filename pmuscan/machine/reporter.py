@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pmuscan.live.meter import Tally
-from pmuscan.live.places import place_names
+from pmuscan.live.topology import place_names
 from pmuscan.machine.schedule import Row, Schedule
 from pmuscan.metrics.report import Count, Measurement, MetricValue, Place, Reading, Report, count_of
 

@@ -13,7 +13,7 @@ from pmuscan.live import syscall
 from pmuscan.live.means import joined, mean_of
 from pmuscan.live.meter import Layout, Meter, Tally
 from pmuscan.live.workload import Workload
-from pmuscan.machine.questions import Question, target_of
+from pmuscan.machine.countrequest import CountRequest, target_of
 from pmuscan.machine.reporter import Reporter
 from pmuscan.machine.schedule import schedule_for
 from pmuscan.metrics.report import Report
@@ -33,13 +33,13 @@ class Timing(NamedTuple):
 class Runs:
     """Whatever cannot be counted is refused when this is made, or else before the command is released."""
 
-    def __init__(self, machine: Machine, question: Question, command: Sequence[str], timing: Timing) -> None:
+    def __init__(self, machine: Machine, request: CountRequest, command: Sequence[str], timing: Timing) -> None:
         _check(timing, command)
         self._hardware, self._command, self._timing = machine.hardware, command, timing
         self._file_limits = syscall.kernel.file_limits()
-        self._target = target_of(machine, question)
-        self._counts_command = bool(command) and not question.has_target
-        self._schedule = schedule_for(machine, question, self._target.cpus, exact=timing.exact)
+        self._target = target_of(machine, request)
+        self._counts_command = bool(command) and not request.has_target
+        self._schedule = schedule_for(machine, request, self._target.cpus, exact=timing.exact)
         self._reporter = Reporter(machine, self._schedule)
         self._was_interrupted = False
         self.warnings = self._schedule.warnings

@@ -1,4 +1,4 @@
-"""From a question to the groups that this kernel will run. The planner proposes, and the kernel decides."""
+"""From a request to the groups that this kernel will run. The planner proposes, and the kernel decides."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.errors import CountError
-from pmuscan.live.groups import KernelGroup, Spot, placed
+from pmuscan.live.kernelgroups import KernelGroup, Spot, placed
 from pmuscan.live.meter import Layout, needs_clocks
 from pmuscan.live.refusals import of_event
 from pmuscan.live.trial import Fitting, Trial
+from pmuscan.machine.countrequest import CountRequest
 from pmuscan.machine.planning import Selection, plan_selection
-from pmuscan.machine.questions import Question
 from pmuscan.machine.subjects import Named, subject_of, with_modifiers
-from pmuscan.plan.banks import group_label
+from pmuscan.plan.bankset import group_label
 from pmuscan.plan.plans import Plan
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
@@ -47,14 +47,14 @@ class _Tried(NamedTuple):
     fittings: list[Fitting]  # of each planned group
 
 
-def schedule_for(machine: Machine, question: Question, cpus: tuple[int, ...] | None, *, exact: bool) -> Schedule:
+def schedule_for(machine: Machine, request: CountRequest, cpus: tuple[int, ...] | None, *, exact: bool) -> Schedule:
     """`cpus` is None for tasks. With `exact`, no run multiplexes. Raises CountError where counting is of no use."""
     hardware = machine.hardware
 
     def refusal(event: Event) -> CountError | None:
         return next(iter(Trial(hardware, ()).fit(placed(hardware, [event], 0, cpus)).refused.values()), None)
 
-    selection, named = subject_of(machine, question, cpus, refusal)
+    selection, named = subject_of(machine, request, cpus, refusal)
     plan, trial, fittings = tried = _best_tried(machine, selection, cpus)
     groups = [part._replace(number=at) for at, part in enumerate(p for fitting in fittings for p in fitting.parts)]
     refused = {spot: error for fitting in fittings for spot, error in fitting.refused.items()}
@@ -73,7 +73,7 @@ def schedule_for(machine: Machine, question: Question, cpus: tuple[int, ...] | N
     layouts = []
     for run in range(1 + max((group.run for group in groups), default=0)):
         own = [group for group in groups if group.run == run]
-        layouts.append(Layout(own, needs_clocks(hardware, own, trial), question.per, bool(times - {"duration_time"})))
+        layouts.append(Layout(own, needs_clocks(hardware, own, trial), request.per, bool(times - {"duration_time"})))
     causes = {(at, member): (plan.groups[at].events[member], error.cause) for (at, member), error in refused.items()}
     return Schedule(layouts, rows, selection.metrics, causes, cpus, tuple(dict.fromkeys(warnings)))
 

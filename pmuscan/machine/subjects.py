@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.errors import CountError, SpecError
 from pmuscan.live.refusals import of_event
-from pmuscan.machine.planning import Selection, select
-from pmuscan.machine.questions import Question
+from pmuscan.machine.countrequest import CountRequest
+from pmuscan.machine.planning import Selection, encode_spec, select
 from pmuscan.metrics.literals import target_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
@@ -37,12 +37,12 @@ class Subject(NamedTuple):
 
 
 def subject_of(
-    machine: Machine, question: Question, cpus: tuple[int, ...] | None, refusal: Callable[[Event], CountError | None]
+    machine: Machine, request: CountRequest, cpus: tuple[int, ...] | None, refusal: Callable[[Event], CountError | None]
 ) -> Subject:
     """`refusal` asks the kernel, which decides among the defaults."""
-    if question.specs or question.metrics or question.topdown is not None:
-        selection = select(machine, (), question.metrics, question.topdown, target_of(machine.hardware, cpus))
-        return with_specs(machine, selection, question.specs)
+    if request.specs or request.metrics or request.topdown is not None:
+        selection = select(machine, (), request.metrics, request.topdown, target_of(machine.hardware, cpus))
+        return with_specs(machine, selection, request.specs)
     software = ("task-clock" if cpus is None else "cpu-clock", *_SOFTWARE)
     if not machine.hardware.core_pmus:
         warning = f"only software events are counted: {_why_no_core_pmu(machine)}; `pmuscan doctor` has remedies"
@@ -79,7 +79,7 @@ def with_specs(machine: Machine, selection: Selection, specs: Sequence[str]) -> 
 
 def _encode(machine: Machine, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
     try:
-        return machine.encoder.encode_with_tools(spec)
+        return encode_spec(machine, spec)
     except SpecError as error:
         if error.kind not in ("no-core-pmu", "no-tracefs"):
             raise

@@ -13,12 +13,10 @@ from pmuscan.errors import PmuscanError, did_you_mean, near_names
 from pmuscan.metrics.bindings import Metrics, groups_of
 from pmuscan.metrics.formulas import Key, Needs, with_parameter
 from pmuscan.metrics.levels import Position, topdown_positions
-from pmuscan.metrics.literals import SYSTEM_WIDE, TASK, TSC, Target, target_of
+from pmuscan.metrics.literals import SYSTEM_WIDE, TSC, Target
 from pmuscan.metrics.tallies import identity_of
 from pmuscan.metrics.wording import HOW_TO_ADD, some_of
 from pmuscan.spec.event import Event
-
-__all__ = ["SYSTEM_WIDE", "TASK", "Choice", "ChosenMetric", "Target", "choose", "target_of"]
 
 TSC_EVENT = "msr/tsc/"
 
@@ -119,8 +117,17 @@ def _lookup(index: Metrics, name: str) -> tuple[list[Key], list[Key]]:
         elif wanted in groups or (is_glob(wanted) and any(fnmatchcase(one, wanted) for one in (key[0], *groups))):
             members.append(key)
     if not named and not members:
-        known = [word for entry in index.entries.values() for word in (entry.name, *groups_of(entry))]
-        near = did_you_mean(near_names(name, known) or [word for word in known if word.lower() == f"std.{wanted}"][:1])
-        hint = "" if near or index.has_vendor_metrics() else f"; {HOW_TO_ADD}"
-        raise PmuscanError(f"no metric or metric group '{name[:200]}' on this machine{near}{hint}")
+        raise PmuscanError(f"no metric or metric group '{name[:200]}' on this machine{_hint(index, name)}")
     return named, members
+
+
+def _hint(index: Metrics, name: str) -> str:
+    known = [word for entry in index.entries.values() for word in (entry.name, *groups_of(entry))]
+    if standard := [word for word in known if word.lower() == f"std.{name.lower()}"]:
+        return did_you_mean(standard[:1])
+    if index.formulas.events_of(name):
+        return "; it is an event, which -e takes"
+    near = did_you_mean(near_names(name, known))
+    if index.has_vendor_metrics() or name.lower().startswith("std"):
+        return near
+    return f"{near} {HOW_TO_ADD}" if near else f"; {HOW_TO_ADD}"

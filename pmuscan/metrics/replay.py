@@ -10,10 +10,10 @@ from typing import NamedTuple
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric, bind, choose, without_twins
 from pmuscan.metrics.formulas import CLOCKS
-from pmuscan.metrics.inputs import Operands, seconds_of
 from pmuscan.metrics.levels import Position
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Target, target_of
 from pmuscan.metrics.matching import Matched, Matcher
+from pmuscan.metrics.operands import Operands, seconds_of
 from pmuscan.metrics.printouts import Printout
 from pmuscan.metrics.report import Count, Measurement, Reading, Report, count_of
 from pmuscan.metrics.tallies import Identity, identity_of, tallies_of

@@ -39,7 +39,7 @@ class Sum(NamedTuple):
     lack: str = ""
 
 
-class Tally:
+class PlaceTally:
     def __init__(self, place: Place) -> None:
         self.place = place
         self.anywhere: Collection[Identity] = ()  # what any place of the measurement has
@@ -93,8 +93,8 @@ class Tally:
         return Sum(tuple(readings))
 
 
-def tallies_of(measurement: Measurement) -> list[Tally]:
-    tallies = [Tally(place) for place in measurement.places]
+def tallies_of(measurement: Measurement) -> list[PlaceTally]:
+    tallies = [PlaceTally(place) for place in measurement.places]
     anywhere = {identity for tally in tallies for identity in tally.candidates}
     for tally in tallies:
         tally.anywhere = anywhere

@@ -11,9 +11,9 @@ from pmuscan.metrics.choice import ChosenMetric, Variant
 from pmuscan.metrics.evaluation import Value
 from pmuscan.metrics.expressions import ExpressionError
 from pmuscan.metrics.formulas import Evaluation, Key
-from pmuscan.metrics.inputs import Inputs, Operands
+from pmuscan.metrics.operands import Inputs, Operands
 from pmuscan.metrics.report import Measurement, MetricValue, Reading
-from pmuscan.metrics.tallies import Identity, Tally, tallies_of
+from pmuscan.metrics.tallies import Identity, PlaceTally, tallies_of
 from pmuscan.metrics.wording import some_of
 from pmuscan.resolve.support import UNSUPPORTED
 
@@ -66,7 +66,9 @@ class Calculator:
                     noted.setdefault(warning, []).append(metric.name)
         return rows, [warning.format(some_of(names)) for warning, names in noted.items()]
 
-    def _results(self, measurement: Measurement, tally: Tally, latencies: Mapping[Identity, float]) -> list[_Result]:
+    def _results(
+        self, measurement: Measurement, tally: PlaceTally, latencies: Mapping[Identity, float]
+    ) -> list[_Result]:
         shared: dict[object, tuple[Inputs, Evaluation]] = {}
         results = []
         for metric in self._metrics:
@@ -81,7 +83,7 @@ class Calculator:
             results.append(_Result(metric, inputs, _value(evaluation, metric)))
         return results
 
-    def _applies(self, metric: ChosenMetric, identities: list[Identity], tally: Tally) -> bool:
+    def _applies(self, metric: ChosenMetric, identities: list[Identity], tally: PlaceTally) -> bool:
         """A core type's metric has no row for the other type's CPUs, nor an uncore one for a CPU that reads none."""
         cores = {pmu.name: pmu for pmu in self._index.hardware.core_pmus}
         if metric.pmu in cores and len(cores) > 1 and tally.excludes(cores[metric.pmu].cpus):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
 from pmuscan.plan.bank import Conditions
-from pmuscan.plan.banks import Banks, group_label
+from pmuscan.plan.bankset import Banks, group_label
 from pmuscan.plan.packing import Packer, members
 from pmuscan.plan.perfline import perf_arguments
 from pmuscan.plan.plans import EventKey, Need, Plan, PlannedGroup, Spot, event_key

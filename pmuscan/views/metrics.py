@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypedDict, cast
 
 from pmuscan.metrics.bindings import Metric
-from pmuscan.metrics.listing import metric_groups
+from pmuscan.metrics.metriclist import metric_groups
 from pmuscan.resolve.support import Status
 
 

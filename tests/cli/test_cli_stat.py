@@ -211,3 +211,25 @@ def test_a_full_disk_is_named():
 def test_json_on_stderr_is_alone_there():
     result = ScriptedKernel(VM).stat("--json")
     assert not result.out and "hypervisor" in json.loads(result.err)["warnings"][0]
+
+
+def test_what_is_only_for_sampling_is_not_opened():
+    kernel = ScriptedKernel(INTEL)
+    kernel.values("-e", "{cycles/period=1000/,instructions/freq=99/}:S,branches/period=5000/p")
+    attrs = [event.attr for event in kernel.log if event.task == CHILD]
+    assert [(a.sample_type, a.freq, a.sample_period) for a in attrs] == [(0, False, 0), (0, False, 0), (0, False, 5000)]
+
+
+@pytest.mark.parametrize(
+    ("args", "hint"),
+    [
+        (("-e", "std.ipc"), "std.ipc is a metric, not an event"),
+        (("-M", "cycles"), "it is an event, which -e takes"),
+        (("-M", "ipc"), "did you mean std.ipc?"),
+        (("-M", "TopdownL1"), "pmuscan catalog fetch"),
+        (("-A",), "add -a or -C"),
+    ],
+)
+def test_a_mistaken_choice_gets_a_hint(args, hint):
+    result = ScriptedKernel(INTEL).stat(*args)
+    assert result.status == 2 and hint in result.err

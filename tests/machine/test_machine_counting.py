@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 from scripted_kernel import ScriptedKernel
 
-from pmuscan import CountError
+from pmuscan import CountError, scan
 from pmuscan.live import syscall
 
 
@@ -141,3 +141,11 @@ def test_refusals_carry_their_errno_and_remedy(kernel):
     assert raised.value.errno == "EACCES" and "CAP_PERFMON" in raised.value.remedy
     with pytest.raises(CountError, match="only on the running machine"):
         kernel.machine.count("cycles")
+
+
+def test_a_list_of_specs_and_bytes_from_perf_are_named_as_the_mistake():
+    machine = scan("cpu:skylake")
+    with pytest.raises(TypeError, match="an argument of its own, not a list"):
+        machine.plan(["cycles", "instructions"])
+    with pytest.raises(TypeError, match=r"a str or a pathlib\.Path, not as a bytes"):
+        machine.evaluate(b"100,,cycles,1,100.00\n")

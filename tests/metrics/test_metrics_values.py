@@ -4,7 +4,8 @@ import pytest
 from support import HYBRID, PROJECT, SERVER, event, run, with_table, write_files
 
 import pmuscan
-from pmuscan.metrics.choice import SYSTEM_WIDE, TASK, choose, target_of
+from pmuscan.metrics.choice import choose
+from pmuscan.metrics.literals import SYSTEM_WIDE, TASK, target_of
 from pmuscan.metrics.report import Measurement, Place, Reading
 from pmuscan.metrics.values import Calculator
 

@@ -2,11 +2,13 @@
 
 import json
 import runpy
+import shutil
 
 import pytest
 from support import PROJECT, run
 
 import pmuscan
+import pmuscan.testing
 
 LEVEL_1 = ("frontend_bound", "bad_speculation", "backend_bound", "retiring")
 SHARES = {"topdown-fe-bound": 200, "topdown-bad-spec": 100, "topdown-be-bound": 300, "topdown-retiring": 400}
@@ -118,3 +120,16 @@ def test_a_catalog_can_replace_one_and_no_builtin_drops_them(tmp_path):
 def test_the_table_in_the_docs_is_current():
     tool = runpy.run_path(str(PROJECT / "tools" / "std_table.py"))
     assert tool["current_page"]() == tool["PAGE"].read_text(), "run tools/std_table.py"
+
+
+def test_each_file_is_a_table_that_lints_clean(tmp_path):
+    folder = PROJECT / "pmuscan" / "catalog" / "std"
+    files = [path for path in folder.glob("*.yaml") if path.name != "definitions.yaml"]
+    shutil.copy(folder / "definitions.yaml", tmp_path)
+    for path in files:
+        (tmp_path / path.stem).mkdir()
+        shutil.copy(path, tmp_path / path.stem)
+    rows = (f"GenuineIntel-6-{0x10 + number:X},v1,{path.stem},core\n" for number, path in enumerate(files))
+    (tmp_path / "mapfile.csv").write_text("Family-model,Version,Filename,EventType\n" + "".join(rows))
+    problems = pmuscan.testing.lint(tmp_path, ignore=["unknown-event"])  # the events are in the built-in tables
+    assert files and not [problem for problem in problems if not problem.file.endswith("definitions.yaml")]

@@ -4,7 +4,7 @@
 - MetricName: std.ipc
   BriefDescription: Instructions completed per clock cycle (IPC)
   MetricGroup: std;std_default
-  ScaleUnit: 1per_cycle
+  ScaleUnit: 1per cycle
 - MetricName: std.clock_rate
   BriefDescription: >-
     Clock frequency: cycles per second of CPU time, to which an idle CPU adds time but no cycles
@@ -17,27 +17,27 @@
 - MetricName: std.l1d_mpki
   BriefDescription: Level 1 data cache misses per thousand instructions
   MetricGroup: std
-  ScaleUnit: 1e3per_1k_instr
+  ScaleUnit: 1e3per 1k instr
 - MetricName: std.l1i_mpki
   BriefDescription: Level 1 instruction cache misses per thousand instructions
   MetricGroup: std
-  ScaleUnit: 1e3per_1k_instr
+  ScaleUnit: 1e3per 1k instr
 - MetricName: std.l2_mpki
   BriefDescription: Level 2 cache misses per thousand instructions
   MetricGroup: std
-  ScaleUnit: 1e3per_1k_instr
+  ScaleUnit: 1e3per 1k instr
 - MetricName: std.llc_mpki
   BriefDescription: Last-level cache misses per thousand instructions
   MetricGroup: std
-  ScaleUnit: 1e3per_1k_instr
+  ScaleUnit: 1e3per 1k instr
 - MetricName: std.dtlb_mpki
   BriefDescription: Data TLB misses that needed a page walk, per thousand instructions
   MetricGroup: std
-  ScaleUnit: 1e3per_1k_instr
+  ScaleUnit: 1e3per 1k instr
 - MetricName: std.itlb_mpki
   BriefDescription: Instruction TLB misses that needed a page walk, per thousand instructions
   MetricGroup: std
-  ScaleUnit: 1e3per_1k_instr
+  ScaleUnit: 1e3per 1k instr
 - MetricName: std.frontend_bound
   BriefDescription: Share of pipeline slots left empty because fetch and decode supplied no work
   MetricGroup: std;std_topdown

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmuscan.abi.attr import SOFTWARE, Attr
+from pmuscan.abi.attr import BREAKPOINT, SOFTWARE, Attr
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.places import readers_for
+from pmuscan.live.topology import readers_for
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
@@ -49,11 +49,20 @@ class KernelGroup(NamedTuple):
 
     def attrs(self, *, at_exec: bool, witness: bool = False) -> list[bytes]:
         """Only the leader is disabled: the kernel passes over a disabled member."""
-        attrs = [_user_mode(event.attr) if self.is_narrowed(event) else event.attr for event in self.events]
+        attrs = [_user_mode(_counting(event)) if self.is_narrowed(event) else _counting(event) for event in self.events]
         if witness:
             attrs.append(dummy_event().attr)
         shared = [attr._replace(read_format=_READ_FORMAT, inherit=self.follows_tasks) for attr in attrs]
         return [bytes(shared[0]._replace(disabled=True, enable_on_exec=at_exec)), *map(bytes, shared[1:])]
+
+
+def _counting(event: Event) -> Attr:
+    """Nobody reads the samples, and the kernel stops counting an event whose interrupts come too fast."""
+    attr = event.attr._replace(sample_type=0, branch_sample_type=0, aux_output=False)
+    is_plain = attr.type <= BREAKPOINT or (event.pmu is not None and event.pmu.kind == "core")
+    if attr.precise_ip or not is_plain:  # PEBS and IBS open only with a period
+        return attr
+    return attr._replace(sample_period=0, sample_freq=0, freq=False)
 
 
 def _user_mode(attr: Attr) -> Attr:

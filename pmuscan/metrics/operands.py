@@ -11,7 +11,7 @@ from pmuscan.metrics.evaluation import Input, Value
 from pmuscan.metrics.formulas import CLOCKS, untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Target
 from pmuscan.metrics.report import Measurement, Reading
-from pmuscan.metrics.tallies import Identity, Sum, Tally, identity_of
+from pmuscan.metrics.tallies import Identity, PlaceTally, Sum, identity_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 
@@ -58,7 +58,7 @@ class Inputs:
         self,
         operands: Operands,
         measurement: Measurement,
-        tally: Tally,
+        tally: PlaceTally,
         latencies: Mapping[Identity, float],
         variant: Variant,
         groups: tuple[int, ...],

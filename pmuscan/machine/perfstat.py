@@ -39,6 +39,8 @@ def evaluate_output(
     duration: float | None = None,
 ) -> Iterator[Report]:
     """A report for each run or interval, as soon as it is read. `output` is the text, a path, or standard input."""
+    if not isinstance(output, str | os.PathLike) and not hasattr(output, "peek"):
+        raise TypeError(f"perf's output is given as a str or a pathlib.Path, not as a {type(output).__name__}")
     for what, number in (("the TSC's rate", tsc_hz), ("the duration", duration)):
         if number is not None and not 0 < number < math.inf:
             raise PmuscanError(f"{what} must be a number above 0, not {number:g}")

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from pmuscan.errors import CountError
-from pmuscan.live.places import Per
 from pmuscan.live.targets import Cpus, RunningTasks, Target
+from pmuscan.live.topology import Per
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
 
 
-class Question(NamedTuple):
+class CountRequest(NamedTuple):
     specs: Sequence[str] = ()
     metrics: Sequence[str] = ()
     topdown: int | None = None
@@ -29,18 +29,18 @@ class Question(NamedTuple):
         return bool(self.pids or self.tids) or self.cpus is not None
 
 
-def target_of(machine: Machine, question: Question) -> Target:
+def target_of(machine: Machine, request: CountRequest) -> Target:
     """Raises CountError unless the machine is this one and the target exists."""
     root = machine.hardware.root
-    if not root.live and not question.assume_live:
+    if not root.live and not request.assume_live:
         cause = f"events are opened only on the running machine, and the root is {root.label}"
         raise CountError(cause, "drop --root and SYSFS_PATH, or pass --assume-live if that root is this machine")
-    if question.per is not None and question.per not in get_args(Per):
-        raise CountError(f"per is socket, core or cpu, not {question.per!r}")
-    if question.cpus is not None:
-        if question.pids or question.tids:
+    if request.per is not None and request.per not in get_args(Per):
+        raise CountError(f"per is socket, core or cpu, not {request.per!r}")
+    if request.cpus is not None:
+        if request.pids or request.tids:
             raise CountError("either CPUs are counted (-a, -C) or tasks (-p, -t), not both")
-        return Cpus(machine.hardware, question.cpus)
-    if question.per:
-        raise CountError(f"a task has no one {question.per}", "count CPUs, with -a or -C")
-    return RunningTasks(question.pids, question.tids) if question.has_target else Target()
+        return Cpus(machine.hardware, request.cpus)
+    if request.per:
+        raise CountError(f"rows for each {request.per} need CPUs to be counted, not tasks", "add -a or -C")
+    return RunningTasks(request.pids, request.tids) if request.has_target else Target()
