@@ -187,7 +187,7 @@ class Evidence:
             return _NAMED
         if driver == "pmuv3":
             if value == _ARM_CHAIN:
-                return Support(UNSUPPORTED, "the kernel will refuse chain, which it uses itself; for 64 bits add long")
+                return Support(UNSUPPORTED, "chain counts nothing alone, and newer kernels refuse it; add long instead")
             if not any(value in codes and not self.is_before(since) for since, codes in _NAMED_SINCE):
                 return Support(UNVERIFIED, "the driver leaves this common event out of events/ even if the core has it")
             if len(self.hardware.core_types(pmu)) > 1:

@@ -76,7 +76,7 @@ class Builder:
                     raise Refusal(cause, term.column)
         elif (terms and any(term.name.lower() in WORDS for term in terms)) or _sets_whole_words(definition):
             warnings += [
-                f"the bits {bits:#x} of {word} are outside every format field of the PMU"
+                f"the bits {bits:#x} of {word} are outside every format field, so the driver may drop them"
                 for word, bits in packer.stray_bits(words).items()
             ]
         if cpus == ():

@@ -15,6 +15,7 @@ from pmuscan.roots.paths import SYSCTL
 from pmuscan.spec.event import SLOTS, Event, is_topdown_metric
 from pmuscan.sysfs.pmu import Pmu
 
+IBS_ROUNDS_PERIODS = (6, 15)  # and has a shortest one
 _EXECUTE = 4  # in bp_type
 _CODE = 0xFFFF  # x86's event and umask
 _IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
@@ -171,9 +172,10 @@ def is_branch_trace(case: Case) -> bool:
 def below_intel_period(case: Case) -> int:
     """The shortest period, if the event's is shorter."""
     attr, model, least = case.attr, case.model, 0
-    if model in ("haswell", "broadwell") and attr.type == abi.RAW and attr.config & _CODE == 0x01C0:
-        least = 128 if model == "broadwell" or not case.evidence.is_before((6, 11)) else 0
-    elif model == "nehalem" or (model == "haswell" and not case.evidence.is_before((6, 11))):
+    limits_haswell = model == "haswell" and not case.evidence.is_before((6, 1))  # the stable 6.1 has it too
+    if (limits_haswell or model == "broadwell") and attr.type == abi.RAW and attr.config & _CODE == 0x01C0:
+        least = 128
+    elif limits_haswell or model == "nehalem":
         least = 32
     elif attr.precise_ip == 3 and model.endswith(_PDIST_MODELS):
         least = 128
@@ -203,8 +205,8 @@ def most_precise(event: Event, evidence: Evidence) -> int | None:
     """The highest precise_ip with which the event opens, or None where the PMU does not tell."""
     if event.pmu is None:
         return None
-    if ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
-        return 0 if ibs_config(event) is None else 2
+    if ibs := ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
+        return 0 if ibs_config(event) is None or _is_too_much_for_ibs(Case(ibs, event.attr, (), evidence)) else 2
     case, most = Case(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
     driver = evidence.driver(event.pmu)
     if most is None:
@@ -215,6 +217,16 @@ def most_precise(event: Event, evidence: Evidence) -> int | None:
         return 0
     bars_three = case.term("acr_mask") or (0 < event.attr.sample_period < 128 and case.model.endswith(_PDIST_MODELS))
     return min(most, 2) if bars_three else most
+
+
+def _is_too_much_for_ibs(case: Case) -> bool:
+    """What the core counters take and IBS does not. perf then falls back on them."""
+    attr = case.attr
+    if attr.exclude_host or attr.exclude_guest or attr.exclude_idle or attr.branch_sample_type:
+        return True
+    if (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv) and cannot_filter_ibs(case):
+        return True
+    return bool(attr.sample_period % 16 if case.evidence.is_before(IBS_ROUNDS_PERIODS) else below_ibs_period(case))
 
 
 def has_ibs(case: Case) -> bool:

@@ -165,7 +165,7 @@ def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence)
     if "S" in letters:
         changes["sample_type"] = attr.sample_type | abi.SAMPLE_READ
     if "P" in letters:
-        most = most_precise(event, evidence)
+        most = most_precise(event._replace(attr=attr._replace(**changes)), evidence)
         changes["precise_ip"] = max(changes["precise_ip"], min(most or 0, 3))
         if most is None:
             event = warned(event, "P changes nothing, as the PMU does not tell its max_precise")

@@ -53,6 +53,7 @@ REFUSED = [
     (INTEL, "{cycles,instructions:D}", "only a group's leader"),
     (INTEL, "{cycles/inherit/,instructions}", "agree on inherit"),
     (HYBRID, "cpu_core/cycles,aux-sample-size=4096/", "a trace PMU leads"),
+    (HYBRID, "{intel_pt//,cpu_core/cycles,period=999,aux-output,aux-sample-size=64/p}", "goes with neither"),
     (HYBRID, "cpu_core/cycles,aux-action=start-paused/", "can be paused"),
     (like(INTEL, "6.1.0"), "cycles/inherit/S", "S does not go with inherit"),
     (HYBRID, "{intel_pt//,cycles}", "cannot span core PMUs"),
@@ -85,6 +86,7 @@ REFUSED = [
     (INTEL, "cpu/event=0x2a,umask=1,offcore_rsp=0x4000000001/", "the bits 0x4000000000 of config1"),
     (INTEL, "instructions/period=127/ppp", "shortest period for this event is 128"),
     (model("haswell"), "cycles/period=31/", "is 32"),
+    (like(INTEL, "6.1.150", cpu={"caps": {"pmu_name": "haswell"}}), "r1c0/period=127/", "is 128"),
     (model("broadwell"), "cpu/event=0xc0,umask=1,period=100/", "is 128"),
     (INTEL, "branches/period=1/", "BTS"),
     (HYBRID, "{intel_pt//,cpu_core/cycles,aux-output/}", "needs a precise event"),
@@ -103,6 +105,7 @@ REFUSED = [
     (AMD, "ibs_op/config=0x100,period=4096/", "already hold a period"),
     (AMD, "ibs_op/period=100000/u", "write ibs_op/swfilt=1/"),
     (AMD, "rc1/period=100000/pu", "write ibs_op/cnt_ctl=1,swfilt=1/"),
+    (OLD_IBS, "cycles/period=100003/p", "write period=100016"),
     (OLD_IBS, "ibs_op/period=100000/u", "drop u, k and h"),
     (AMD, "cycles/period=100000/pH", "drop G, H and I"),
     (ZEN6, "ibs_op/period=4096,ldlat=30/", "from 128 to 2048"),
@@ -139,6 +142,8 @@ ACCEPTED = [
     (AMD, "ibs_op/period=100001,swfilt/u"),
     (AMD, "ibs_op/config=0x100/"),
     (AMD, "instructions:P"),
+    (AMD, "cycles/period=100000/Pu"),
+    (OLD_IBS, "cycles/period=100003/P"),
     (OLD_IBS, "ibs_op/period=16/"),
     (ZEN3, "cpu/branch-brs,period=17,branch_type=any/"),
     (ZEN6, "ibs_op/period=4096,ldlat=128/u"),
@@ -218,6 +223,7 @@ def test_each_rule_has_a_source_and_a_case(monkeypatch):
     [
         (AMD, "cycles:P", 2), (AMD, "r76:P", 2), (AMD, "rc1:P", 2), (AMD, "branches:P", 0), (INTEL, "cycles:P", 3),
         (INTEL, "cycles/period=127/P", 2), (INTEL, "topdown-retiring:P", 0), (ARM, "cycles:P", 0),
+        (AMD, "cycles:Pu", 0), (AMD, "cycles:PH", 0), (AMD, "cycles/period=128/P", 0), (ZEN6, "cycles:Pu", 2),
     ],
 )  # fmt: skip
 def test_the_most_precise_level(root, spec, level):
