@@ -57,6 +57,7 @@ class Glossary:
         self.plain = frozenset(map(stem, document["plain"]))
         self.contrary = frozenset(map(stem, document["contrary"]))
         self.broad = frozenset(map(stem, document["broad"]))
+        self.dispensable = list(map(stem, document["dispensable"]))
         self.rivals = [frozenset(map(stem, rivals)) for rivals in document["rivals"]]
         self.also = {stem(word): tuple(map(stem, more)) for word, more in document["also"].items()}
         self.topics = [

@@ -17,6 +17,10 @@ contrary: [not, hit, miss, mispredict, prefetch, tlb]
 # Words so general that they weigh little in a query: "vector instructions" is about vectors.
 broad: [instruction, uop, cycle, execute, utilization, time, hardware, integer]
 
+# Words that say how a subject is looked at. A query with no answer goes without them, from the left, until it has one.
+dispensable: [unit, line, byte, efficiency, accuracy, problem, overhead, cost, pressure, activity, active, full,
+  utilization, bandwidth, contention, latency, stall, memory]
+
 # Meanings that exclude each other: asked for l3, a name that has l2 and no l3 is no answer.
 rivals: [[l1, l2, l3], [data, instruction], [load, store], [hit, miss], [local, remote], [frontend, backend],
   [single, double], [hardware, software], [integer, float]]
@@ -26,6 +30,7 @@ synonyms:
   abort: [aborted, abt]
   access: [reference, refs, lookup, acc]
   activate: [act, activation]
+  active: [busy]
   address: [addr, adrs]
   allocate: [alloc, allocation]
   atomic: [amo, lse, rmw]
@@ -36,7 +41,7 @@ synonyms:
   branch: [br, brn, brch, brnch, jump, jmp]
   buffer: [buf]
   cache: [caching]
-  call: [function call]
+  call: [function call, procedure call, subroutine call]
   clear: [nuke]
   conditional: [cond, jcc]
   context-switch: [context switch, ctx switch, ctxsw, task switch]
@@ -56,6 +61,7 @@ synonyms:
   execute: [exec, exe, execution]
   float: [fp, floating point, floating, fpu, vfp]
   far: []
+  fma: [fused multiply add, multiply add, multiply accumulate, mac, mult add]
   flush: [shootdown]
   forward: [fwd]
   frequency: [freq, ghz, mhz, clock rate, clock speed]
@@ -75,6 +81,7 @@ synonyms:
   load: [ld, read, rd]
   local: [lcl]
   lock: []
+  lsd: [loop buffer, loop stream detector, loop cache]
   memory: [mem]
   microcode: [ms, ucode, microcode sequencer]
   migration: [migrate]
@@ -171,6 +178,7 @@ also:
   aes: [crypto]
   mispredict: [miss, branch, predict]
   refill: [miss]
+  barrier: [memory]
   replacement: [miss, evict, refill]
   request: [access]
   access: [request]
@@ -284,8 +292,12 @@ topics:
   - only: [l1 access, l1 data access, data cache access]
     find: [l1d_cache, "*_dc_accesses", all_data_cache_accesses, l1-dcache-loads, "mem_*_retired.all_loads", ls_dispatch.*]
   - only: [l1 hit, l1 data hit]
-    find: ["mem_load*_retired.l1_hit", l1d_cache]
-  - only: [tlb miss, data tlb miss]
+    find: ["mem_load*_retired.l1_hit", l1d_cache, "*_dc_accesses", l1-dcache-loads]
+  - only: [cache hit]
+    find: ["mem_load*_retired.l?_hit", l2_cache_req_stat.ic_dc_hit_in_l2, l3_lookup_state.l3_hit, cache-references, hit]
+  - ask: [thrashing]
+    find: [l1d.replacement, l?d_cache_refill, cache-misses, evict]
+  - only: [tlb miss, data tlb miss, tlb refill]
     find: [dtlb_load_misses.walk_completed, ls_l1_d_tlb_miss.all, l1d_tlb_refill, dtlb_walk, dtlb-load-misses,
       dtlb_*_misses.miss_causes_a_walk, dtlb_store_misses.walk_completed]
   - only: [instruction tlb miss]
@@ -338,6 +350,10 @@ topics:
   - ask: [atomic instruction, atomic operation, lock instruction, lock operation]
     only: [atomic, lock]
     find: ["*.lock_loads", ls_locks.*, "*rex_spec", "*lse_*spec", cas_*spec, atomic]
+  - only: [call]  # where no event counts calls, the returns do
+    find: [call, return]
+  - ask: [memory level parallelism, mlp, outstanding miss]
+    find: [mlp, l1d_pend*, ls_alloc_mab_count, offcore_requests_outstanding.*data_rd]
   - ask: [system call, syscall]
     find: [exc_svc, "*.far_branch", ex_ret_brn_far]
   - ask: [4k aliasing, aliasing]

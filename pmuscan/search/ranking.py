@@ -53,19 +53,34 @@ class Searcher:
         """Best first. Raises PmuscanError for a query past the limit."""
         if len(query) > limits.SPEC_CHARS or len(re.findall(r"[^\W_]+", query)) > limits.SEARCH_WORDS:
             raise PmuscanError(f"a search is longer than the limit of {limits.SEARCH_WORDS} words")
+        asked = [meaning for word in glossary().words(query) for meaning in _understood(word, self._known)]
+        scores = next(filter(None, map(self._scores, _ever_shorter(asked))), {})
+        exact = _letters(query)
+        for one in self._pool if exact else ():
+            if exact in (_letters(one.hit.name), _letters(one.hit.name.removeprefix("std."))):
+                scores[one.hit] = _WHOLE_QUERY + _EXACT_NAME + one.standing
+        return _in_order([(score, hit) for hit, score in scores.items()])
+
+    def _scores(self, asked: Sequence[str]) -> dict[Hit, float]:
         pool, known = self._pool, self._known
-        asked = [meaning for word in glossary().words(query) for meaning in _understood(word, known)]
         weights = {meaning: _weight(meaning, self._frequencies[meaning], len(pool), known) for meaning in asked}
         scores: dict[Hit, float] = {}
         for reading in _readings(weights):
             for one in _fitting(pool, reading):
                 if (score := _score(one, reading, weights)) is not None:
                     scores[one.hit] = max(score, scores.get(one.hit, -math.inf))
-        exact = _letters(query)
-        for one in pool if exact else ():
-            if exact in (_letters(one.hit.name), _letters(one.hit.name.removeprefix("std."))):
-                scores[one.hit] = _WHOLE_QUERY + _EXACT_NAME + one.standing
-        return _in_order([(score, hit) for hit, score in scores.items()])
+        return scores
+
+
+def _ever_shorter(asked: list[str]) -> Iterator[list[str]]:
+    """The query, and then without each more of its dispensable words, if it has a subject besides them."""
+    yield asked
+    words = glossary()
+    if set(asked).difference(words.dispensable, words.plain, words.broad):
+        for word in words.dispensable:
+            if word in asked:
+                asked = [meaning for meaning in asked if meaning != word]
+                yield asked
 
 
 def _letters(text: str) -> str:

@@ -27,6 +27,12 @@ mispredicted indirect branches | server br_misp_retired.indirect | amd ex_ret_br
 divides                 | server arith.div_active | amd ex_div_count
 uop cache misses        | server frontend_retired.dsb_miss | amd op_cache_hit_miss.op_cache_miss
 power consumption       | amd energy-pkg
+divider busy            | skylake arith.divider_active | amd ex_div_busy
+divide unit stalls      | skylake arith.divider_active | amd ex_div_busy
+memory barriers         | neoverse-n1 dmb_spec | lunarlake misc2_retired.lfence
+function calls          | skylake br_inst_retired.near_call | amd ex_ret_near_ret | neoverse-n1 br_return_spec
+cache line evictions    | skylake l2_lines_out.silent | neoverse-v2 l1d_cache_wb_victim
+loop buffer             | skylake lsd.uops | amd de_src_op_disp.loop_buffer
 brnach mispredcit       | server branch-misses
 how many times did my program miss the L2 cache | server l2_rqsts.miss
 """
@@ -55,6 +61,12 @@ def test_a_right_answer_is_in_the_first_five(phrase, cpu, answer):
 def test_a_std_metric_comes_before_events(cpu):
     assert names(cpu, "l2 misses", 1) == ["std.l2_mpki"]
     assert names(cpu, "branch mispredictions", 1) == ["std.branch_miss_rate"]
+
+
+def test_a_query_with_no_answer_never_loses_its_subject():
+    assert names("skylake", "snoop traffic") == names("skylake", "snoop")
+    assert names("neoverse-n1", "divider busy") == []
+    assert pmuscan.scan("preset:vm-no-pmu").search("memory bandwidth") == []
 
 
 def test_the_plain_event_comes_before_its_variants():
