@@ -135,6 +135,22 @@ def test_other_cpus():
         pmuscan.scan(ARM).encode("skx::INST_RETIRED")
 
 
+@pytest.mark.parametrize(
+    ("cpu", "spec", "config", "theirs"),
+    [
+        ("amdzen5", "amd64_fam1ah_zen5::RETIRED_INSTRUCTIONS", 0xC0, None),
+        ("graniterapids", "gnr::OCR:DEMAND_RFO_DRAM", 0x12A, None),
+        ("alderlake", "adl_glc::L2_REQUEST:RFO_MISS", 0x2224, None),
+        ("alderlake", "adl_glc::CPU_CLK_UNHALTED:C01", 0x10EC, "config=0x103c"),
+        ("alderlake", "adl_grt::TOPDOWN_RETIRING:ALL", 0xC2, None),
+    ],
+)
+def test_cpus_that_came_after_libpfm_4_13(cpu, spec, config, theirs):
+    (found,) = pmuscan.scan(f"cpu:{cpu}", user_catalogs=False).encode(spec)
+    assert found.attr.config == config
+    assert [theirs in warning for warning in found.warnings] == ([True] if theirs else [])
+
+
 def test_without_a_core_pmu_the_refusal_says_so():
     with pytest.raises(pmuscan.SpecError) as caught:
         pmuscan.scan("preset:vm-no-pmu").encode("INST_RETIRED:ANY_P")

@@ -35,11 +35,11 @@ class Differences(NamedTuple):
 
 
 @functools.cache
-def differences(table: str) -> Differences:
+def differences(section: str) -> Differences:
     found = Differences({}, {})
     with open(_DIFFERENCES, encoding="utf-8") as file:
-        section = file.read().partition(f"\n[{table}]\n")[2].partition("\n[")[0]
-    for line in section.splitlines():
+        rows = file.read().partition(f"\n[{section}]\n")[2].partition("\n[")[0]
+    for line in rows.splitlines():
         name, other = line.split("\t")
         (found.disputed if other.startswith("config=") else found.renamed)[name] = other
     return found
@@ -48,11 +48,11 @@ def differences(table: str) -> Differences:
 class Names:
     """The names of a machine, or of some of its PMUs."""
 
-    def __init__(self, index: EventIndex, table: str, pmus: Sequence[Pmu] = ()) -> None:
+    def __init__(self, index: EventIndex, section: str, pmus: Sequence[Pmu] = ()) -> None:
         self._index = index
         self._pmus = pmus
         is_intel = (index.hardware.cpuid or "").startswith("GenuineIntel")
-        self.renamed = (ARCHITECTURAL if is_intel else {}) | differences(table).renamed
+        self.renamed = (ARCHITECTURAL if is_intel else {}) | differences(section).renamed
 
     def terms(self, name: str) -> dict[Pmu, str]:
         """What a lower-case name stands for on each PMU that has it."""

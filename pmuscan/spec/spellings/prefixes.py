@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from pmuscan.abi.cpuids import arch_family
 from pmuscan.catalog.builtin import builtin_catalog
@@ -18,7 +19,7 @@ CORE_PREFIXES = {
     "snb": "sandybridge", "snb_ep": "jaketown", "ivb": "ivybridge", "ivb_ep": "ivytown", "hsw": "haswell",
     "hsw_ep": "haswellx", "bdw": "broadwell", "bdw_ep": "broadwellx broadwellde", "skl": "skylake", "skx": "skylakex",
     "clx": "cascadelakex", "icl": "icelake tigerlake rocketlake", "icx": "icelakex",
-    "spr": "sapphirerapids emeraldrapids", "emr": "emeraldrapids", "gnr": "graniterapids", "adl_glc": "alderlake",
+    "emr": "emeraldrapids", "spr": "sapphirerapids emeraldrapids", "gnr": "graniterapids", "adl_glc": "alderlake",
     "adl_grt": "alderlake alderlaken", "atom": "bonnell", "slm": "silvermont", "glm": "goldmont",
     "tmt": "snowridgex elkhartlake", "knl": "knightslanding", "knm": "knightslanding",
     "amd64_fam17h_zen1": "amdzen1", "amd64_fam17h": "amdzen1", "amd64_fam17h_zen2": "amdzen2",
@@ -44,6 +45,12 @@ def table_of(hardware: Hardware, pmu: Pmu | None = None) -> str:
     cpuid = hardware.cpuid_of(pmu) if pmu else hardware.cpuid
     choices = builtin_catalog().for_cpu(arch_family(hardware.arch), cpuid, lambda warning: None)
     return choices[0].table.name.rpartition("/")[2] if choices else ""
+
+
+def section_of(hardware: Hardware, chosen: Sequence[Pmu] = ()) -> str:
+    """The part of libpfm.tsv for the PMUs that a prefix chose. A hybrid CPU has one for each core type."""
+    is_one_type = len(chosen) == 1 and chosen[0].kind == "core" and len(hardware.core_pmus) > 1
+    return f"{table_of(hardware)}/{chosen[0].name}" if is_one_type else table_of(hardware)
 
 
 def pmus_of_prefix(hardware: Hardware, prefix: str) -> list[Pmu]:

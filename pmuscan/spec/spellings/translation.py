@@ -12,7 +12,7 @@ from pmuscan.spec.event import Refusal
 from pmuscan.spec.spellings import perfnames
 from pmuscan.spec.spellings.names import Names, differences, numbers_of
 from pmuscan.spec.spellings.papi import preset_refusal
-from pmuscan.spec.spellings.prefixes import pmus_of_prefix, table_of
+from pmuscan.spec.spellings.prefixes import pmus_of_prefix, section_of
 from pmuscan.spec.spellings.suffixes import Suffix, format_terms, letters_of, read_suffix, terms_of
 from pmuscan.sysfs.pmu import Pmu
 
@@ -45,7 +45,7 @@ def is_foreign(encoder: Encoder, word: str) -> bool:
     name = event.lower()
     if prefix or name.startswith(("papi_", *perfnames.STARTS)):
         return True
-    names = Names(encoder.index, table_of(encoder.hardware))
+    names = Names(encoder.index, section_of(encoder.hardware))
     if not pieces:
         return name in names.renamed or any(known.startswith(name + ".") for known in names.renamed if event.isupper())
     if names.family(name):
@@ -71,8 +71,8 @@ def translate(encoder: Encoder, word: str) -> Translation:
         return Translation(word.partition("::")[2])
     event, is_kernels = event.lower(), prefix in perfnames.PREFIXES or event.lower().startswith(perfnames.STARTS)
     pmus = pmus_of_prefix(encoder.hardware, prefix) if prefix and prefix not in perfnames.PREFIXES else []
-    table = table_of(encoder.hardware)
-    names = Names(encoder.index, table, pmus)
+    section = section_of(encoder.hardware, pmus)
+    names = Names(encoder.index, section, pmus)
     if not (encoder.hardware.core_pmus or pmus or is_kernels or names.terms(event) or event.startswith("unc_")):
         raise encoder.no_core_pmu()
     masks, suffixes = _masks_and_suffixes(names, event, pieces)
@@ -83,7 +83,7 @@ def translate(encoder: Encoder, word: str) -> Translation:
     else:
         name = perfnames.kernel_name(event, masks) if is_kernels else names.resolve(event, masks)
     spelt = _spelt(encoder, name, names.terms(name), bool(pmus), suffixes)
-    if (prefix or masks) and (theirs := differences(table).disputed.get(name)):
+    if (prefix or masks) and (theirs := differences(section).disputed.get(name)):
         return spelt._replace(doubt=f"libpfm4 encodes this name as {theirs}; the code here is that of Linux's table")
     return spelt
 
