@@ -79,7 +79,12 @@ def folded_in_full(names: Iterable[str]) -> str:
     return ", ".join(fold_names(names))
 
 
+def is_long(fold: str) -> bool:
+    """Whether one of fold_names() lists too many instances to read."""
+    return len(fold.partition("{")[2]) > _LONGEST_LIST
+
+
 def _shortened(fold: str) -> str:
     stem, _, numbers = fold.partition("{")
     parts = numbers.split(",")
-    return f"{stem}{{{parts[0]},...,{parts[-1]}" if len(numbers) > _LONGEST_LIST and len(parts) > 3 else fold
+    return f"{stem}{{{parts[0]},...,{parts[-1]}" if is_long(fold) and len(parts) > 3 else fold

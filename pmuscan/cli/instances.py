@@ -6,9 +6,7 @@ import os
 from collections.abc import Sequence
 
 from pmuscan import Machine
-from pmuscan.abi.pmunames import fold_names, split_instance
-
-_LONGEST_LIST = 24  # characters between the braces
+from pmuscan.abi.pmunames import fold_names, is_long, split_instance
 
 
 class Instances:
@@ -27,9 +25,9 @@ class Instances:
         return ", ".join(self.names(pmus))
 
     def _shortened(self, fold: str, pmus: Sequence[str]) -> list[str]:
-        stem, _, numbers = fold.partition("{")
-        if len(numbers) <= _LONGEST_LIST:
+        if not is_long(fold):
             return [fold]
+        stem = fold.partition("{")[0]
         members = [pmu for pmu in pmus if split_instance(pmu)[0] == stem]
         for glob in (stem + "*", os.path.commonprefix(members) + "*"):  # noqa: RUF071 (names, not paths)
             if {pmu.name for pmu in self._machine.find_pmus(glob)} == set(members):
