@@ -16,6 +16,7 @@ _END = "[end]"
 _SECTION = re.compile(rf"{DEVICES}/[^/]+|{CPUS}/cpu\d+|{CPUS}|{TRACEFS[0]}/events/[^/]+|[^/]+")
 _ODD_IN_NAMES = re.compile(r"[^!-~]|[\\=\[\]|#]")
 _ODD_IN_VALUES = re.compile(r"[^ -~\t]|\\|^[ \t]|[ \t]$")
+_PLAIN_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)  # has no escape, and cannot leave its folder
 _ESCAPE = re.compile(r"\\x([0-9a-fA-F]{2})")
 
 
@@ -40,35 +41,40 @@ def snapshot_text(contents: dict[str, bytes]) -> str:
 
 
 def parse_snapshot(text: str, path: str) -> dict[str, bytes]:
-    lines = re.split(r"\r\n?|\n", text.lstrip())
+    lines = text.lstrip().replace("\r\n", "\n").replace("\r", "\n").split("\n")
     _check_format(lines[0], path)
-    files: dict[str, list[bytes]] = {DEVICES + "/": []}
+    files = {DEVICES + "/": b""}
+    long_values: dict[str, list[bytes]] = {}
     section, last, ended = None, None, False
     for number, line in enumerate(map(str.strip, lines[1:]), 2):
-        if not line or line.startswith("#"):
+        if not line or line[0] == "#":
             continue
         if ended:
             raise RootError(path, f"text after {_END}", number)
         if line == _END:
             ended = True
-        elif line.startswith("|") and last is not None:
-            last.append(_unescape(line[1:].removeprefix(" ")))
-        elif line.startswith("[") and line.endswith("]"):
+        elif line[0] == "|" and last is not None:
+            parts = long_values.setdefault(last, [files[last]] if files[last] else [])
+            parts.append(_unescape(line[1:].removeprefix(" ")))
+        elif line[0] == "[" and line[-1] == "]":
             section, last = _checked(_unescape_name(line[1:-1]), path, number), None
-            files[section + "/"] = []
+            files[section + "/"] = b""
         elif "=" in line and section is not None:
             name, _, value = line.partition("=")
-            file = _checked(f"{section}/{_unescape_name(name.strip())}", path, number)
-            if file in files:
-                raise RootError(path, f"{file} is given twice", number)
-            last = files[file] = [_unescape(value.strip())] if value.strip() else []
+            name = name.rstrip()
+            last = f"{section}/{name}"
+            if not _PLAIN_NAME.fullmatch(name) or last.count("/") > limits.NESTING:
+                last = _checked(f"{section}/{_unescape_name(name)}", path, number)
+            if last in files:
+                raise RootError(path, f"{last} is given twice", number)
+            files[last] = _unescape(value.lstrip())
         else:
             raise RootError(path, f"expected [folder], `name = value` or `| more`, not '{line[:40]}'", number)
         if len(files) > limits.MACHINE_FILES:
             raise RootError(path, f"more files than the limit of {limits.MACHINE_FILES}", number)
     if not ended:
         raise RootError(path, f"cut short: it does not end with {_END}", len(lines))
-    return {name: b"\n".join(parts) for name, parts in files.items()}
+    return files | {name: b"\n".join(parts) for name, parts in long_values.items()}
 
 
 def _check_format(line: str, path: str) -> None:
