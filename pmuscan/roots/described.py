@@ -11,10 +11,18 @@ from pmuscan.abi.cpuids import arch_family
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import parse_number
+from pmuscan.errors import did_you_mean
 from pmuscan.fileio.schema import Value
 from pmuscan.roots import cpufiles
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.machineslips import cpu_list, near_hint, warn_if_blank, warn_of_commas, warn_of_unknown_cpus
+from pmuscan.roots.machineslips import (
+    cpu_list,
+    near_hint,
+    warn_if_blank,
+    warn_of_thousands,
+    warn_of_unknown_cpus,
+    warn_unless_number,
+)
 from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, MIDR, SYSCTL, TRACEFS, path_problem
 from pmuscan.roots.pmufiles import apply_pmus
 
@@ -47,13 +55,24 @@ def describe(document: Value, load_base: Callable[[Value], Contents]) -> Content
     if "offline" in fields:
         with _blaming(fields["offline"]):
             cpufiles.take_offline(contents, cpu_list(fields["offline"]))
+    for cpus in (fields[key] for key in ("cpus", "offline") if key in fields):
+        warn_of_thousands(cpus)
+    _set_files(contents, fields)
+    return contents
+
+
+def _set_files(contents: Contents, fields: dict[str, Value]) -> None:
+    given: dict[str, Value] = {}
     for key, path_of in (("sysctl", _sysctl_path), ("tracepoints", _tracepoint_path), ("files", str)):
         for name, value in fields[key].entries() if key in fields else ():
             with _blaming(value):
-                _set_file(contents, path_of(name), value)
-            if key == "sysctl" and value.raw is not None:
-                _warn_of_sysctl(path_of(name).rpartition("/")[2], value)
-    return contents
+                _set_file(contents, path := path_of(name), value)
+            if (first := given.setdefault(path, value)) is not value:
+                value.warn(f"replaces {first.key}, which is the same file")
+            if value.raw is not None and path.startswith(SYSCTL + "/"):
+                _warn_of_sysctl(path.rpartition("/")[2], value)
+            elif value.raw is not None and key == "tracepoints":
+                warn_unless_number(value, must_be=True)
 
 
 @contextlib.contextmanager
@@ -130,8 +149,11 @@ def _sysctl_path(name: str) -> str:
 
 
 def _warn_of_sysctl(name: str, value: Value) -> None:
-    warn_of_commas(value)
-    if name not in _SYSCTLS and (hint := near_hint(name.replace("-", "_"), _SYSCTLS, closely=True)):
+    warn_unless_number(value, must_be=name in _SYSCTLS and name != "osrelease")
+    if name == "osrelease" and not re.match(r"[0-9]+\.[0-9]", value.text()):
+        value.warn(f"expected a release such as 6.1.0, not '{value.text()[:40]}'")
+    longer = did_you_mean(known for known in _SYSCTLS if known.endswith("_" + name))
+    if name not in _SYSCTLS and (hint := longer or near_hint(name.replace("-", "_"), _SYSCTLS, closely=True)):
         value.warn(f"the kernel has no such setting{hint}")
 
 

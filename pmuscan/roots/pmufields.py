@@ -11,12 +11,22 @@ from pmuscan.abi.formats import parse_format
 from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_scale, term_names
 from pmuscan.fileio.files import is_safe_path
 from pmuscan.fileio.schema import Value
-from pmuscan.roots.machineslips import cpu_list, near_hint, warn_if_blank, warn_of_commas
+from pmuscan.roots.machineslips import (
+    cpu_list,
+    near_hint,
+    typo_hint,
+    warn_if_blank,
+    warn_of_thousands,
+    warn_unless_number,
+)
 
 KEYS = ("type", "cpus", "cpumask", "alias", "identifier", "caps", "formats", "events")
 _FOLDERS = {"caps": "caps/", "formats": "format/", "events": "events/"}
 _EVENT_KEYS = ("terms", "scale", "unit", "per_pkg", "snapshot")
-_SELECTING_TERMS = {"event", "config", "type"}
+_SELECTING_TERMS = {"event", "eventid", "config", "type"}
+_NUMERIC_CAPS = ("max_precise", "branches", "branch_counter_nr", "branch_counter_width", "slots", "threshold_max")
+
+_MOST_COMPARISONS = 200_000  # of names, for hints
 
 PmuFiles = dict[str, bytes]  # by path inside the PMU's folder
 
@@ -42,8 +52,10 @@ def read_changes(fields: dict[str, Value]) -> Iterator[Change]:
             for name, item in value.entries():
                 check_name(name, item)
                 if (first := spellings.setdefault(name.lower(), name)) != name:
-                    item.warn(f"replaces {first}, which differs only in letter case")
+                    item.warn(f"differs from {first} only in letter case, which a spec ignores")
                 yield Change(_FOLDERS[key], name, _texts(key, item), item)
+                if key == "caps" and item.raw is not None:
+                    warn_unless_number(item, must_be=name.lower() in _NUMERIC_CAPS)
         elif key != "type":
             yield Change("", key, _texts(key, value), value)
 
@@ -54,11 +66,10 @@ def _texts(key: str, value: Value) -> dict[str, str]:
     if key == "events":
         return _event_texts(value)
     if key in ("cpus", "cpumask"):
+        warn_of_thousands(value)
         return {"": format_cpus(cpu_list(value))}
     if key == "formats":
         value.parsed(parse_format)
-    if key == "caps":
-        warn_of_commas(value)
     return {"": value.text(numbers=key != "identifier")}
 
 
@@ -80,12 +91,12 @@ def _event_texts(value: Value) -> dict[str, str]:
 def apply_changes(changes: list[Change], pmus: list[PmuFiles]) -> None:
     """A name in other letter case is the one that the PMU has."""
     found = [False] * len(changes)
-    earlier = [path for files in pmus[:1] for path in files]
+    earlier = list(pmus[0]) if len(pmus[0]) * len(changes) < _MOST_COMPARISONS else []
     for files in pmus:
         spellings = {path.lower(): path for path in files}
         for position, change in enumerate(changes):
             path = change.folder + change.name
-            path = path if path in files else spellings.setdefault(path.lower(), path)
+            path = path if path in files else spellings.get(path.lower(), path)
             for old in _replaced(change, path, files):
                 found[position] = True
                 del files[old]
@@ -105,15 +116,19 @@ def _replaced(change: Change, path: str, files: PmuFiles) -> list[str]:
 
 def _warn_of_slips(change: Change, was_found: bool, earlier: list[str], files: PmuFiles) -> None:
     value, folder = change.value, change.folder
-    neighbours = (path.removeprefix(folder) for path in earlier if folder and path.startswith(folder))
+    neighbours = [path.removeprefix(folder) for path in earlier if folder and path.startswith(folder)]
     if not change.texts and was_found:
         warn_if_blank(value)
     elif not change.texts:
         value.warn(f"removes nothing, as the PMU has none{near_hint(change.name, neighbours)}")
     elif folder == "caps/" and not was_found:
-        if hint := near_hint(change.name, neighbours, closely=True):
+        if hint := typo_hint(change.name, neighbours) or near_hint(change.name, neighbours, closely=True):
             value.warn(f"adds a new cap{hint}")
         elif re.search("[A-Z]", change.name):
             value.warn(f"the kernel spells caps in lower case; did you mean {change.name.lower()}?")
-    elif folder == "events/" and "format/event" in files and _SELECTING_TERMS.isdisjoint(term_names(change.texts[""])):
-        value.warn("gives no code, so it is event 0; write event=0 if that is meant")
+    elif not was_found and (hint := typo_hint(change.name, neighbours)):
+        value.warn(f"adds a new {folder.rstrip('s/')}{hint}")
+    elif folder == "events/" and _SELECTING_TERMS.isdisjoint(term_names(change.texts[""])):
+        code = "event" if "format/event" in files else "eventid"
+        if f"format/{code}" in files:
+            value.warn(f"gives no code, so it is {code} 0; write {code}=0 if that is meant")

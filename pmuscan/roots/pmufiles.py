@@ -9,10 +9,11 @@ from fnmatch import fnmatchcase
 
 from pmuscan import limits
 from pmuscan.abi.terms import parse_number
+from pmuscan.errors import did_you_mean
 from pmuscan.fileio.schema import Value
 from pmuscan.roots.capture import Contents
 from pmuscan.roots.cpufiles import present_cpus
-from pmuscan.roots.machineslips import cpu_list, near_hint, warn_if_blank, warn_of_unknown_cpus
+from pmuscan.roots.machineslips import cpu_list, near_hint, typo_hint, warn_if_blank, warn_of_unknown_cpus
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
 from pmuscan.roots.pmufields import KEYS, PmuFiles, apply_changes, check_name, read_changes
 
@@ -43,6 +44,7 @@ class _Pmus:
         self._spellings = {name.lower(): name for name in (*_USUAL_TYPES, "cpu_atom", *self._pmus)}
         self._owners = {files["type"]: name for name, files in self._pmus.items() if "type" in files}
         self._added: list[str] = []
+        self._new_spellings: dict[str, str] = {}
         self._files = len(contents)
         self._cpus = set(present_cpus(contents))
         self._hints = 0
@@ -62,8 +64,10 @@ class _Pmus:
             self._warn_if_misspelt(new[0], value)
         for mask in (fields[key] for key in ("cpus", "cpumask") if key in fields and fields[key].raw is not None):
             warn_of_unknown_cpus(mask, cpu_list(mask), self._cpus)
+        for name in new:
+            if (first := self._new_spellings.setdefault(name.lower(), name)) != name and first in self._pmus:
+                value.warn(f"{name} and {first} are two PMUs, though they differ only in letter case")
         self._added += new
-        self._spellings |= {name.lower(): name for name in new}
         apply_changes(changes, [self._pmus.setdefault(name, {}) for name in names])
         if "type" in fields:
             self._set_types(names, fields["type"])
@@ -80,7 +84,7 @@ class _Pmus:
             contents.update((f"{DEVICES}/{name}/{inner}", data) for inner, data in files.items())
 
     def _names(self, pattern: str, value: Value) -> list[str]:
-        """A glob names PMUs that exist. A name in other letter case is the one that the machine has."""
+        """A glob names PMUs that exist. A name in other letter case is the one that the extended machine has."""
         if "*" in pattern or "?" in pattern:
             found = [name for name in self._pmus if fnmatchcase(name.lower(), pattern.lower())]
             return found or value.refuse("matches no PMU")
@@ -107,8 +111,11 @@ class _Pmus:
         if self._hints > _MOST_HINTS:
             return
         stem = name.rstrip("0123456789")
-        others = (old for old in self._inherited if old in self._pmus and old.rstrip("0123456789") != stem)
-        if name not in _USUAL_TYPES and (hint := near_hint(name, others, closely=True)):
+        others = [old for old in self._inherited if old in self._pmus and old.rstrip("0123456789") != stem]
+        # Specs take imc_0 for uncore_imc_0, cpu for a hybrid machine's cores, and [01]; a description does not.
+        globs = (f"uncore_{name}", f"uncore_{name}_[0-9]*", f"{name}_*", name)
+        meant = [old for old in others if any(fnmatchcase(old, glob) for glob in globs)]
+        if hint := did_you_mean(meant[:1]) or typo_hint(name, others) or near_hint(name, others, closely=True):
             value.warn(f"adds a new PMU, which has no formats{hint}")
 
     def _set_types(self, names: list[str], value: Value) -> None:

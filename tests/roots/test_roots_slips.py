@@ -70,7 +70,7 @@ def test_reads_as_meant(tmp_path, text, clean):
         (HYBRID + "pmus: {cpu_core: {events: {a: 'event=1,event=2'}}}", "gives the term event twice"),
         (
             HYBRID + "pmus: {cpu_core: {events: {a: event=1, A: event=2}}}",
-            "replaces a, which differs only in letter case",
+            "differs from a only in letter case",
         ),
         (HYBRID + "pmus: {power: {cpumask: 8}}", "names CPUs 8, but the machine has only 0-7"),
         (HYBRID + "cpus: 0-3", "cpus: the mask of cpu_atom, cstate_core names CPUs 4-7"),
@@ -80,6 +80,22 @@ def test_reads_as_meant(tmp_path, text, clean):
         ("cpus: 0-3\ncpuid: {0-2: 0x410fd050, 2-3: 0x410fd0b0}", "replaces the id given above for CPUs 2"),
         ("cpus: 0-3\ncpuid: {0-2: 0x410fd050}", "gives CPUs 3 no id"),
         ("arch: aarch46", "did you mean aarch64?"),
+        ("cpus: 0-1,023", "is read as the CPUs 0-1,23"),
+        ("pmus: {Foo: {}, foo: {}}", "foo and Foo are two PMUs"),
+        ("pmus: {p: {formats: {eventid: 'config:0-7', x: 'config:9'}, events: {a: x=1}}}", "it is eventid 0"),
+        (HYBRID + "pmus: {cpu_core: {formats: {umsk: 'config:8-23'}}}", "adds a new format; did you mean umask?"),
+        (HYBRID + "pmus: {power: {events: {energy_pkg: event=9}}}", "adds a new event; did you mean energy-pkg?"),
+        (HYBRID + "pmus: {power: {events: {energy-pgk: event=9}}}", "did you mean energy-pkg?"),
+        (HYBRID + "pmus: {cpu: {caps: {max_precise: 1}}}", "has no formats; did you mean cpu_core?"),
+        (HYBRID + "pmus: {cpu-core: {caps: {max_precise: 1}}}", "did you mean cpu_core?"),
+        ("extends: preset:intel-server\npmus: {imc_0: {identifier: a}}", "did you mean uncore_imc_0?"),
+        (HYBRID + "pmus: {cpu_core: {caps: {max_precise: two}}}", "'two' is not a number"),
+        (HYBRID + "sysctl: {nmi_watchdog: on}", "'on' is not a number"),
+        (HYBRID + "sysctl: {osrelease: v6}", "expected a release such as"),
+        (HYBRID + "sysctl: {paranoid: 3}", "did you mean perf_event_paranoid?"),
+        (HYBRID + "sysctl: {nmi_watchdog: 1, kernel.nmi_watchdog: 0}", "which is the same file"),
+        (HYBRID + "files: {proc/sys/kernel/perf_event_paranod: 1}", "did you mean perf_event_paranoid?"),
+        (HYBRID + "tracepoints: {'a:b': '1,316'}", "without commas"),
     ],
     ids=lambda text: text[-30:],
 )
@@ -96,14 +112,22 @@ def test_a_slip_still_opens_with_one_warning(tmp_path, text, warning):
         "pmus: {cpu_core: {caps: {new_cap: 1}, events: {raw: config=1}}}",
         "cpus: 0-3\npmus: {cpu_atom: null, cstate_core: {cpumask: 0-3}}",
         "arch: mips64",
+        "pmus: {cpu_core: {formats: {umask2: 'config:40-47', xmask: 'config:48'}}}",
+        "sysctl: {perf_event_paranoid: -1, osrelease: 6.1.0-9-amd64}",
     ],
 )
 def test_what_is_meant_gets_no_warning(tmp_path, text):
     assert from_text(tmp_path, HYBRID + text).warnings == []
 
 
+def test_names_that_differ_only_in_case_are_all_kept():
+    machine = pmuscan.scan({"pmus": {"Foo": {"type": 20}, "foo": {"type": 21, "caps": {"A": "1", "a": "2"}}}})
+    assert (machine.pmus["Foo"].type, machine.pmus["foo"].type) == (20, 21)
+    assert machine.pmus["foo"].caps == {"A": "1", "a": "2"}
+
+
 def test_a_type_is_free_again_once_its_pmu_has_left_it():
-    pmus = {"a": {"type": 7}, "b": {"type": 8}, "a*": None, "B": {"type": 7}, "c": {"type": 8}, "d": {}}
+    pmus = {"a": {"type": 7}, "b": {"type": 8}, "a*": None, "{b}": {"type": 7}, "c": {"type": 8}, "d": {}}
     machine = pmuscan.scan({"pmus": pmus})
     assert [machine.pmus[name].type for name in "bcd"] == [7, 8, 10]
 
