@@ -11,13 +11,17 @@ from pmuscan.catalog.dialects import Record
 from pmuscan.catalog.fields import (
     CODE_FIELDS,
     ENCODING_FIELDS,
+    FIXED_COUNTERS,
     KNOWN_FIELDS,
     PROSE_FIELDS,
     VALUE_TERMS,
     VITAL_FIELDS,
     FieldError,
     Fields,
+    number,
+    selection_of,
     terms_of,
+    text,
     usual_name,
 )
 from pmuscan.errors import did_you_mean, near_names
@@ -30,6 +34,7 @@ _OTHER_NAMES = {term: field for field, term in VALUE_TERMS.items()} | {
     "compatible": "Compat", "scale": "ScaleUnit", "terms": "Filter", "encoding": "Filter", "name": "EventName",
     "threshold": "MetricThreshold", "constraint": "MetricConstraint", "group": "MetricGroup", "groups": "MetricGroup",
     "description": "BriefDescription", "desc": "BriefDescription",
+    "offcore_rsp": "MSRValue", "ldlat": "MSRValue", "frontend": "MSRValue",
 }  # fmt: skip
 _WHEN_EMPTY = {
     "Unit": "the entry is for the core PMUs",
@@ -39,6 +44,8 @@ _WHEN_EMPTY = {
 }
 # What a spec can name, and what a PMU can be called. A pasted name often brings a character that does not show.
 _SHAPES = {"EventName": r"[\w.:=+-]+", "Unit": r"\w([\w ,.-]*\w)?"}
+_NAMED_BY = {"EventName": "EventCode", "MetricName": "MetricExpr"}
+_FIXED_CODES = (0, 0xA, 0x3C, 0xC0)  # what Intel's tables give the names in FIXED_COUNTERS
 _CHOICES = {
     "MetricConstraint": (
         "NO_GROUP_EVENTS", "NO_GROUP_EVENTS_NMI", "NO_GROUP_EVENTS_SMT", "NO_NMI_WATCHDOG", "NO_THRESHOLD_AND_NMI",
@@ -90,10 +97,26 @@ def value_slips(own: Fields, terms: str) -> Iterator[Slip]:
     for field, choices in _CHOICES.items():
         if own.get(field) and str(own[field]).strip().lower() not in map(str.lower, choices):
             yield ignored_field(FieldError(field, f"expected {' or '.join(choices)}, not '{str(own[field])[:40]}'"))
-    if terms and "ArchStdEvent" in own:
+    for name, field in _NAMED_BY.items():
+        if own.get(field) and not own.get(name) and "ArchStdEvent" not in own:
+            yield Slip("ignored-field", field, f"{field} is ignored, as the entry has no {name}")
+    if terms and "Filter" in own:
+        yield from _doubled_terms(terms)
+    if terms and "ArchStdEvent" not in own and text(own, "EventName").lower() in FIXED_COUNTERS:
+        if number(own, "EventCode") not in _FIXED_CODES:
+            yield Slip("ignored-field", "EventCode", f"EventCode is ignored, as in perf this name is always {terms}")
+    elif terms and "ArchStdEvent" in own:
         yield from _overruled_by_standard(own, terms)
     elif len(codes := [field for field in CODE_FIELDS if field in own]) > 1:
         yield Slip("ignored-field", codes[1], f"{codes[1]} is ignored, as {codes[0]} gives the code")
+
+
+def _doubled_terms(terms: str) -> Iterator[Slip]:
+    """Values are ORed, which does no harm where the later has all the bits of the earlier, as in Linux's tables."""
+    earlier: dict[str, int] = {}
+    for name, value in (pair for term in terms.split(",") for pair in selection_of(term)):
+        if isinstance(value, int) and earlier.setdefault(name, value) & ~value:
+            yield Slip("duplicate-field", "Filter", f"Filter gives {name} a second value, and both are ORed: {terms}")
 
 
 def _overruled_by_standard(own: Fields, terms: str) -> Iterator[Slip]:

@@ -155,6 +155,8 @@ def flag(fields: Fields, name: str) -> int:
     if name not in fields:
         return 0
     word = _FLAGS.get(str(fields[name]).strip().lower())
+    if word is None and isinstance(fields[name], str) and fields[name].isalpha():
+        raise FieldError(name, f"expected 1 or 0, or yes or no, not '{fields[name][:40]}'")
     return number(fields, name) if word is None else word
 
 
