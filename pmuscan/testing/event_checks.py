@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.pmunames import folded, folded_in_full, is_glob
+from pmuscan.abi.pmunames import folded, folded_in_full
 from pmuscan.abi.terms import WORDS
 from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event, support_of
+from pmuscan.spec.groups import groups_of
 from pmuscan.spec.spellings import without_foreign_syntax
 from pmuscan.spec.syntax import members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.testing.pmu_checks import slip_of
 
 _SCALE_TOLERANCE = 1e-5  # six digits are enough to type
 _NAMES_SHOWN = 5
@@ -43,7 +43,20 @@ def _encode(machine: Machine, spec: str, *, briefly: bool = False) -> list[Event
     except SpecError as error:
         return error.cause if briefly else _explained(machine, error)
     support = support_of(events)
-    return support.reason if support.status == UNSUPPORTED else events
+    return support.reason if support.status == UNSUPPORTED else _refused_group(machine, spec, events) or events
+
+
+def _refused_group(machine: Machine, spec: str, events: list[Event]) -> str | None:
+    """The kernel refuses a group that would not fit even an idle PMU. perf then takes a weak one (:W) apart."""
+    if all(event.group is None for event in events):
+        return None
+    from pmuscan.plan.bankset import Banks
+
+    if any("W" in item.modifiers for item in parse_spec(without_foreign_syntax(spec))):
+        return None
+    banks = Banks(machine.index, watchdog=False)
+    fits = (banks.fit(group.events) for group in groups_of(events) if len(group.events) > 1)
+    return next((f"the kernel will refuse the group: {f.reason}" for f in fits if not f.fits and not f.assumed), None)
 
 
 def _explained(machine: Machine, refusal: SpecError) -> str:
@@ -52,17 +65,17 @@ def _explained(machine: Machine, refusal: SpecError) -> str:
         return refusal.cause
     reason = explanation.reason
     if explanation.elsewhere and not explanation.candidates:  # without the CPU's id, so that machines fold
-        tables = _some([table for table, _ in explanation.elsewhere])
+        tables = some_of([table for table, _ in explanation.elsewhere])
         reason = f"no table for this machine's CPU has it; these do: {tables}"
     return f"{reason}; near names: {', '.join(explanation.near)}" if explanation.near else reason
 
 
-def _some(names: list[str]) -> str:
+def some_of(names: list[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
-def _usable(events: list[Event]) -> list[Event]:
+def usable(events: list[Event]) -> list[Event]:
     return [event for event in events if event.support.status != UNSUPPORTED and not event.implied]
 
 
@@ -91,18 +104,18 @@ def _reach_failure(machine: Machine, member: str, reach: Reach) -> str | None:
         return events
     wanted = dict.fromkeys(machine.core_pmus if reach.every_core else (), "")
     if reach.every_instance:
-        wanted |= _instances(machine, member, _usable(events))
+        wanted |= _instances(machine, member, usable(events))
     lacking: dict[str, list[str]] = {}
     for pmu, obstacle in wanted.items():
         own = [event for event in events if event.pmu is pmu and not event.implied]
-        if not _usable(own):
+        if not usable(own):
             why = own[0].support.reason if own else obstacle or _why_not_on(machine, pmu, events[-1].name)
             lacking.setdefault(why, []).append(pmu.name)
-        elif left := _cpus_left(machine, pmu, _usable(own)):
+        elif left := _cpus_left(machine, pmu, usable(own)):
             lacking.setdefault("the core type there has no such event", []).append(f"CPUs {left} of {pmu.name}")
     if not lacking:
         return None
-    having = folded(dict.fromkeys(event.pmu.name for event in _usable(events) if event.pmu))
+    having = folded(dict.fromkeys(event.pmu.name for event in usable(events) if event.pmu))
     told = (f"not on {folded_in_full(names)}{f': {why}' if why else ''}" for why, names in lacking.items())
     return f"{member} resolves on {having or 'no PMU of its own'}, but {'; '.join(told)}"
 
@@ -138,52 +151,6 @@ def _cpus_left(machine: Machine, pmu: Pmu, events: list[Event]) -> str:
     return format_cpus(cpu for cpus in types.values() for cpu in cpus if cpu not in covered) if len(types) > 1 else ""
 
 
-def absence_failure(spec: str, machine: Machine) -> str | None:
-    """Every member of a list or group must be absent, or one misspelt name would vouch for the rest."""
-    members = member_texts(spec)
-    found = ((member, reason) for member in members if (reason := _presence(machine, member)))
-    return (
-        "; ".join(f"{member if len(members) > 1 else 'it'} must not resolve, but {why}" for member, why in found)
-        or None
-    )
-
-
-def _presence(machine: Machine, member: str) -> str | None:
-    try:
-        events = machine.encode(member)
-    except SpecError as refusal:
-        return _presence_despite(machine, member, refusal)
-    return machine.explain(member).reason if _usable(events) else None
-
-
-def _presence_despite(machine: Machine, member: str, refusal: SpecError) -> str | None:
-    if refusal.kind == "missing-parameters":
-        return f"it is there: {refusal.cause}"
-    if any(metric.available for metric in machine.metric_index.named(member)):
-        return machine.explain(member).reason
-    if matches := list(dict.fromkeys(_glob_matches(machine, member))):
-        return f"it matches {_some(matches)}"
-    name, colon, _ = member.partition(":")
-    if colon and "/" not in name and not is_glob(name) and not isinstance(_encode(machine, name, briefly=True), str):
-        return f"{name} does, and only what follows it is refused: {refusal.cause}"
-    if refusal.kind == "no-tracefs":
-        machine.hardware.warn(f"{member} is absent only because the machine shows no tracepoints at all")
-    for word in member.replace(",", "/").split("/"):
-        name = word.partition("=")[0]
-        if (near := slip_of(name, refusal.suggestions)) and not machine.explain(name).elsewhere:
-            machine.hardware.warn(f"{member} is absent, as expected, but {near} is there; is that one meant?")
-    return None
-
-
-def _glob_matches(machine: Machine, member: str) -> Iterator[str]:
-    """No spec takes a glob for an event's name, but `absent` does: NAME or PMU/NAME/."""
-    pmu, glob = member.split("/")[:2] if "/" in member else (None, member.partition(":")[0])
-    if is_glob(glob):
-        listed = machine.events(glob, pmu=pmu, deprecated=True)
-        yield from (info.name for info in listed if info.support.status != UNSUPPORTED)
-        yield from (metric.name for metric in (machine.metrics(glob) if pmu is None else ()))
-
-
 def encoding_failure(
     spec: str, pmu: str | None, wanted: Mapping[str, float | str], reach: Reach, machine: Machine
 ) -> str | None:
@@ -195,7 +162,7 @@ def encoding_failure(
         chosen = set(machine.find_pmus(pmu))
         if not (events := [event for event in events if event.pmu in chosen]):
             return f"it does not resolve on {pmu}"
-        if not _usable(events):
+        if not usable(events):
             return events[0].support.reason
     wrong: dict[str, list[str]] = {}
     for event in events:
@@ -229,6 +196,7 @@ def fit_failure(specs: list[str], machine: Machine) -> str | None:
         if isinstance(encoded, str):
             return f"{spec}: {encoded}"
         events += [event for event in encoded if event.support.status != UNSUPPORTED]
+        _pass_on_warnings(machine, spec, encoded)
     verdict = fit(machine, events)
     if verdict.fits and verdict.assumed:
         machine.hardware.warn(f"{', '.join(specs)}: they fit, but the number of counters is assumed, not known")

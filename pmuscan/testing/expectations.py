@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple, NoReturn
 
+from pmuscan import limits
 from pmuscan.abi.terms import WORDS, parse_number, parse_scale
 from pmuscan.errors import SpecError
 from pmuscan.fileio.schema import Value
 from pmuscan.machine import Machine
-from pmuscan.testing import event_checks, pmu_checks
+from pmuscan.testing import absence_checks, event_checks, pmu_checks
 from pmuscan.testing.event_checks import Reach
 
 _NUMBERS = ("type", *WORDS, "precise_ip", "sample_period")
@@ -63,7 +64,7 @@ def _events(section: Value, reach: Reach, *, briefly: bool = False) -> Iterator[
 def _absent(section: Value, reach: Reach) -> Iterator[Expectation]:
     for item in section.items():
         spec = _spec(item.text(), item)
-        yield Expectation("absent", spec, item.line, partial(event_checks.absence_failure, spec))
+        yield Expectation("absent", spec, item.line, partial(absence_checks.absence_failure, spec))
 
 
 def _metrics(section: Value, reach: Reach) -> Iterator[Expectation]:
@@ -123,6 +124,10 @@ def _instances(section: Value, reach: Reach) -> Iterator[Expectation]:
         wanted = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
         if not wanted:
             value.refuse(f"expected a number, or a rising range such as 2-8, not '{value.text()[:40]}'")
+        if 0 in wanted and limits.PMUS in wanted:
+            value.refuse("every machine has that many, so it tests nothing")
+        if 0 in wanted and re.search(r"[\s/:;]", pmu):
+            value.refuse("no PMU can have this name, so it tests nothing; give each PMU a key of its own")
         failure = partial(pmu_checks.instances_failure, pmu, wanted)
         yield Expectation("instances", f"{pmu}: {value.text()}", value.line, failure)
 

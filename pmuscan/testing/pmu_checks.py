@@ -15,9 +15,8 @@ from pmuscan.sysfs.pmu import Pmu
 
 def slip_of(name: str, known: Iterable[str]) -> str | None:
     """A known name that is a slip of the pen away. One that differs only in digits is another thing's."""
-    letters = _letters(name)
-    alike = (other for other in known if abs(len(other) - len(name)) < 2 and _letters(other) != letters)
-    return next(iter(near_names(name, alike, 1, 0.8)), None)
+    near = near_names(name, (other for other in known if abs(len(other) - len(name)) < 2), 20, 0.8)
+    return next((other for other in near if _letters(other) != _letters(name)), None)
 
 
 def _letters(name: str) -> str:
@@ -25,10 +24,15 @@ def _letters(name: str) -> str:
 
 
 def cap_failure(pattern: str, cap: str, wanted: str | None, machine: Machine) -> str | None:
+    # With null, a list, a glob or a path that was taken for one name would always pass.
+    globs = [name.removeprefix("caps/") for name in cap.lower().replace(",", " ").split()]
+    if wanted is not None and len(globs) > 1:
+        globs = []
+
     def fault(pmu: Pmu) -> str | None:
-        found = next((text for name, text in pmu.caps.items() if name.lower() == cap.lower()), None)
-        if found is not None:
-            return None if _is_same(found, wanted) else f"{cap}={found}"
+        found = {name: text for name, text in pmu.caps.items() if any(fnmatchcase(name.lower(), g) for g in globs)}
+        if found:
+            return ", ".join(f"{name}={text}" for name, text in found.items() if not _is_same(text, wanted)) or None
         if wanted is not None:
             return f"no {cap}{did_you_mean(near_names(cap, pmu.caps, 1))}"
         if near := slip_of(cap, pmu.caps):
