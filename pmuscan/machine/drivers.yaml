@@ -124,10 +124,18 @@ cpus:
     threads: 2
     pmus: {cpu: [amd]}
     beside: {ibs_op: [ibs]}
-  - for: [amdzen4, amdzen5, amdzen6]
+  - for: [amdzen4]
     threads: 2
     pmus: {cpu: [amd, zen4]}
     beside: {ibs_op: [ibs, zen4-ibs]}
+  - for: [amdzen5]
+    threads: 2
+    pmus: {cpu: [amd, zen4]}
+    beside: {ibs_op: [ibs, zen4-ibs, zen5-ibs]}
+  - for: [amdzen6]
+    threads: 2
+    pmus: {cpu: [amd, zen4]}
+    beside: {ibs_op: [ibs, zen4-ibs, zen5-ibs, zen6-ibs]}
 
   # Linux's tables for these two hold only the vendor's own events.
   - for: [cortex-a53]
@@ -351,6 +359,8 @@ parts:
       ref-cycles: event=0x120,umask=0x01
   ibs: {formats: {cnt_ctl: "config:19", swfilt: "config2:0"}}
   zen4-ibs: {caps: {zen4_ibs_extensions: 1}, formats: {l3missonly: "config:16"}}
+  zen5-ibs: {caps: {ldlat: 1}, formats: {ldlat: "config1:0-11"}}
+  zen6-ibs: {caps: {strmst: 1}, formats: {strmst: "config1:12"}}
 
   arm:
     formats:

@@ -142,6 +142,8 @@ ACCEPTED = [
     (AMD, "ibs_op/period=100001,swfilt/u"),
     (AMD, "ibs_op/config=0x100/"),
     (AMD, "instructions:P"),
+    ("cpu:amdzen5", "ibs_op/period=4096,ldlat=128/"),
+    ("cpu:amdzen6", "cycles/period=4096/pu"),
     (AMD, "cycles/period=100000/Pu"),
     (OLD_IBS, "cycles/period=100003/P"),
     (OLD_IBS, "ibs_op/period=16/"),
