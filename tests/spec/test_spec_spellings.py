@@ -151,6 +151,16 @@ def test_cpus_that_came_after_libpfm_4_13(cpu, spec, config, theirs):
     assert [theirs in warning for warning in found.warnings] == ([True] if theirs else [])
 
 
+def test_arms_name_for_the_hypervisor_level():
+    (found,) = pmuscan.scan("cpu:neoverse-n1").encode("arm_n1::CPU_CYCLES:u=0:k=1:hv=1")
+    assert found.name == "cpu_cycles:kh"
+
+
+def test_the_refusal_names_a_missing_pmu():
+    with pytest.raises(pmuscan.SpecError, match=r"no such PMU \(uncore_cha\)"):
+        pmuscan.scan("cpu:skylakex").encode("UNC_C_TOR_INSERTS:IA")
+
+
 def test_without_a_core_pmu_the_refusal_says_so():
     with pytest.raises(pmuscan.SpecError) as caught:
         pmuscan.scan("preset:vm-no-pmu").encode("INST_RETIRED:ANY_P")

@@ -85,10 +85,12 @@ class Names:
         own = (found.name.lower() for pmu in self._pmus[:1] for found in self._index.definitions(pmu))
         return [*(own if self._pmus else self._index.names()), *self.renamed]
 
-    def _whole(self, name: str) -> str | None:
+    def _spellings(self, name: str) -> Iterator[str]:
         longer = [long + name.removeprefix(short) for short, long in _BOX_NAMES.items() if name.startswith(short)]
-        spellings = (*longer, name, self.renamed.get(name))
-        return next((spelling for spelling in spellings if spelling and self.terms(spelling)), None)
+        return filter(None, (*longer, name, self.renamed.get(name)))
+
+    def _whole(self, name: str) -> str | None:
+        return next(filter(self.terms, self._spellings(name)), None)
 
     def _reordered(self, event: str, masks: Sequence[str]) -> str | None:
         """Unit masks have no order, but the parts of offcore_response.demand_rfo.l3_miss do."""
@@ -120,6 +122,9 @@ class Names:
         wanted, family = ".".join((event, *masks)), self.family(event)
         if family and not masks:
             return Refusal(f"{event.upper()} needs a unit mask", 0, self._usable(sorted(family, key=len)[:6]))
+        for name in self._spellings(wanted) if not self._pmus else ():
+            if absence := self._index.absence(name):
+                return Refusal(f"no event {name} on this machine: {absence}", kind="unknown-event")
         where = self._pmus[0].name if self._pmus else "this machine"
         near = near_names(wanted, family, cutoff=0) if family else near_names(wanted, self._all)
         cause = f"{event.upper()} has no unit mask {':'.join(masks).upper()}" if family else f"no event {wanted}"

@@ -17,7 +17,7 @@ _FIELDS = {
     "ocr_msr_val": ("offcore_rsp",),
 }  # fmt: skip
 _SETTINGS = ("period", "freq", "cpu")
-_LETTERS = {"u": "u", "k": "k", "h": "h", "mg": "G", "mh": "H", "pinned": "D", "excl": "e"}
+_LETTERS = {"u": "u", "k": "k", "h": "h", "hv": "h", "mg": "G", "mh": "H", "pinned": "D", "excl": "e"}
 _NEED_VALUES = ("c", "ldlat", "umask", "ocr_msr_val", "precise", *_SETTINGS)
 _INTEL_WORDS = {"sup": "k", "user": "u"}
 _TRUTHS = {"y": "1", "t": "1", "n": "0", "f": "0"}
@@ -77,7 +77,7 @@ def letters_of(suffixes: Sequence[Suffix]) -> str:
             _set(flags, _LETTERS.get(suffix.key, "p"), suffix)
     levels = [count for letter, count in flags.items() if letter in "ukh"]
     if levels and not any(levels):
-        column = next(suffix.column for suffix in suffixes if suffix.key in ("u", "k", "h"))
+        column = next(suffix.column for suffix in suffixes if suffix.key in ("u", "k", "h", "hv"))
         raise Refusal("no privilege level is switched on, so nothing would be counted; add u=1 or k=1", column)
     own = [suffix.value or "" for suffix in suffixes if not suffix.key]
     return "".join([*(letter for letter, count in flags.items() for _ in range(count)), *own])
