@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pmuscan import Machine
+from pmuscan.abi.attr import Attr, unpack_attr
 from pmuscan.abi.terms import WORDS
 from pmuscan.cli.instances import Instances
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
@@ -16,6 +17,11 @@ from pmuscan.errors import PmuscanError
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.views.encodings import FLAGS, encode_document
 from pmuscan.views.forms import format_scale
+
+# Fields that terms and modifiers set, and that the document has only inside its `attr`.
+_MASKS = ("sample_type", "read_format", "branch_sample_type")
+_SIZES = ("sample_max_stack", "aux_sample_size")
+_SWITCHES = ("inherit", "write_backward", "aux_output", "aux_start_paused", "aux_pause", "aux_resume")
 
 
 def configure(parser: Parser) -> None:
@@ -66,17 +72,21 @@ def _print_result(machine: Machine, result: Mapping[str, Any]) -> None:
     respelt = spec if all(event["name"] == spec for event in events) else _in_perfs_spelling(machine, spec)
     emit((BOLD, spec), f" = {respelt}" if respelt != spec else "")
     # Siblings differ only in type, and in the number of their copy of a group.
-    same: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    same: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
     for position, event in enumerate(events):
         stem = machine.pmus[event["pmu"]].stem if event["pmu"] and event["group"] is None else str(position)
-        same.setdefault((stem, _facts(event, several)), []).append(event)
+        same.setdefault((stem, event["name"], *_facts(event)), []).append(event)
     rows = []
-    for (_, facts), siblings in same.items():
+    for siblings in same.values():
+        first = siblings[0]
+        facts = _facts(first) + _other_fields(unpack_attr(bytes.fromhex(first["attr"]), machine.byte_order))
+        if several:
+            facts.append(f"({first['name']}{', added as leader' if first['implied'] else ''})")
         types = sorted({event["type"] for event in siblings})
         consecutive = len(types) > 2 and types[-1] - types[0] == len(types) - 1
         shown = f"{types[0]}..{types[-1]}" if consecutive else ",".join(map(str, types))
         pmus = Instances(machine).names([event["pmu"] or "-" for event in siblings])
-        rows.append((pmus[0], f"type={shown} {facts}"))
+        rows.append((pmus[0], " ".join((f"type={shown}", *facts))))
         rows += [(pmu, "") for pmu in pmus[1:]]
     emit_table((), rows, indent=2)
 
@@ -87,7 +97,7 @@ def _in_perfs_spelling(machine: Machine, spec: str) -> str:
     return perf_spelling(machine.encoder, spec)
 
 
-def _facts(event: Mapping[str, Any], with_name: bool) -> str:
+def _facts(event: Mapping[str, Any]) -> list[str]:
     facts = [f"{word}={event[word]}" for word in WORDS if word == "config" or event[word] != "0x0"]
     facts += [flag for flag in FLAGS if event[flag]]
     numbers = ("bp_type", "precise_ip", "sample_period", "sample_freq", "cpus", "unit")
@@ -100,6 +110,10 @@ def _facts(event: Mapping[str, Any], with_name: bool) -> str:
         facts.append(f"group={event['group']}")
     if event["support"] == UNSUPPORTED:
         facts.append(UNSUPPORTED)
-    if with_name:
-        facts.append(f"({event['name']}{', added as leader' if event['implied'] else ''})")
-    return " ".join(facts)
+    return facts
+
+
+def _other_fields(attr: Attr) -> list[str]:
+    facts = [f"{field}={value:#x}" for field in _MASKS if (value := getattr(attr, field))]
+    facts += [f"{field}={value}" for field in _SIZES if (value := getattr(attr, field))]
+    return facts + [field for field in _SWITCHES if getattr(attr, field)]

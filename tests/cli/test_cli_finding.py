@@ -72,3 +72,8 @@ def test_the_pages_transcripts_are_true(monkeypatch):
     for block in blocks:
         command, _, output = block.partition("\n")
         assert run(*shlex.split(command)[2:]).out == output
+
+
+def test_encode_shows_every_field_that_a_term_sets():
+    words = run("encode", "cycles/branch_type=any,inherit,period=1000/", "--root", SERVER).out.split()
+    assert {"branch_sample_type=0x8", "sample_type=0x800", "inherit"} <= set(words)
