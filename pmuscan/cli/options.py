@@ -53,11 +53,12 @@ def open_machine(args: argparse.Namespace) -> Machine:
 def protect_inputs(args: argparse.Namespace, output: str, *others: str) -> None:
     """Refuses an output that would replace a part of an opened machine, a table or one of the other inputs."""
     from pmuscan.fileio.overlaps import check_spares
+    from pmuscan.store import store_folder
 
     machines = [machine for machine in args.scanned if isinstance(machine, Machine)]
     roots = [source for machine in machines for source in machine.hardware.root.sources]
     catalogs = [*args.catalog, *os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep)]
-    check_spares(output, [*roots, *others], catalogs)
+    check_spares(output, [*roots, *others, store_folder()], catalogs)
 
 
 def read_specs(given: list[str]) -> list[str]:

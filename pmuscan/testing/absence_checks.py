@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from pmuscan.abi.pmunames import folded, is_glob
+from pmuscan.catalog.builtin import builtin_encodings
 from pmuscan.errors import SpecError
 from pmuscan.machine import Machine
 from pmuscan.metrics.bindings import groups_of
@@ -79,12 +81,20 @@ def _glob_matches(machine: Machine, member: str) -> Iterator[str]:
 
 def _meant_names(machine: Machine, member: str) -> Iterator[str]:
     """What is there, for each word of the spec that looks like a slip and that no table has."""
+    if _is_built_in(machine.hardware.arch_family, member.lower()):
+        return
     known = _suggestions(machine, member) if "/" in member else machine.index.names()
     for word in member.lower().replace(",", "/").split("/"):
         name = word.partition("=")[0]
         family = (f"{name}.*" for other in known if other.startswith(f"{name}."))
         if (near := slip_of(name, known) or next(family, None)) and not _is_in_a_table(machine, name):
             yield near
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_built_in(family: str | None, name: str) -> bool:
+    """Most absent names are another CPU's, which needs finding out only once for a fleet."""
+    return bool(family and builtin_encodings(family, name))
 
 
 def _suggestions(machine: Machine, member: str) -> Sequence[str]:

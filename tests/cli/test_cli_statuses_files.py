@@ -10,6 +10,7 @@ import pytest
 from support import COMMAND, DEVICES, PROJECT, VM, copy_tree, event, run, write_files
 
 import pmuscan
+from pmuscan.store import store_folder
 
 FAILING = ["check", PROJECT / "testdata/field/false-pass.yaml"]
 
@@ -103,6 +104,12 @@ def test_no_output_replaces_an_input(tmp_path, monkeypatch, line):
     before = contents(work)
     result = run(*line.split())
     assert result.status == 2 and "input" in result.err and contents(work) == before
+
+
+def test_no_output_replaces_an_added_catalog(tmp_path):
+    run("catalog", "add", write_files(tmp_path, {"t.json": [event("a")]}) / "t.json", "--root", "preset:amd-server")
+    result = run("snapshot", "--root", VM, "-o", os.path.join(store_folder(), "t.json"), "--force")
+    assert result.status == 2 and "input" in result.err and run("catalog", "list").status == 0
 
 
 def test_an_output_may_stand_beside_the_inputs(tmp_path):
