@@ -18,7 +18,7 @@ contrary: [not, hit, miss, mispredict, prefetch, tlb]
 broad: [instruction, uop, cycle, execute, utilization, time, hardware, integer]
 
 # Words that say how a subject is looked at. A query with no answer goes without them, from the left, until it has one.
-dispensable: [unit, line, byte, efficiency, accuracy, problem, overhead, cost, pressure, activity, active, full,
+dispensable: [unit, line, byte, efficiency, accuracy, problem, overhead, cost, penalty, pressure, activity, active, full,
   utilization, bandwidth, contention, latency, stall, memory]
 
 # Meanings that exclude each other: asked for l3, a name that has l2 and no l3 is no answer.
@@ -98,7 +98,8 @@ synonyms:
   predict: [pred, prediction, predictor]
   prefetch: [pf, pref, prf, prfm, prefetcher, pfetch]
   queue: [q]
-  rate: [ratio, percent, percentage, fraction, pct]
+  rate: [ratio, percent, percentage, fraction, pct, per second, per instruction, per kilo instruction,
+    per thousand instructions]
   refill: [fill, linefill, reload]
   register: [reg]
   remote: [rmt, rem]

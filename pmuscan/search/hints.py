@@ -16,7 +16,8 @@ def with_metric_hint(error: SpecError, metrics: Metrics) -> SpecError:
     word = re.match(r"[\w.\-]+", error.spec[error.column - 1 :])
     if error.kind not in ("unknown-event", "no-core-pmu") or not word:
         return error
-    name = next((name for name in metrics.names() if name.lower() == word[0].lower()), None)
+    names = {name.lower(): name for name in metrics.names()}
+    name = names.get(word[0].lower()) or names.get(f"std.{word[0].lower()}")
     if name is None:
         return error
     cause = f"{name} is a metric, not an event; `pmuscan stat -M {name}` counts it, and `explain` shows its events"

@@ -77,3 +77,7 @@ def test_the_pages_transcripts_are_true(monkeypatch):
 def test_encode_shows_every_field_that_a_term_sets():
     words = run("encode", "cycles/branch_type=any,inherit,period=1000/", "--root", SERVER).out.split()
     assert {"branch_sample_type=0x8", "sample_type=0x800", "inherit"} <= set(words)
+
+
+def test_a_std_metric_is_recognised_without_its_prefix():
+    assert "std.ipc is a metric" in run("encode", "IPC", "--root", SERVER).err

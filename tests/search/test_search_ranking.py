@@ -33,6 +33,9 @@ memory barriers         | neoverse-n1 dmb_spec | lunarlake misc2_retired.lfence
 function calls          | skylake br_inst_retired.near_call | amd ex_ret_near_ret | neoverse-n1 br_return_spec
 cache line evictions    | skylake l2_lines_out.silent | neoverse-v2 l1d_cache_wb_victim
 loop buffer             | skylake lsd.uops | amd de_src_op_disp.loop_buffer
+branch misprediction penalty | lunarlake branch-misses
+l2 misses per instruction | amd std.l2_mpki
+instructions retired per second | amd instructions
 brnach mispredcit       | server branch-misses
 how many times did my program miss the L2 cache | server l2_rqsts.miss
 """
