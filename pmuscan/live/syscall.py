@@ -116,20 +116,23 @@ class Kernel:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def is_running(self, task: int) -> bool:
+        """Unlike threads(), it costs the same for any number of threads. A process may outlive its first thread."""
+        import psutil
+
+        with _looking_at(task):
+            process = psutil.Process(task)
+            return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        return False
+
     def threads(self, task: int) -> dict[int, Times]:
         """All threads of the process that has this thread; none once it has ended."""
         import psutil
 
-        try:
-            process = psutil.Process(task)
-            threads = process.threads()
-            if len(threads) == 1 and process.status() == psutil.STATUS_ZOMBIE:
-                return {}
-        except psutil.NoSuchProcess:
-            return {}
-        except psutil.AccessDenied:
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES), f"/proc/{task}") from None
-        return {thread.id: Times(thread.user_time, thread.system_time) for thread in threads}
+        with _looking_at(task):
+            threads = psutil.Process(task).threads() if self.is_running(task) else ()
+            return {thread.id: Times(thread.user_time, thread.system_time) for thread in threads}
+        return {}
 
     def process_times(self, pid: int) -> Times | None:
         """With those of the children that it has waited for. None once it is gone."""
@@ -209,6 +212,19 @@ class Kernel:
 
     def kill(self, pid: int, number: int) -> None:
         os.kill(pid, number)
+
+
+@contextlib.contextmanager
+def _looking_at(task: int) -> Iterator[None]:
+    """The block is left early if the task is gone."""
+    import psutil
+
+    try:
+        yield
+    except psutil.NoSuchProcess:
+        pass
+    except psutil.AccessDenied:
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), f"/proc/{task}") from None
 
 
 def _restore_locale() -> None:

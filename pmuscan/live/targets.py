@@ -36,13 +36,13 @@ class RunningTasks(Target):
         self._times: dict[int, Times] = {}  # an ended task keeps its last
         for kind, ids in (("process", self._pids), ("thread", self._tids)):
             for number in ids:
-                if not 0 < number <= limits.TASK_ID or not syscall.kernel.threads(number):
+                if not 0 < number <= limits.TASK_ID or not syscall.kernel.is_running(number):
                     raise CountError(f"no {kind} {number} is running", errno="ESRCH")
 
     def tasks(self) -> Sequence[int]:
-        threads = syscall.kernel.threads
-        whole = {tid for pid in self._pids for tid in threads(pid)}
-        return sorted(whole.union(tid for tid in self._tids if tid in threads(tid)))
+        kernel = syscall.kernel
+        whole = {tid for pid in self._pids for tid in kernel.threads(pid)}
+        return sorted(whole.union(filter(kernel.is_running, self._tids)))
 
     def times(self) -> Times:
         kernel = syscall.kernel
@@ -51,7 +51,7 @@ class RunningTasks(Target):
         return _sum(self._times.values())
 
     def has_ended(self) -> bool:
-        return not self.tasks()
+        return not any(map(syscall.kernel.is_running, [*self._pids, *self._tids]))
 
 
 class Cpus(Target):

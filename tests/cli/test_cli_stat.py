@@ -233,3 +233,9 @@ def test_what_is_only_for_sampling_is_not_opened():
 def test_a_mistaken_choice_gets_a_hint(args, hint):
     result = ScriptedKernel(INTEL).stat(*args)
     assert result.status == 2 and hint in result.err
+
+
+def test_waiting_for_a_process_does_not_list_its_threads_again():
+    kernel = ScriptedKernel(INTEL, tasks={50: [50, 51, 52]})
+    kernel.at = {10: lambda: setattr(kernel, "threads", None), 300: kernel.tasks.clear}
+    assert kernel.values("-p", "50", "-e", "cycles", command=()) == [900_000]

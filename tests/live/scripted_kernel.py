@@ -203,6 +203,9 @@ class ScriptedKernel(syscall.Kernel):
     def sleep(self, seconds):
         pass
 
+    def is_running(self, task):
+        return any(task in tids for tids in self.tasks.values())
+
     def threads(self, task):
         found = next((tids for tids in self.tasks.values() if task in tids), ())
         return dict.fromkeys(found, self.own_times())
