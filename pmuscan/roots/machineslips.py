@@ -37,7 +37,7 @@ def typo_hint(name: str, known: Iterable[str]) -> str:
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_.-]", "", name.lower())
+    return re.sub(r"(?<![0-9])[\s_.-]|[\s_.-](?![0-9])", "", name.lower())  # 1_11 is not 11_1
 
 
 def _is_typo(one: str, other: str) -> bool:

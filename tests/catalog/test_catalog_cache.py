@@ -26,9 +26,9 @@ def cached():
 
 
 def test_a_warm_run_compiles_nothing_and_answers_the_same(tree, monkeypatch):
-    cold = answers(tree)
+    cold, files = answers(tree), cached()
     monkeypatch.setattr(table.Table, "_compile", lambda *args: pytest.fail("compiled again"))
-    assert answers(tree) == cold and len(cached()) == 1
+    assert answers(tree) == cold and cached() == files
 
 
 @pytest.mark.parametrize(("file", "name", "old"), [("spr/a.json", "mine", "0x1"), ("std.json", "std", "0x5")])
