@@ -98,7 +98,7 @@ def test_memory_stays_flat_over_intervals(kernel):
     with count(kernel, "cycles", metrics=["std.ipc"]) as counter:
         tracemalloc.start()
         try:
-            first, second = held_after(20), held_after(500)
+            first, second = held_after(1100), held_after(500)  # Python 3.10 adds caches after 1,024 calls
         finally:
             tracemalloc.stop()
     assert second - first < 2000
