@@ -53,7 +53,9 @@ class Machine:
         self.hardware = hardware = Hardware(root, cpuid)
         probe = None
         if root.live and ask_kernel:
-            from pmuscan.live.generics import try_generic as probe
+            from pmuscan.live.generics import try_generic
+
+            probe = try_generic
         self.index = EventIndex(Judge(hardware, catalogs, compat_syntax), probe)
         self.pmus, self.core_pmus, self.cpuid_of = hardware.pmus, hardware.core_pmus, hardware.cpuid_of
 
