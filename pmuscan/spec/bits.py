@@ -1,7 +1,5 @@
 """Terms into the five config words of one PMU."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """An event as its driver sees it, and the tests and repairs that the rows of the drivers' rules are made of."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

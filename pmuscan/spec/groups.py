@@ -1,7 +1,5 @@
 """Arranges a spec's events into groups that the kernel will accept."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

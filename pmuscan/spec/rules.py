@@ -3,8 +3,6 @@
 Which events a driver has at all is in resolve/support.py, and how many fit its counters is in plan/.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

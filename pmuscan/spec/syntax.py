@@ -1,7 +1,5 @@
 """perf's event syntax (perf-list(1)), parsed without regard to any machine."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal, NamedTuple, NoReturn
 

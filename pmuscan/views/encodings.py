@@ -1,16 +1,12 @@
 """The documents of `encode`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, TypedDict, cast
+from typing import Annotated, TypedDict, cast
 
 from pmuscan.errors import SpecError
+from pmuscan.machine import Machine
 from pmuscan.resolve.support import Status
+from pmuscan.spec.event import Event
 from pmuscan.views.forms import CpuList, Hex, Note, Wide, cpu_list
-
-if TYPE_CHECKING:
-    from pmuscan.machine import Machine
-    from pmuscan.spec.event import Event
 
 
 class _Flags(TypedDict):
