@@ -30,8 +30,13 @@ _TOTAL_HEADER = {"X-Total-Count": {"description": "The rows before paging.", "sc
 _FILE = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-def question(router: APIRouter, path: str, method: str = "GET", paged: bool = False) -> Callable[[Question], Question]:
-    """The function's other parameters become the route's, and its return type the schema of the body."""
+def question(
+    router: APIRouter, path: str, method: str = "GET", paged: bool = False, is_brief: Callable[..., bool] | None = None
+) -> Callable[[Question], Question]:
+    """The function's other parameters become the route's, and its return type the schema of the body.
+
+    `is_brief` tells from those parameters that the answer takes almost no time.
+    """
 
     def add(answer: Question) -> Question:
         signature = inspect.signature(answer)
@@ -49,7 +54,7 @@ def question(router: APIRouter, path: str, method: str = "GET", paged: bool = Fa
                     headers["X-Total-Count"], body = str(len(body)), body[offset : offset + limit]
                 return Response(body if is_file else json_text(body), 200, headers, _BYTES if is_file else JSON)
 
-            return await run_job(request, respond)
+            return await run_job(request, respond, is_brief=is_brief is not None and is_brief(**given))
 
         request, name, *paging, _ = inspect.signature(route, eval_str=True).parameters.values()
         _, *own = signature.parameters.values()

@@ -1,5 +1,6 @@
 """The routes under /v1. A function's name is its operationId, and its docstring its description."""
 
+import re
 from typing import Annotated, cast
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -67,8 +68,12 @@ class Batch(BaseModel):
     specs: Annotated[list[Spec], Field(max_length=bounds.SPECS)]
 
 
+def _is_one_name(spec: list[str]) -> bool:
+    return len(spec) == 1 and re.fullmatch(r"[\w.:-]{1,128}", spec[0]) is not None
+
+
 # Routes are tried in order, so the busiest come first.
-@question(router, "/encode")
+@question(router, "/encode", is_brief=_is_one_name)
 def encode(machine: Machine, spec: Specs) -> list[Encoded | Refused]:
     """As `pmuscan encode --json`. A refused spec is an item with `error`, and the status is still 200."""
     return Budget(machine).documents(spec, encode_document)

@@ -21,8 +21,13 @@ _KEPT_GLOBS = 512
 _LOOK_SECONDS = 0.1
 
 
-async def run_job(request: Request, job: Callable[[], T]) -> T:
+async def run_job(request: Request, job: Callable[[], T], *, is_brief: bool = False) -> T:
     """A job whose client leaves while it waits is dropped, as the page abandons a search at each keystroke."""
+    if is_brief and LOCK.acquire(blocking=False):  # the trip to the thread would cost more than the job
+        try:
+            return job()
+        finally:
+            LOCK.release()
 
     def run() -> T:
         with LOCK:

@@ -12,7 +12,7 @@ from server_support import PATIENCE, eventually, reply_of, serving
 from support import SERVER
 
 from pmuscan.server.errors import RequestError
-from pmuscan.server.worker import run_job
+from pmuscan.server.worker import LOCK, run_job
 
 ENCODE = "/v1/machines/local/encode"
 
@@ -46,6 +46,19 @@ def test_the_job_of_a_client_that_left_is_dropped():
         return done
 
     assert asyncio.run(scenario()) == ["stayed"]
+
+
+def test_a_brief_job_skips_the_thread_only_while_no_other_uses_the_machines():
+    async def threads():
+        free = await run_job(Client(), threading.current_thread, is_brief=True)
+        with LOCK:
+            waiting = asyncio.ensure_future(run_job(Client(), threading.current_thread, is_brief=True))
+            await asyncio.sleep(0)
+            assert not waiting.done()
+        return free, await waiting
+
+    free, busy = asyncio.run(threads())
+    assert free is threading.current_thread() and busy is not free
 
 
 def test_a_plan_of_too_many_metrics_is_refused():
