@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import sys
@@ -10,9 +9,9 @@ from collections.abc import Sequence
 
 from pmuscan.abi.attr import SOFTWARE, Attr
 from pmuscan.abi.pmunames import folded
-from pmuscan.live import syscall
 from pmuscan.live.conditions import Conditions
 from pmuscan.live.finding import Finding
+from pmuscan.live.kernelgroups import MemberRefused, close_group, open_group
 from pmuscan.spec.event import Event
 from pmuscan.spec.groups import groups_of
 
@@ -71,17 +70,16 @@ def try_group(group: Sequence[Event]) -> tuple[int, Event]:
     if offline := next((event for event in group if event.cpus == ()), None):
         return errno.ENODEV, offline
     pid, cpu = (-1, (per_cpu.cpus or (0,))[0]) if per_cpu else (0, -1)
-    with contextlib.ExitStack() as opened:
-        leader = -1
-        for event in group:
-            attr = event.attr._replace(sample_period=_TRIAL_PERIOD) if event.needs_period else event.attr
-            try:
-                descriptor = syscall.perf_event_open(bytes(attr), pid, cpu, leader)
-            except OSError as error:
-                return error.errno or errno.EINVAL, event
-            opened.callback(syscall.close, descriptor)
-            leader = descriptor if leader < 0 else leader
+    attrs = (event.attr._replace(sample_period=_TRIAL_PERIOD) if event.needs_period else event.attr for event in group)
+    try:
+        close_group(open_group(list(map(bytes, attrs)), pid, cpu))
+    except MemberRefused as refusal:
+        return refusal.number, group[refusal.member]
     return 0, group[0]
+
+
+def in_user_mode(event: Event) -> Event:
+    return event._replace(attr=event.attr._replace(exclude_kernel=True, exclude_hv=True))
 
 
 def meaning(number: int, event: Event, conditions: Conditions, *, per_cpu: bool) -> tuple[str, str]:
@@ -99,10 +97,8 @@ def meaning(number: int, event: Event, conditions: Conditions, *, per_cpu: bool)
         if level > 0 and per_cpu:
             what = "an uncore event" if is_per_cpu(event) else "counting whole CPUs"
             return f"{setting}, and {what} needs 0 or less", PRIVILEGE_REMEDY
-        if level > 1 and not event.attr.exclude_kernel:
-            user_only = event._replace(attr=event.attr._replace(exclude_kernel=True, exclude_hv=True))
-            if try_group([user_only])[0] == 0:
-                return f"{setting}, which forbids counting in the kernel", f"add :u, which works; or {PRIVILEGE_REMEDY}"
+        if level > 1 and not event.attr.exclude_kernel and try_group([in_user_mode(event)])[0] == 0:
+            return f"{setting}, which forbids counting in the kernel", f"add :u, which works; or {PRIVILEGE_REMEDY}"
         if level > 1:
             return f"{setting}, which forbids this without privilege", PRIVILEGE_REMEDY
     cause = "permission is denied: the event needs more privilege, or lockdown or a security module forbids it"

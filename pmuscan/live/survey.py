@@ -9,7 +9,7 @@ from pmuscan.abi.pmunames import folded
 from pmuscan.errors import SpecError
 from pmuscan.live.conditions import Conditions, read_conditions
 from pmuscan.live.finding import Finding
-from pmuscan.live.probe import errno_name, is_per_cpu, meaning, try_group
+from pmuscan.live.probe import errno_name, in_user_mode, is_per_cpu, meaning, try_group
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
@@ -19,6 +19,8 @@ from pmuscan.spec.groups import groups_of
 CHECK = "all-events"
 _NAMES_SHOWN = 3
 _REPORT = "if `pmuscan explain` calls one of these supported, please report it with this output and a snapshot"
+_OPENED = Finding(CHECK, "ok", "opened")
+_OPENED_IN_USER_MODE = Finding(CHECK, "ok", "in user mode alone, where no more is allowed")
 _IDLE = Finding(
     CHECK,
     "note",
@@ -39,9 +41,7 @@ def survey(encoder: Encoder, listed: Iterable[EventInfo]) -> list[Finding]:
     opened = sum(len(found) for outcome, found in outcomes.items() if outcome.status == "ok" or outcome == _IDLE)
     total = sum(map(len, outcomes.values()))
     others = sorted((outcome for outcome in outcomes if outcome.status != "ok"), key=lambda key: -len(outcomes[key]))
-    modes = (
-        " (in user mode alone, where no more is allowed)" if any(o.cause for o in outcomes if o.status == "ok") else ""
-    )
+    modes = f" ({_OPENED_IN_USER_MODE.cause})" if _OPENED_IN_USER_MODE in outcomes else ""
     totals = Finding(CHECK, "ok", f"{opened:,} of the {total:,} listed events opened{modes}")
     return [*(_summed(outcome, outcomes[outcome]) for outcome in others), totals]
 
@@ -61,15 +61,14 @@ def _outcomes(encoder: Encoder, info: EventInfo, spec: str, conditions: Conditio
         number, event = try_group(group.events)
         narrowed = number == errno.EACCES and not is_per_cpu(event)
         if narrowed:
-            user_only = [e._replace(attr=e.attr._replace(exclude_kernel=True, exclude_hv=True)) for e in group.events]
-            number, narrow = try_group(user_only)
+            number, narrow = try_group([in_user_mode(member) for member in group.events])
             # A PMU that can exclude no mode refuses the second try for that, which is not the cause.
             number, event = (errno.EACCES, event) if number == errno.EINVAL and _is_other(narrow) else (number, narrow)
         is_foretold = group.events[-1].support.status == UNSUPPORTED
         if not number and is_foretold:
             yield _IDLE
         elif not number:
-            yield Finding(CHECK, "ok", "narrowed" if narrowed else "")
+            yield _OPENED_IN_USER_MODE if narrowed else _OPENED
         elif is_foretold:
             cause = "refused, as `pmuscan list` foretells by marking them unsupported"
             yield Finding(CHECK, "note", cause, "`pmuscan explain` gives the reason for each", errno=errno_name(number))

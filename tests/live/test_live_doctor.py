@@ -53,7 +53,7 @@ def test_capabilities_in_a_user_namespace_do_not_count():
 
 
 def test_a_fake_root_opens_nothing(monkeypatch):
-    monkeypatch.setattr(syscall, "perf_event_open", lambda *args: pytest.fail("opened"))
+    monkeypatch.setattr(syscall.kernel, "open", lambda *args: pytest.fail("opened"))
     assert "not opened" in findings("cycles")["spec", "note"].cause
     assert run("doctor", "cs", "--root", VM).status == 0
     result = run("doctor", "cycles", "--root", VM, "--json")
@@ -69,7 +69,7 @@ def kernel(monkeypatch, refusal):
             raise OSError(number, "refused")
         return os.open(os.devnull, os.O_RDONLY)
 
-    monkeypatch.setattr(syscall, "perf_event_open", fake_open)
+    monkeypatch.setattr(syscall.kernel, "open", fake_open)
     return calls
 
 
