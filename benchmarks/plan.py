@@ -23,9 +23,8 @@ def main() -> None:
         levels = ",".join(f"TopdownL{level}" for level in range(1, depth + 1))
         command = [sys.executable, "-m", "pmuscan", "plan", "--json", "-M", levels]
         command += ["--root", args.root, "--catalog", args.catalog]
-        groups = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)[
-            "groups"
-        ]  # fills the cache
+        first = subprocess.run(command, capture_output=True, check=True)  # fills the cache
+        groups = json.loads(first.stdout)["groups"]
         seconds = []
         for _ in range(args.runs):
             start = time.perf_counter()

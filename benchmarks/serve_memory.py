@@ -21,7 +21,7 @@ import pmuscan
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def write_fleet(root, count, folder):
+def write_fleet(root: str, count: int, folder: Path) -> None:
     tree = folder / "tree"
     pmuscan.scan(root).write_tree(tree)
     extra = tree / "sys/bus/event_source/devices/extra"
@@ -31,11 +31,11 @@ def write_fleet(root, count, folder):
         pmuscan.scan(tree).write_snapshot(folder / f"m{number}.snapshot")
 
 
-def peak_megabytes(pid):
+def peak_megabytes(pid: int) -> float:
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
 
 
-def measure(folder, checkout):
+def measure(folder: str, checkout: str | None) -> tuple[float, float, float]:
     command = [sys.executable, "-m", "pmuscan", "serve", "--json", "--port", "0", "--no-local", "--snapshots", folder]
     start = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=checkout) as server:
@@ -51,7 +51,7 @@ def measure(folder, checkout):
             server.terminate()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--root", default="testdata/sysfs/sapphirerapids")
     parser.add_argument("--machines", type=int, nargs="+", default=[20, 200])
