@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.choice import TSC_EVENT, Variant
+from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric, Variant
 from pmuscan.metrics.evaluation import Input, Value
 from pmuscan.metrics.formulas import CLOCKS, untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Target
@@ -33,6 +33,9 @@ class Operands:
             online = (_filtered(event, variant.filters) for event in events if event.cpus != ())
             self._identities[spec, variant] = tuple(map(identity_of, online))
         return self._identities[spec, variant]
+
+    def of_metric(self, metric: ChosenMetric) -> list[Identity]:
+        return [identity for spec in metric.needs.events for identity in self.of(spec, metric.variant)]
 
 
 def _filtered(event: Event, filters: tuple[str, ...]) -> Event:

@@ -117,11 +117,8 @@ class Replay:
             variant = next(same, metric)._replace(pmu=metric.pmu)
             yield variant
             # Without privilege perf adds :u to every event. A formula that sets modes apart cannot be read so.
-            if filters and not any(identity.filters for identity in self._identities(variant)):
+            if filters and not any(identity.filters for identity in self._operands.of_metric(variant)):
                 yield from (variant._replace(variant=variant.variant._replace(filters=flags)) for flags in filters)
-
-    def _identities(self, metric: ChosenMetric) -> list[Identity]:
-        return [identity for spec in metric.needs.events for identity in self._operands.of(spec, metric.variant)]
 
     def _is_counted(self, metric: ChosenMetric, counted: Collection[Identity]) -> bool:
         """Some PMU's count of each event is there. Whether all are is told place by place."""

@@ -72,7 +72,7 @@ class Calculator:
         shared: dict[object, tuple[Inputs, Evaluation]] = {}
         results = []
         for metric in self._metrics:
-            identities = [one for spec in metric.needs.events for one in self._operands.of(spec, metric.variant)]
+            identities = self._operands.of_metric(metric)
             if not self._applies(metric, identities, tally):
                 continue
             view = metric.variant, tally.best_groups(identities)
