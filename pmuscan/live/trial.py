@@ -55,7 +55,7 @@ class Trial:
         refused = {}
         # Top-down events take no counter, and work only behind their leader.
         for member in sorted(range(len(group.events)), key=lambda at: at and not is_topdown_metric(group.events[at])):
-            alone = group.only([0, member] if member and is_topdown_metric(group.events[member]) else [member])
+            alone = _alone(group, member)
             if parts and self._works(group.only([*parts[-1], member])):
                 parts[-1].append(member)
             elif refusal := self._refusal(alone):
@@ -96,9 +96,8 @@ class Trial:
         if group.follows_tasks:
             narrowed = group._replace(user_only=True)
             for member, event in enumerate(group.events):
-                alone = [0, member] if member and is_topdown_metric(event) else [member]
-                if narrowed.is_narrowed(event) and _is_denial(self._refusal(group.only(alone))):
-                    return group if _is_denial(self._refusal(narrowed.only(alone))) else narrowed
+                if narrowed.is_narrowed(event) and _is_denial(self._refusal(_alone(group, member))):
+                    return group if _is_denial(self._refusal(_alone(narrowed, member))) else narrowed
         return group
 
     def _works(self, group: KernelGroup) -> bool:
@@ -152,6 +151,11 @@ class Trial:
             if refusal.number == errno.EMFILE:
                 raise too_few_files(self._needed) from None
             raise
+
+
+def _alone(group: KernelGroup, member: int) -> KernelGroup:
+    """One member by itself; a top-down event keeps its leader."""
+    return group.only([0, member] if member and is_topdown_metric(group.events[member]) else [member])
 
 
 def _takes_counters(group: KernelGroup) -> bool:

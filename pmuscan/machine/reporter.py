@@ -9,6 +9,7 @@ from pmuscan.live.meter import Tally
 from pmuscan.live.topology import place_names
 from pmuscan.machine.schedule import Row, Schedule
 from pmuscan.metrics.report import Count, Measurement, MetricValue, Place, Reading, Report, count_of
+from pmuscan.resolve.generic import TIME_EVENTS
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
@@ -55,7 +56,7 @@ class Reporter:
 
     def _counts(self, row: Row, tally: Tally, warnings: list[str]) -> Iterator[Count]:
         if not row.sources:
-            seconds = dict(zip(("duration_time", "user_time", "system_time"), tally.seconds, strict=True))
+            seconds = dict(zip(TIME_EVENTS, tally.seconds, strict=True))
             yield Count(row.name, None, round(seconds[row.name] * 1e9), "ns")
             return
         is_counted = False

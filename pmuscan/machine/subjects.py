@@ -13,6 +13,7 @@ from pmuscan.machine.planning import Selection, encode_spec, select
 from pmuscan.metrics.literals import target_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
+from pmuscan.spec.syntax import MODIFIERS
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _SOFTWARE = ("context-switches", "cpu-migrations", "page-faults")
 _HARDWARE = ("cycles", "instructions", "branches", "branch-misses")
 _CHEAP_METRICS = "std_default"
-_MODIFIERS = re.compile(r"(?:/|:(?=.))([ukhpPGHISDWebRX]*)$")
+_MODIFIERS = re.compile(rf"(?:/|:(?=.))([{MODIFIERS}]*)$")
 
 
 class Named(NamedTuple):
