@@ -12,10 +12,10 @@ from pmuscan.sysfs.hardware import Hardware
 def explained(hardware: Hardware, group: KernelGroup, refusal: MemberRefused, task: int = 0) -> CountError:
     """`task` is another process's thread, where that is what was refused."""
     from pmuscan.live.conditions import read_conditions
-    from pmuscan.live.probe import meaning
+    from pmuscan.live.probe import errno_name, meaning
 
     event = group.events[min(refusal.member, len(group.events) - 1)]
-    code = errno.errorcode.get(refusal.number, str(refusal.number))
+    code = errno_name(refusal.number)
     if task > 0 and refusal.number in (errno.EACCES, errno.EPERM):  # on our own thread it was allowed
         cause = f"the task {task} cannot be counted: it is another user's, or this process may not trace it"
         return CountError(cause, "run as its owner, as root, or with CAP_PERFMON", code)
