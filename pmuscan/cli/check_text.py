@@ -21,7 +21,7 @@ def print_report(report: CheckReport, *, verbose: bool) -> None:
             alike.setdefault(tuple(failed), []).append(name)
     _print_verdict(report, sum(map(len, alike.values())), sum(map(bool, by_machine.values())))
     if passing := report.passing:
-        emit_heading(f"{_machines(passing)} {'meets' if len(passing) == 1 else 'meet'} every expectation")
+        emit_heading(f"{_machines(len(passing))} {'meets' if len(passing) == 1 else 'meet'} every expectation")
         # Where all pass, the verdict has said all that their names would.
         emit_wrapped(fold_machines(passing, None if verbose or alike else _NAMES_IF_ALL_PASS), _MARGIN, (GREEN, "ok"))
     if alike:
@@ -32,13 +32,13 @@ def print_report(report: CheckReport, *, verbose: bool) -> None:
     _print_reasons(report, verbose)
 
 
-def _machines(names: list[str]) -> str:
-    return "1 machine" if len(names) == 1 else f"{len(names)} machines"
+def _machines(count: int) -> str:
+    return "1 machine" if count == 1 else f"{count} machines"
 
 
 def _print_verdict(report: CheckReport, failing: int, tested: int) -> None:
     counts = f"{len(report.results) - len(report.failures)} passed, {len(report.failures)} failed"
-    machines = f"{tested} machine{'' if tested == 1 else 's'}"
+    machines = _machines(tested)
     if failing:
         emit((RED, "FAIL"), " ", (BOLD, f"on {failing} of {machines}: {counts}"))
     else:
@@ -58,4 +58,4 @@ def _print_reasons(report: CheckReport, verbose: bool) -> None:
         for reason, names in shown:
             emit_wrapped(f"{fold_machines(names, None if verbose else _NAMES_WITH_A_REASON)}: {reason}", 4, "  -")
         if rest := [name for _, names in ranked[len(shown) :] for name in names]:
-            emit_wrapped(f"other reasons on {_machines(rest)}; --verbose gives them all", 4, "  -")
+            emit_wrapped(f"other reasons on {_machines(len(rest))}; --verbose gives them all", 4, "  -")

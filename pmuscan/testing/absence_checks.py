@@ -10,9 +10,10 @@ from pmuscan.catalog.builtin import builtin_encodings
 from pmuscan.errors import SpecError
 from pmuscan.machine import Machine
 from pmuscan.metrics.bindings import groups_of
+from pmuscan.metrics.wording import some_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
-from pmuscan.testing.event_checks import member_texts, some_of, usable
+from pmuscan.testing.event_checks import NAMES_SHOWN, member_texts, usable
 from pmuscan.testing.pmu_checks import slip_of
 
 
@@ -58,11 +59,11 @@ def _other_meaning(machine: Machine, member: str) -> str | None:
     index = machine.metric_index
     if any(metric.available for metric in index.named(member)):
         return machine.explain(member).reason
-    if matches := list(dict.fromkeys(_glob_matches(machine, member))):
-        return f"it matches {some_of(matches)}"
+    if matches := list(_glob_matches(machine, member)):
+        return f"it matches {some_of(matches, NAMES_SHOWN)}"
     grouped = (key for key, entry in index.entries.items() if member.lower() in map(str.lower, groups_of(entry)))
     if metrics := [metric.name for metric in map(index.metric, grouped) if metric.available]:
-        return f"it is a metric group, with {some_of(list(dict.fromkeys(metrics)))}"
+        return f"it is a metric group, with {some_of(metrics, NAMES_SHOWN)}"
     # A name that a table has is that event's, even where a PMU is called the same.
     pmus = [] if is_glob(member) else machine.find_pmus(member)
     if pmus and not _is_in_a_table(machine, member):

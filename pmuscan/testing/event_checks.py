@@ -12,6 +12,7 @@ from pmuscan.abi.terms import WORDS
 from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
+from pmuscan.metrics.wording import some_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event, support_of
 from pmuscan.spec.groups import groups_of
@@ -20,7 +21,7 @@ from pmuscan.spec.syntax import members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 
 _SCALE_TOLERANCE = 1e-5  # six digits are enough to type
-_NAMES_SHOWN = 5
+NAMES_SHOWN = 5
 
 
 class Reach(NamedTuple):
@@ -65,14 +66,9 @@ def _explained(machine: Machine, refusal: SpecError) -> str:
         return refusal.cause
     reason = explanation.reason
     if explanation.elsewhere and not explanation.candidates:  # without the CPU's id, so that machines fold
-        tables = some_of([table for table, _ in explanation.elsewhere])
+        tables = some_of([table for table, _ in explanation.elsewhere], NAMES_SHOWN)
         reason = f"no table for this machine's CPU has it; these do: {tables}"
     return f"{reason}; near names: {', '.join(explanation.near)}" if explanation.near else reason
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def usable(events: list[Event]) -> list[Event]:
