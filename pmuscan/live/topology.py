@@ -7,16 +7,16 @@ from typing import Literal
 
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import CountError
+from pmuscan.roots.paths import TOPOLOGY_LEVELS
 from pmuscan.sysfs.hardware import Hardware
 
 Per = Literal["socket", "core", "cpu"]
 
-_LEVELS = ("physical_package_id", "die_id", "cluster_id", "core_id")
 _SOCKET, _DIE, _CORE = 1, 2, 4  # how many of the levels name one
 
 
 def _position(hardware: Hardware, cpu: int, depth: int) -> tuple[str | None, ...]:
-    return tuple(hardware.cpus.topology(cpu, level) for level in _LEVELS[:depth])
+    return tuple(hardware.cpus.topology(cpu, level) for level in TOPOLOGY_LEVELS[:depth])
 
 
 def die_of(hardware: Hardware, cpu: int) -> tuple[str | None, ...]:

@@ -167,11 +167,11 @@ class Machine:
         assume_live: bool = False,
     ) -> Counter:
         """Opens events on the running machine, for this thread unless `pids`, `tids` or `cpus` say otherwise."""
-        from pmuscan.machine.counting import open_counter
+        from pmuscan.machine.counting import Counter
+        from pmuscan.machine.countrequest import CountRequest
 
-        return open_counter(
-            self, specs, _names(metrics), topdown, pids=pids, tids=tids, cpus=cpus, per=per, assume_live=assume_live
-        )
+        request = CountRequest(specs, _names(metrics), topdown, list(pids), list(tids), cpus, per, assume_live)
+        return Counter(self, request)
 
     def evaluate(
         self,

@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pmuscan.errors import CountError
 from pmuscan.live.meter import Meter
-from pmuscan.live.topology import Per
 from pmuscan.machine.countrequest import CountRequest, target_of
 from pmuscan.machine.reporter import Reporter
 from pmuscan.machine.schedule import schedule_for
@@ -109,18 +108,3 @@ class Counter:
     def _check_open(self) -> None:
         if not self._close.alive:
             raise CountError("the counter is closed")
-
-
-def open_counter(
-    machine: Machine,
-    specs: Sequence[str],
-    metrics: Sequence[str],
-    topdown: int | None,
-    *,
-    pids: Iterable[int],
-    tids: Iterable[int],
-    cpus: str | Iterable[int] | None,
-    per: Per | None,
-    assume_live: bool,
-) -> Counter:
-    return Counter(machine, CountRequest(specs, metrics, topdown, list(pids), list(tids), cpus, per, assume_live))

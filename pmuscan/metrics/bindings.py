@@ -46,9 +46,6 @@ class Metrics:
         self._encoder = encoder
         self._judge = encoder.index.judge
 
-    def all(self) -> list[Metric]:
-        return [self.metric(key) for key in sorted(self.entries)]
-
     def named(self, name: str) -> list[Metric]:
         return [self.metric(key) for key in sorted(self.entries) if key[0] == name.lower()]
 
@@ -58,9 +55,6 @@ class Metrics:
     def has_vendor_metrics(self) -> bool:
         """Whether a catalog has given any, beside the std ones."""
         return not all(map(is_standard, self.entries))
-
-    def why_missing(self, spec: str) -> str | None:
-        return self.formulas.why_missing(spec)
 
     def metric(self, key: Key) -> Metric:
         entry, needs = self.entries[key], self.formulas.needs(key, SYSTEM_WIDE)

@@ -27,7 +27,6 @@ from pmuscan.spec.syntax import MODIFIERS
 
 Key = tuple[str, str]  # a metric's name in lower case, and its PMU
 Source = Callable[[Input], Value]
-CLOCKS = ("duration_time", "user_time", "system_time")
 _STANDARD_UNCORE = ("std.memory_", "std.package_")
 _LATENCY = re.compile(rf"(?:(?P<pmu>\w+)/)?(?P<name>[\w.]+)(?(pmu)/|:)(?=\w*R)[{MODIFIERS}]+")
 
@@ -174,7 +173,7 @@ class Formulas:
 
     def _input_named(self, name: str, key: Key) -> Value | Input:
         if tool := tool_name(name):
-            return Input("clock", tool) if tool in CLOCKS else self._literal_meaning(tool, key)
+            return Input("clock", tool) if tool in generic.TIME_EVENTS else self._literal_meaning(tool, key)
         if (
             name == "task-clock"
             and is_standard(key)

@@ -8,15 +8,11 @@ from typing import NamedTuple
 
 from pmuscan.abi.terms import parse_number
 from pmuscan.metrics.places import whole_dies
-from pmuscan.roots.paths import CPUS, DEVICES, NFIT
+from pmuscan.roots.paths import CPUS, DEVICES, NFIT, TOPOLOGY_LEVELS
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
-_TOPOLOGY = {
-    "num_packages": ("physical_package_id",),
-    "num_dies": ("physical_package_id", "die_id"),
-    "num_cores": ("physical_package_id", "die_id", "cluster_id", "core_id"),
-}
+_TOPOLOGY = {"num_packages": TOPOLOGY_LEVELS[:1], "num_dies": TOPOLOGY_LEVELS[:2], "num_cores": TOPOLOGY_LEVELS}
 TSC = "system_tsc_freq"
 SIZES = (*_TOPOLOGY, "num_cpus", "num_cpus_online")
 KNOWN_LITERALS = (*SIZES, TSC, "core_wide", "target_cpu", "has_pmem", "slots", "smt_on")

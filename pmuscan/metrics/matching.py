@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import parse_cpus
-from pmuscan.metrics.formulas import CLOCKS, Formulas, is_latency, tool_name
+from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
 from pmuscan.metrics.places import cpus_of_place
 from pmuscan.metrics.printouts import Printout, Row
 from pmuscan.metrics.report import Measurement, Place, Reading
 from pmuscan.metrics.tallies import Identity, identity_of
 from pmuscan.metrics.wording import some_of
+from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import Event
 
 _SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseconds
@@ -71,7 +72,7 @@ class Matcher:
             Place(name, found, self._cpus_at(name) if name else _cpus_of(printout)) for name, found in readings.items()
         ]
         tools = printout.clocks | _tool_values(printout.rows)
-        duration, user, system = map(tools.get, CLOCKS)
+        duration, user, system = map(tools.get, TIME_EVENTS)
         measurement = Measurement(places, duration, user, system, printout.time, tuple(warnings))
         return Matched(measurement, named, latencies, tools.get(TSC))
 
@@ -132,7 +133,7 @@ def _cpus_of(printout: Printout) -> tuple[int, ...] | None:
 def _tool_values(rows: Iterable[Row]) -> dict[str, float]:
     """What perf worked out itself, with times in seconds. One place has each, and the others show 0."""
     tools = ((tool, row.value, row.unit) for row in rows if row.value and (tool := tool_name(row.event)))
-    return {tool: value * _SECONDS.get(unit, 1e-9) if tool in CLOCKS else value for tool, value, unit in tools}
+    return {tool: value * _SECONDS.get(unit, 1e-9) if tool in TIME_EVENTS else value for tool, value, unit in tools}
 
 
 def _current_spelling(name: str) -> str:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric, Variant
 from pmuscan.metrics.evaluation import Input, Value
-from pmuscan.metrics.formulas import CLOCKS, untold_latency, untold_literal, with_parameter
+from pmuscan.metrics.formulas import untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Target
 from pmuscan.metrics.report import Measurement, Reading
 from pmuscan.metrics.tallies import Identity, PlaceTally, Sum, identity_of
+from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 
@@ -46,7 +47,7 @@ def _filtered(event: Event, filters: tuple[str, ...]) -> Event:
 
 def seconds_of(measurement: Measurement, clock: str) -> float | None:
     times = measurement.duration, measurement.user_time, measurement.system_time
-    return times[CLOCKS.index(clock)]
+    return times[TIME_EVENTS.index(clock)]
 
 
 class _Known(NamedTuple):

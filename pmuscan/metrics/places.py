@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from pmuscan.roots.paths import TOPOLOGY_LEVELS
 from pmuscan.sysfs.hardware import Hardware
 
-_LEVELS = ("physical_package_id", "die_id", "cluster_id", "core_id")
 _AREA = re.compile(r"S(\d+)(?:-D(\d+))?(?:-CLS(\d+))?(?:-C(\d+))?")
 
 
@@ -18,7 +18,7 @@ def cpus_of_place(hardware: Hardware, place: str) -> tuple[int, ...] | None:
     area = _AREA.fullmatch(name)
     if not area:
         return None
-    wanted = {level: number for level, number in zip(_LEVELS, area.groups(), strict=True) if number}
+    wanted = {level: number for level, number in zip(TOPOLOGY_LEVELS, area.groups(), strict=True) if number}
     online = hardware.online_cpus or ()
     return tuple(cpu for cpu in online if all(_id(hardware, cpu, level) == wanted[level] for level in wanted)) or None
 
@@ -27,7 +27,7 @@ def whole_dies(hardware: Hardware, cpus: tuple[int, ...]) -> tuple[int, ...]:
     """These CPUs and all others on their dies: what the uncore counts that are read on them cover."""
 
     def die(cpu: int) -> tuple[str, ...]:
-        return tuple(_id(hardware, cpu, level) for level in _LEVELS[:2])
+        return tuple(_id(hardware, cpu, level) for level in TOPOLOGY_LEVELS[:2])
 
     dies = set(map(die, cpus))
     return tuple(cpu for cpu in hardware.online_cpus or () if die(cpu) in dies)

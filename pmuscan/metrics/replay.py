@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric, bind, choose, without_twins
-from pmuscan.metrics.formulas import CLOCKS
 from pmuscan.metrics.levels import Position
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Target, target_of
 from pmuscan.metrics.matching import Matched, Matcher
@@ -18,6 +17,7 @@ from pmuscan.metrics.printouts import Printout
 from pmuscan.metrics.report import Count, Measurement, Reading, Report, count_of
 from pmuscan.metrics.tallies import Identity, identity_of, tallies_of
 from pmuscan.metrics.values import Calculator
+from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import Event
 
 
@@ -72,7 +72,7 @@ class Replay:
         shape = _Shape(
             frozenset(identity_of(event) for reading in readings for event in reading.events),
             TASK if printout.is_task else target_of(self._index.hardware, cpus) if cpus else SYSTEM_WIDE,
-            tuple(name for name in CLOCKS if seconds_of(measurement, name) is not None),
+            tuple(name for name in TIME_EVENTS if seconds_of(measurement, name) is not None),
             printout.rows[0].runtime is not None,
             self._tsc_hz or matched.tsc_hz,
             bool(matched.latencies),

@@ -11,6 +11,7 @@ PRESET = "preset:"
 MODEL = "cpu:"
 DEVICES = "sys/bus/event_source/devices"
 CPUS = "sys/devices/system/cpu"
+TOPOLOGY_LEVELS = ("physical_package_id", "die_id", "cluster_id", "core_id")  # files of a CPU, the widest first
 MIDR = CPUS + "/cpu{}/regs/identification/midr_el1"
 NODES = "sys/devices/system/node"
 LAST_CACHE_CPUS = CPUS + "/cpu0/cache/index3/shared_cpu_list"
