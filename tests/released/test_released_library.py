@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 from perfdata_builder import Builder, hybrid_recording
+from scripted_kernel import ScriptedKernel
 from support import ARM, HYBRID, SERVER, event, write_files
 
 import pmuscan
 from pmuscan import catalogs, perfdata, testing
+from pmuscan.live.syscall import replaced
 
 ATTR = (
     "type config config1 config2 config3 config4 byte_order bp_type sample_period sample_freq sample_type "
@@ -67,10 +69,49 @@ def test_the_questions_that_a_machine_answers(tmp_path):
     check(machine.doctor("cycles")[0], pmuscan.Finding, "check status cause remedy spec errno")
 
 
+def test_support_search_and_cpus():
+    machine = pmuscan.scan(SERVER, ask_kernel=False)
+    check(machine.events(unsupported=True)[0], pmuscan.EventInfo, "support cpus")
+    check(found := machine.encode("cycles")[0], pmuscan.Event, "needs_period")
+    check(found.support, pmuscan.Support, "status reason")
+    check(machine.explain("cycles"), pmuscan.Explanation, "support")
+    check(machine.metrics("std.ipc")[0], pmuscan.Metric, "reason support threshold constraint latencies")
+    check(machine.doctor(all_events=False)[0], pmuscan.Finding, "events")
+    check(machine.search("l2", "miss", limit=1)[0], pmuscan.Hit, "kind name pmus description")
+    [cpu] = pmuscan.cpus(pattern="skylakex", catalogs=(), builtin=True, user_catalogs=True)
+    check(cpu, pmuscan.Cpu, "name arch cpuid table")
+
+
+def test_plans_and_reports():
+    machine = pmuscan.scan(SERVER)
+    plan = machine.plan("cycles", metrics=["std.ipc"], topdown=None, counters=4, watchdog=False)
+    check(plan, pmuscan.Plan, "groups warnings runs perf_args perf_command")
+    check(plan.groups[0], pmuscan.PlannedGroup, "pmu events counters share run metrics asked")
+    output = "10,,cycles,5,100.00\n20,,instructions,5,100.00\n"
+    [report] = machine.evaluate(output, "cycles", metrics=["std.ipc"], topdown=None, tsc_hz=1e9, duration=1)
+    check(report, pmuscan.Report, "duration counts metrics warnings time runs spread")
+    check(report.counts[0], pmuscan.Count, "name place value unit running reason pmu parts spread")
+    check(report.metrics[0], pmuscan.MetricValue, "name pmu place value unit over_threshold reason spread level parent")
+
+
+def test_counters():
+    machine = pmuscan.scan(SERVER)
+    with pytest.raises(pmuscan.CountError) as refusal:
+        machine.count("cycles")
+    check(refusal.value, pmuscan.PmuscanError, "cause remedy errno")
+    with replaced(ScriptedKernel(SERVER)):
+        options = {"metrics": (), "topdown": None, "pids": (), "tids": (), "cpus": "all", "per": "socket"}
+        check(counter := machine.count("cycles", **options, assume_live=True), pmuscan.Counter, "")
+        with counter:
+            assert counter(len)("abc") == 3
+        assert {type(call()) for call in (counter.read, counter.interval, counter.overhead)} == {pmuscan.Report}
+        counter.close()
+
+
 def test_the_exceptions(tmp_path):
     with pytest.raises(pmuscan.SpecError) as refusal:
         pmuscan.scan(SERVER).encode("cycels")
-    check(refusal.value, pmuscan.PmuscanError, "spec column cause suggestions")
+    check(refusal.value, pmuscan.PmuscanError, "spec column cause suggestions kind")
     broken = write_files(tmp_path, {"t.json": "["}) / "t.json"
     for kind, call in [
         (pmuscan.RootError, lambda: pmuscan.scan(tmp_path / "absent")),
@@ -86,7 +127,7 @@ def test_the_exceptions(tmp_path):
 def test_catalogs(tmp_path):
     table = write_files(tmp_path, {"t.json": [event("mine")]}) / "t.json"
     added = catalogs.add(source=table, name="own", ref=None, machine=pmuscan.scan(SERVER), progress=None)
-    check(added, catalogs.AddedCatalog, "name origin version added cpuids events metrics")
+    check(added, catalogs.AddedCatalog, "name origin version added cpuids events metrics warnings")
     assert catalogs.added() == [added]
     catalogs.remove(name="own")
     assert catalogs.added() == []
@@ -100,12 +141,12 @@ def test_testing(tmp_path):
     report = testing.check(
         tmp_path / "c.yaml", root=SERVER, cpuid=None, catalogs=(), builtin=True, compat_syntax="auto"
     )
-    check(report, testing.CheckReport, "machines results warnings")
+    check(report, testing.CheckReport, "machines passing results warnings")
     assert not report.passed and "<failure" in report.junit()
     check(report.failures[0], testing.CheckResult, "machine kind subject passed reason check line")
     changes = testing.diff(before=pmuscan.scan(SERVER), after=pmuscan.scan(HYBRID))
     check(changes[0], testing.Change, "kind change pmus name before after")
-    problems = testing.lint(tmp_path / "t.json", machines=[pmuscan.scan(SERVER)])
+    problems = testing.lint(tmp_path / "t.json", machines=[pmuscan.scan(SERVER)], ignore=())
     check(problems[0], testing.Problem, "file line severity check message also")
 
 
