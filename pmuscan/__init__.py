@@ -10,15 +10,15 @@ TYPE_CHECKING = False  # so that `import pmuscan` does not load typing
 if TYPE_CHECKING:
     from pmuscan.abi.attr import Attr
     from pmuscan.abi.formats import Format
+    from pmuscan.count.counter import Counter
     from pmuscan.errors import CatalogError, CountError, InputError, PmuscanError, RootError, SpecError
     from pmuscan.explain import Explanation
     from pmuscan.live.finding import Finding
     from pmuscan.machine import Machine, cpus, scan
-    from pmuscan.machine.counting import Counter
-    from pmuscan.machine.cpunames import Cpu
     from pmuscan.metrics.bindings import Metric
-    from pmuscan.metrics.report import Count, MetricValue, Report
     from pmuscan.plan.plans import Plan, PlannedGroup
+    from pmuscan.report.reports import Count, MetricValue, Report
+    from pmuscan.resolve.cpunames import Cpu
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.support import Support
     from pmuscan.roots.stored import presets
@@ -70,9 +70,9 @@ if not TYPE_CHECKING:
             "abi.formats": "Format",
             "live.finding": "Finding",
             "machine": "Machine cpus scan",
-            "machine.counting": "Counter",
-            "machine.cpunames": "Cpu",
-            "metrics.report": "Count MetricValue Report",
+            "count.counter": "Counter",
+            "resolve.cpunames": "Cpu",
+            "report.reports": "Count MetricValue Report",
             "plan.plans": "Plan PlannedGroup",
             "resolve.support": "Support",
             "search.candidates": "Hit",

@@ -10,7 +10,7 @@ from pmuscan.cli.output import emit_json, emit_table, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import cpus
-from pmuscan.machine.cpunames import Cpu
+from pmuscan.resolve.cpunames import Cpu
 from pmuscan.views.search import cpus_document
 
 

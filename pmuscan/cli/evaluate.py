@@ -13,7 +13,7 @@ from pmuscan.cli.parsers import Parser
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options
 from pmuscan.cli.selection import add_selection_options
 from pmuscan.cli.streams import reader_left
-from pmuscan.machine.perfstat import evaluate_output
+from pmuscan.perfstat.evaluate import evaluate_output
 
 
 def configure(parser: Parser) -> None:

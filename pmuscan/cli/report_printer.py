@@ -12,7 +12,7 @@ from pmuscan.cli.output import printable, warn
 from pmuscan.cli.report_text import TextReports
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.metrics.report import Report
+from pmuscan.report.reports import Report
 from pmuscan.views.reports import report_document
 
 _COLUMNS = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from pmuscan.cli.output import BOLD, DIM, YELLOW, emit, emit_wrapped, printable, terminal_width
-from pmuscan.metrics.report import Count, MetricValue, Report
+from pmuscan.report.reports import Count, MetricValue, Report
 
 _NO_VALUE = "no value"
 _LEFT_ALIGNED = ("place", "unit")

@@ -17,10 +17,10 @@ from pmuscan.cli.parsers import Parser
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options
 from pmuscan.cli.selection import add_selection_options
 from pmuscan.cli.streams import reader_left
+from pmuscan.count.request import CountRequest
+from pmuscan.count.runs import Runs, Timing
+from pmuscan.count.workload import CommandError
 from pmuscan.errors import SpecError
-from pmuscan.live.workload import CommandError
-from pmuscan.machine.countrequest import CountRequest
-from pmuscan.machine.runs import Runs, Timing
 
 
 def configure(parser: Parser) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from pmuscan.cli.output import BOLD, DIM, RED, emit, terminal_width, wrap
-from pmuscan.metrics.report import MetricValue
-from pmuscan.metrics.topdown import Branch, Tree, bottleneck_of, trees_of
+from pmuscan.report.reports import MetricValue
+from pmuscan.report.topdown import Branch, Tree, bottleneck_of, trees_of
 
 _BAR = 25  # columns for 100%
 _OVER = "over threshold"

@@ -11,7 +11,7 @@ from pmuscan.abi.attr import SOFTWARE, Attr
 from pmuscan.abi.pmunames import folded
 from pmuscan.live.conditions import Conditions
 from pmuscan.live.finding import Finding
-from pmuscan.live.kernelgroups import MemberRefused, close_group, open_group
+from pmuscan.live.groups import MemberRefused, close_group, open_group
 from pmuscan.spec.event import Event
 from pmuscan.spec.groups import groups_of
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 
 from pmuscan.errors import CountError
-from pmuscan.live.kernelgroups import KernelGroup, MemberRefused
+from pmuscan.live.groups import KernelGroup, MemberRefused
 from pmuscan.sysfs.hardware import Hardware
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.kernelgroups import (
+from pmuscan.live.groups import (
     ANY,
     KernelGroup,
     MemberRefused,

@@ -10,8 +10,8 @@ from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric, Variant
 from pmuscan.metrics.evaluation import Input, Value
 from pmuscan.metrics.formulas import untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Target
-from pmuscan.metrics.report import Measurement, Reading
 from pmuscan.metrics.tallies import Identity, PlaceTally, Sum, identity_of
+from pmuscan.report.reports import Measurement, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi import attr as abi
-from pmuscan.metrics.report import Measurement, Place, Reading
+from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.spec.event import Event
 
 _FILTERS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")

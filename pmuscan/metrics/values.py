@@ -12,9 +12,9 @@ from pmuscan.metrics.evaluation import Value
 from pmuscan.metrics.expressions import ExpressionError
 from pmuscan.metrics.formulas import Evaluation, Key
 from pmuscan.metrics.operands import Inputs, Operands
-from pmuscan.metrics.report import Measurement, MetricValue, Reading
 from pmuscan.metrics.tallies import Identity, PlaceTally, tallies_of
 from pmuscan.metrics.wording import some_of
+from pmuscan.report.reports import Measurement, MetricValue, Reading
 from pmuscan.resolve.support import UNSUPPORTED
 
 _ALWAYS = 0.9999  # perf prints a share to two decimals of a percent

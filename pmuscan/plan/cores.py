@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from pmuscan.catalog.mapfile import midr_matches
-from pmuscan.plan.bank import CYCLES, INSTRUCTIONS, Bank, Size, fixed, generic_id, is_generic
-from pmuscan.plan.seating import NOTHING, Demand, pairs, singles
+from pmuscan.plan.assignment import NOTHING, Demand, pairs, singles
+from pmuscan.plan.counters import CYCLES, INSTRUCTIONS, Bank, Size, fixed, generic_id, is_generic
 from pmuscan.spec.event import Event
 
 _ZEN, _BULLDOZER = 0x17, 0x15

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.catalog.facts import Facts
-from pmuscan.plan.bank import CYCLES, INSTRUCTIONS, REF_CYCLES, Bank, Size, fixed, generic_id
-from pmuscan.plan.seating import UNSEEN, Demand, Register, singles
+from pmuscan.plan.assignment import UNSEEN, Demand, Register, singles
+from pmuscan.plan.counters import CYCLES, INSTRUCTIONS, REF_CYCLES, Bank, Size, fixed, generic_id
 from pmuscan.plan.tablelimits import Code, TableLimits, code_of
 from pmuscan.roots.paths import CPUS
 from pmuscan.spec.event import Event, is_topdown_metric

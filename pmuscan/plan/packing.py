@@ -11,7 +11,7 @@ import operator
 import random
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from pmuscan.plan.seating import GENERAL, Demand, seat
+from pmuscan.plan.assignment import GENERAL, Demand, seat
 
 _WORK = 150_000  # times that a set may be held against a group
 _PATIENCE = 30  # rounds without a gain, for each group

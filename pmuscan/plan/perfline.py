@@ -13,7 +13,7 @@ from pmuscan.abi.attr import Attr
 from pmuscan.abi.formats import covering_fields
 from pmuscan.abi.terms import WORDS, show_number, term_names
 from pmuscan.errors import SpecError
-from pmuscan.plan.bank import is_generic
+from pmuscan.plan.counters import is_generic
 from pmuscan.plan.plans import PlannedGroup, event_key
 from pmuscan.resolve.selectors import pmus_named
 from pmuscan.spec.encoder import Encoder

@@ -7,12 +7,12 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
-from pmuscan.plan.bank import Conditions
-from pmuscan.plan.bankset import Banks, group_label
+from pmuscan.plan.assignment import Demand, seat
+from pmuscan.plan.counters import Conditions
+from pmuscan.plan.models import Banks, group_label
 from pmuscan.plan.packing import Packer, members
 from pmuscan.plan.perfline import perf_arguments
 from pmuscan.plan.plans import EventKey, Need, Plan, PlannedGroup, Spot, event_key
-from pmuscan.plan.seating import Demand, seat
 from pmuscan.plan.turns import Turn, turns_of
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, is_slots, is_topdown_metric

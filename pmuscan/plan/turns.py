@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmuscan.plan.bank import Bank
+from pmuscan.plan.assignment import Demand, seat
+from pmuscan.plan.counters import Bank
 from pmuscan.plan.packing import LOOK_BACK
-from pmuscan.plan.seating import Demand, seat
 from pmuscan.spec.event import Event
 
 

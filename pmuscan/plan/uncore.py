@@ -6,8 +6,8 @@ import fnmatch
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from pmuscan.plan.bank import Bank, Size, fixed
-from pmuscan.plan.seating import NOTHING, Demand, Register, singles
+from pmuscan.plan.assignment import NOTHING, Demand, Register, singles
+from pmuscan.plan.counters import Bank, Size, fixed
 from pmuscan.plan.tablelimits import Code, TableLimits
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.pmu import Pmu

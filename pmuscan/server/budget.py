@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pmuscan import Machine, SpecError
-from pmuscan.machine.planning import select
+from pmuscan.plan.selection import select
 from pmuscan.server import bounds
 from pmuscan.server.errors import RequestError, quoted
 from pmuscan.spec.syntax import EventNode, members_of, parse_spec

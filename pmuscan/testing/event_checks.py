@@ -51,7 +51,7 @@ def _refused_group(machine: Machine, spec: str, events: list[Event]) -> str | No
     """The kernel refuses a group that would not fit even an idle PMU. perf then takes a weak one (:W) apart."""
     if all(event.group is None for event in events):
         return None
-    from pmuscan.plan.bankset import Banks
+    from pmuscan.plan.models import Banks
 
     if any("W" in item.modifiers for item in parse_spec(without_foreign_syntax(spec))):
         return None
@@ -184,7 +184,7 @@ def _differences(event: Event, wanted: Mapping[str, float | str]) -> Iterator[st
 
 
 def fit_failure(specs: list[str], machine: Machine) -> str | None:
-    from pmuscan.machine.planning import fit
+    from pmuscan.plan.selection import fit
 
     events: list[Event] = []
     for spec in specs:

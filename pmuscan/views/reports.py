@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from pmuscan.metrics.report import Count, MetricValue, Report
+from pmuscan.report.reports import Count, MetricValue, Report
 from pmuscan.views.topdown import BottleneckRow, bottleneck_rows
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
-    from pmuscan.machine.cpunames import Cpu
+    from pmuscan.resolve.cpunames import Cpu
     from pmuscan.search.candidates import Hit
 
 

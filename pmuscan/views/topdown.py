@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypedDict
 
-from pmuscan.metrics.report import MetricValue
-from pmuscan.metrics.topdown import bottleneck_of, trees_of
+from pmuscan.report.reports import MetricValue
+from pmuscan.report.topdown import bottleneck_of, trees_of
 
 
 class BottleneckRow(TypedDict):

@@ -6,7 +6,7 @@ import pytest
 from support import write_pmus
 
 import pmuscan
-from pmuscan.machine.planning import fit
+from pmuscan.plan.selection import fit
 
 SPR, SKX, ZEN4, N1 = "cpu:sapphirerapids", "cpu:skylakex", "cpu:amdzen4", "cpu:neoverse-n1"
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support import PROJECT, run
 
 import pmuscan
+from pmuscan.plan.assignment import Demand, singles
 from pmuscan.plan.packing import Packer, members
 from pmuscan.plan.plans import event_key
-from pmuscan.plan.seating import Demand, singles
 
 SPR, SKX = "cpu:sapphirerapids", "cpu:skylakex"
 

@@ -8,9 +8,10 @@ import operator
 from collections.abc import Sequence
 
 from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.count.targets import RunningTasks, Target
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.kernelgroups import (
+from pmuscan.live.groups import (
     ANY,
     KernelGroup,
     MemberRefused,
@@ -22,7 +23,6 @@ from pmuscan.live.kernelgroups import (
     too_few_files,
 )
 from pmuscan.live.refusals import explained, of_event
-from pmuscan.live.targets import RunningTasks, Target
 from pmuscan.roots.paths import CPUS
 from pmuscan.sysfs.hardware import Hardware
 

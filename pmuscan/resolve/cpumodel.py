@@ -17,7 +17,7 @@ from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import ROLE_UNITS, Catalog, Warn
 from pmuscan.errors import RootError
 from pmuscan.fileio.schema import load_document
-from pmuscan.machine.cpunames import Cpu, find_cpu
+from pmuscan.resolve.cpunames import Cpu, find_cpu
 
 _DRIVERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "drivers.yaml")
 _CPUS_PER_PMU = 4

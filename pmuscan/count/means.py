@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pmuscan.live.kernelgroups import Spot
-from pmuscan.live.meter import Seconds, Tally
-from pmuscan.metrics.report import Reading
+from pmuscan.count.meter import Seconds, Tally
+from pmuscan.live.groups import Spot
+from pmuscan.report.reports import Reading
 
 
 def joined(tallies: Sequence[Tally]) -> Tally:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
+from pmuscan.count.targets import Cpus, RunningTasks, Target
 from pmuscan.errors import CountError
-from pmuscan.live.targets import Cpus, RunningTasks, Target
 from pmuscan.live.topology import Per
 
 if TYPE_CHECKING:

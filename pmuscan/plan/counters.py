@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.plan.plans import CounterSet
-from pmuscan.plan.seating import (
+from pmuscan.plan.assignment import (
     FIXED,
     GENERAL,
     NOTHING,
@@ -19,6 +18,7 @@ from pmuscan.plan.seating import (
     seat,
     singles,
 )
+from pmuscan.plan.plans import CounterSet
 from pmuscan.resolve.index import EventIndex
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.pmu import Pmu

@@ -8,15 +8,15 @@ import signal
 from collections.abc import Collection, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pmuscan.count.means import joined, mean_of
+from pmuscan.count.meter import Layout, Meter, Tally
+from pmuscan.count.reporter import Reporter
+from pmuscan.count.request import CountRequest, target_of
+from pmuscan.count.schedule import schedule_for
+from pmuscan.count.workload import Workload
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.means import joined, mean_of
-from pmuscan.live.meter import Layout, Meter, Tally
-from pmuscan.live.workload import Workload
-from pmuscan.machine.countrequest import CountRequest, target_of
-from pmuscan.machine.reporter import Reporter
-from pmuscan.machine.schedule import schedule_for
-from pmuscan.metrics.report import Report
+from pmuscan.report.reports import Report
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine

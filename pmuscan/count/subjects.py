@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pmuscan.count.request import CountRequest
 from pmuscan.errors import CountError, SpecError
 from pmuscan.live.refusals import of_event
-from pmuscan.machine.countrequest import CountRequest
-from pmuscan.machine.planning import Selection, encode_spec, select
 from pmuscan.metrics.literals import target_of
+from pmuscan.plan.selection import Selection, encode_spec, select
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 from pmuscan.spec.syntax import MODIFIERS

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
+from pmuscan.count.meter import Layout, needs_clocks
+from pmuscan.count.request import CountRequest
+from pmuscan.count.subjects import Named, subject_of, with_modifiers
 from pmuscan.errors import CountError
-from pmuscan.live.kernelgroups import KernelGroup, Spot, placed
-from pmuscan.live.meter import Layout, needs_clocks
+from pmuscan.live.groups import KernelGroup, Spot, placed
 from pmuscan.live.refusals import of_event
 from pmuscan.live.trial import Fitting, Trial
-from pmuscan.machine.countrequest import CountRequest
-from pmuscan.machine.planning import Selection, plan_selection
-from pmuscan.machine.subjects import Named, subject_of, with_modifiers
-from pmuscan.plan.bankset import group_label
+from pmuscan.plan.models import group_label
 from pmuscan.plan.plans import Plan
+from pmuscan.plan.selection import Selection, plan_selection
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
 

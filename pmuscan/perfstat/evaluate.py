@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pmuscan import limits
+from pmuscan.count.subjects import with_specs
 from pmuscan.errors import InputError, PmuscanError
 from pmuscan.fileio.files import cause_of, is_archive
-from pmuscan.machine.planning import Selection
-from pmuscan.machine.subjects import with_specs
 from pmuscan.metrics.choice import split_names
-from pmuscan.metrics.printouts import read_printouts
-from pmuscan.metrics.replay import Asked, Replay
-from pmuscan.metrics.report import Report
+from pmuscan.perfstat.printouts import read_printouts
+from pmuscan.perfstat.replay import Asked, Replay
+from pmuscan.plan.selection import Selection
+from pmuscan.report.reports import Report
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine

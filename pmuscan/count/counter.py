@@ -8,12 +8,12 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from pmuscan.count.meter import Meter
+from pmuscan.count.reporter import Reporter
+from pmuscan.count.request import CountRequest, target_of
+from pmuscan.count.schedule import schedule_for
 from pmuscan.errors import CountError
-from pmuscan.live.meter import Meter
-from pmuscan.machine.countrequest import CountRequest, target_of
-from pmuscan.machine.reporter import Reporter
-from pmuscan.machine.schedule import schedule_for
-from pmuscan.metrics.report import Report
+from pmuscan.report.reports import Report
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
+from pmuscan.count.counters import Counters
+from pmuscan.count.scaling import Cpus, Part, idle_reason, part_of, readings_of, share_on, while_on
+from pmuscan.count.targets import Target
 from pmuscan.live import syscall
-from pmuscan.live.counters import Counters
-from pmuscan.live.kernelgroups import KernelGroup, Sample, Spot, dummy_event
-from pmuscan.live.scaling import Cpus, Part, idle_reason, part_of, readings_of, share_on, while_on
-from pmuscan.live.targets import Target
+from pmuscan.live.groups import KernelGroup, Sample, Spot, dummy_event
 from pmuscan.live.topology import Per, die_of, place_names
 from pmuscan.live.trial import Trial
-from pmuscan.metrics.report import Reading
+from pmuscan.report.reports import Reading
 from pmuscan.sysfs.hardware import Hardware
 
 

@@ -21,13 +21,13 @@ from pmuscan.sysfs.pmu import Pmu
 if TYPE_CHECKING:
     from pmuscan.abi.attr import Attr, ByteOrder
     from pmuscan.catalog.compat import CompatSyntax
+    from pmuscan.count.counter import Counter
     from pmuscan.explain import Explanation
     from pmuscan.live.finding import Finding
-    from pmuscan.machine.counting import Counter
-    from pmuscan.machine.cpunames import Cpu
     from pmuscan.metrics.bindings import Metric, Metrics
-    from pmuscan.metrics.report import Report
     from pmuscan.plan.plans import Plan
+    from pmuscan.report.reports import Report
+    from pmuscan.resolve.cpunames import Cpu
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.search.candidates import Hit
     from pmuscan.search.ranking import Searcher
@@ -113,12 +113,12 @@ class Machine:
         try:
             events = self.encoder.encode(spec)
         except SpecError as error:
-            from pmuscan.search.hints import with_metric_hint
+            from pmuscan.metrics.hints import with_metric_hint
 
             raise with_metric_hint(error, self.metric_index) from None
         if all(event.group is None for event in events):
             return events
-        from pmuscan.machine.planning import group_warnings
+        from pmuscan.plan.selection import group_warnings
 
         return group_warnings(self, events)
 
@@ -151,7 +151,7 @@ class Machine:
         watchdog: bool | None = None,
     ) -> Plan:
         """The fewest groups in which the kernel can count these events and metrics, system-wide."""
-        from pmuscan.machine.planning import plan_for
+        from pmuscan.plan.selection import plan_for
 
         return plan_for(self, specs, _names(metrics), topdown, counters, watchdog)
 
@@ -167,8 +167,8 @@ class Machine:
         assume_live: bool = False,
     ) -> Counter:
         """Opens events on the running machine, for this thread unless `pids`, `tids` or `cpus` say otherwise."""
-        from pmuscan.machine.counting import Counter
-        from pmuscan.machine.countrequest import CountRequest
+        from pmuscan.count.counter import Counter
+        from pmuscan.count.request import CountRequest
 
         request = CountRequest(specs, _names(metrics), topdown, list(pids), list(tids), cpus, per, assume_live)
         return Counter(self, request)
@@ -183,7 +183,7 @@ class Machine:
         duration: float | None = None,
     ) -> list[Report]:
         """Reports from what `perf stat` printed, given as text or as a pathlib.Path: one for each run or interval."""
-        from pmuscan.machine.perfstat import evaluate_output
+        from pmuscan.perfstat.evaluate import evaluate_output
 
         return list(evaluate_output(self, output, specs, _names(metrics), topdown, tsc_hz=tsc_hz, duration=duration))
 
@@ -286,7 +286,7 @@ def modeller(catalogs: Sequence[Catalog]) -> Modeller:
     """What makes a `cpu:` root from these tables."""
 
     def model(cpu: str, warn: Callable[[str], None]) -> Mapping[str, Any]:
-        from pmuscan.machine.cpumodel import describe_cpu
+        from pmuscan.resolve.cpumodel import describe_cpu
 
         return describe_cpu(cpu, catalogs, warn)
 
@@ -297,7 +297,7 @@ def cpus(
     pattern: str = "*", *, catalogs: Path | Iterable[Path] = (), builtin: bool = True, user_catalogs: bool = True
 ) -> list[Cpu]:
     """The CPUs that the tables know. Each is a root, as `cpu:NAME`."""
-    from pmuscan.machine.cpunames import list_cpus
+    from pmuscan.resolve.cpunames import list_cpus
 
     return list_cpus(open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs), pattern)
 

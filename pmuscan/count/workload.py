@@ -7,10 +7,10 @@ import os
 import signal
 from collections.abc import Collection, Sequence
 
+from pmuscan.count.targets import Target
 from pmuscan.errors import PmuscanError
 from pmuscan.live import syscall
 from pmuscan.live.syscall import Signal, Times
-from pmuscan.live.targets import Target
 
 _NOT_RUNNABLE, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as shells give them
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pmuscan.metrics.printouts import read_printouts
+from pmuscan.perfstat.printouts import read_printouts
 
 
 def printouts(text):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.errors import PmuscanError, SpecError
-from pmuscan.plan.bankset import Banks, Fit
+from pmuscan.plan.models import Banks, Fit
 from pmuscan.spec.event import Event
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def encode_spec(machine: Machine, spec: str) -> tuple[list[Event], list[tuple[in
     try:
         return machine.encoder.encode_with_tools(spec)
     except SpecError as error:
-        from pmuscan.search.hints import with_metric_hint
+        from pmuscan.metrics.hints import with_metric_hint
 
         raise with_metric_hint(error, machine.metric_index) from None
 

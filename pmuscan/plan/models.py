@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pmuscan.abi.pmunames import folded
 from pmuscan.errors import PmuscanError, did_you_mean, near_names
 from pmuscan.metrics.literals import literal_value
-from pmuscan.plan.bank import Bank, Conditions
+from pmuscan.plan.assignment import FIXED
 from pmuscan.plan.cores import AmdCore, ArmCore, PowerCore, RiscvCore, UnknownCore
+from pmuscan.plan.counters import Bank, Conditions
 from pmuscan.plan.intel import IntelCore
-from pmuscan.plan.seating import FIXED
 from pmuscan.plan.uncore import IntelUncore, Uncore, always_counts
 from pmuscan.resolve.drivers import driver_of
 from pmuscan.resolve.index import EventIndex

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pmuscan.live.meter import Tally
+from pmuscan.count.meter import Tally
+from pmuscan.count.schedule import Row, Schedule
 from pmuscan.live.topology import place_names
-from pmuscan.machine.schedule import Row, Schedule
-from pmuscan.metrics.report import Count, Measurement, MetricValue, Place, Reading, Report, count_of
+from pmuscan.report.reports import Count, Measurement, MetricValue, Place, Reading, Report, count_of
 from pmuscan.resolve.generic import TIME_EVENTS
 
 if TYPE_CHECKING:

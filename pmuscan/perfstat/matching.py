@@ -9,10 +9,10 @@ from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
 from pmuscan.metrics.places import cpus_of_place
-from pmuscan.metrics.printouts import Printout, Row
-from pmuscan.metrics.report import Measurement, Place, Reading
 from pmuscan.metrics.tallies import Identity, identity_of
 from pmuscan.metrics.wording import some_of
+from pmuscan.perfstat.printouts import Printout, Row
+from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import Event
 

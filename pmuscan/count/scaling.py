@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pmuscan.abi.attr import SOFTWARE
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.live.kernelgroups import KernelGroup, Sample
-from pmuscan.metrics.report import Reading
+from pmuscan.live.groups import KernelGroup, Sample
+from pmuscan.report.reports import Reading
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 

@@ -11,12 +11,12 @@ from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric, bind, choose, without_twins
 from pmuscan.metrics.levels import Position
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Target, target_of
-from pmuscan.metrics.matching import Matched, Matcher
 from pmuscan.metrics.operands import Operands, seconds_of
-from pmuscan.metrics.printouts import Printout
-from pmuscan.metrics.report import Count, Measurement, Reading, Report, count_of
 from pmuscan.metrics.tallies import Identity, identity_of, tallies_of
 from pmuscan.metrics.values import Calculator
+from pmuscan.perfstat.matching import Matched, Matcher
+from pmuscan.perfstat.printouts import Printout
+from pmuscan.report.reports import Count, Measurement, Reading, Report, count_of
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import Event
 

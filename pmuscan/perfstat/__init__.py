@@ -1,0 +1,1 @@
+"""What `perf stat` prints, read into reports."""

@@ -1,0 +1,1 @@
+"""Readings and reports: their text, their JSON, and the top-down tree."""
