@@ -14,7 +14,7 @@ from pmuscan.cli.options import add_machine_options
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note, warn
 from pmuscan.cli.parsers import Parser
 from pmuscan.store.sources import UPSTREAM, Progress, is_git
-from pmuscan.views.forms import Document
+from pmuscan.views import Document
 
 _PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics", "warnings")
 

@@ -11,7 +11,7 @@ from pmuscan.cli.parsers import Parser
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import cpus
 from pmuscan.resolve.cpunames import Cpu
-from pmuscan.views.search import cpus_document
+from pmuscan.views.finding import cpus_document
 
 
 def configure(parser: Parser) -> None:

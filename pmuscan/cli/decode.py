@@ -10,7 +10,7 @@ from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
 from pmuscan.cli.parsers import Parser
-from pmuscan.views.decodings import decode_document
+from pmuscan.views.finding import decode_document
 
 
 def configure(parser: Parser) -> None:

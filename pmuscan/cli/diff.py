@@ -11,7 +11,7 @@ from pmuscan.cli.output import BOLD, GREEN, RED, YELLOW, emit, emit_json, emit_w
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
 from pmuscan.testing import Change, diff
-from pmuscan.views.changes import diff_document
+from pmuscan.views.machines import diff_document
 
 _MARKS = {"added": (GREEN, "  +"), "removed": (RED, "  -"), "changed": (YELLOW, "  ~")}
 

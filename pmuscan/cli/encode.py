@@ -15,8 +15,8 @@ from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, 
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
 from pmuscan.resolve.support import UNSUPPORTED
-from pmuscan.views.encodings import FLAGS, encode_document
-from pmuscan.views.forms import format_scale
+from pmuscan.views import format_scale
+from pmuscan.views.events import FLAGS, encode_document
 
 # Fields that terms and modifiers set, and that the document has only inside its `attr`.
 _MASKS = ("sample_type", "read_format", "branch_sample_type")

@@ -12,8 +12,8 @@ from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.explain import Candidate, Explanation, Outcome
-from pmuscan.views.encodings import FLAGS
-from pmuscan.views.explanations import explain_document
+from pmuscan.views.events import FLAGS
+from pmuscan.views.finding import explain_document
 
 
 def configure(parser: Parser) -> None:

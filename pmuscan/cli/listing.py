@@ -17,8 +17,8 @@ from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.views import format_scale
 from pmuscan.views.events import each_list_row
-from pmuscan.views.forms import format_scale
 
 CATALOG_HINT = "`pmuscan catalog fetch` (or `catalog add perf`) brings"
 

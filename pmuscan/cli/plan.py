@@ -15,7 +15,7 @@ from pmuscan.cli.parsers import Parser
 from pmuscan.cli.selection import add_selection_options
 from pmuscan.plan.perfline import sibling_groups
 from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
-from pmuscan.views.plans import plan_document
+from pmuscan.views.metrics import plan_document
 
 _NO_COUNTER = "-"
 

@@ -12,7 +12,7 @@ from pmuscan.cli.output import emit, emit_json, emit_table, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import did_you_mean
 from pmuscan.resolve.selectors import near_pmus
-from pmuscan.views.pmus import pmus_document
+from pmuscan.views.machines import pmus_document
 
 _NAME_WIDTH = 34
 

@@ -9,7 +9,7 @@ from pmuscan.cli.listing import note_no_core_pmu, print_tagged
 from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import emit_json, emit_wrapped, note
 from pmuscan.cli.parsers import Parser
-from pmuscan.views.search import search_document
+from pmuscan.views.finding import search_document
 
 _SHOWN = 15
 

@@ -12,8 +12,8 @@ from pmuscan.cli.options import add_machine_options, open_machine
 from pmuscan.cli.output import BOLD, DIM, emit, emit_heading, emit_json, emit_table, note
 from pmuscan.cli.parsers import Parser
 from pmuscan.cli.pmus import cpus_text, no_such_pmu
-from pmuscan.views.forms import format_scale
-from pmuscan.views.pmus import show_document
+from pmuscan.views import format_scale
+from pmuscan.views.machines import show_document
 
 
 def configure(parser: Parser) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.views.forms import Note
+from pmuscan.views import Note
 
 if TYPE_CHECKING:
     from fastapi import Response

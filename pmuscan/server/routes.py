@@ -18,16 +18,26 @@ from pmuscan.server.questions import Name, question
 from pmuscan.server.schemas import schema_of
 from pmuscan.server.strict import StrictRoute
 from pmuscan.server.worker import run_job
-from pmuscan.views.changes import ChangeDocument, diff_document
-from pmuscan.views.decodings import Decoded, Undecoded, decode_document
-from pmuscan.views.encodings import Encoded, Refused, encode_document
-from pmuscan.views.events import EventRow, each_list_row
-from pmuscan.views.explanations import ExplanationDocument, explain_document
+from pmuscan.views.events import Encoded, EventRow, Refused, each_list_row, encode_document
+from pmuscan.views.finding import (
+    Decoded,
+    ExplanationDocument,
+    HitRow,
+    Undecoded,
+    decode_document,
+    explain_document,
+    search_document,
+)
+from pmuscan.views.machines import (
+    ChangeDocument,
+    PmuInFullDocument,
+    PmusDocument,
+    diff_document,
+    pmus_document,
+    show_document,
+)
 from pmuscan.views.metadata import Metadata
-from pmuscan.views.metrics import MetricDocument, metric_document
-from pmuscan.views.plans import PlanDocument, plan_document
-from pmuscan.views.pmus import PmuInFullDocument, PmusDocument, pmus_document, show_document
-from pmuscan.views.search import HitRow, search_document
+from pmuscan.views.metrics import MetricDocument, PlanDocument, metric_document, plan_document
 
 Side = Annotated[str, Query(description="A name from /v1/machines.", examples=[LOCAL])]
 PmuName = Annotated[str, Path(max_length=bounds.PATTERN_CHARS, examples=["software"])]

@@ -15,7 +15,7 @@ from pmuscan.server import bounds
 from pmuscan.server.copies import Copy
 from pmuscan.server.stamps import digest
 from pmuscan.server.summaries import ScanFacts
-from pmuscan.views.pmus import pmus_document, processor_document
+from pmuscan.views.machines import pmus_document, processor_document
 
 
 class Tables(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import typing_extensions
 from pydantic import Field
 
-from pmuscan.views.forms import Note
+from pmuscan.views import Note
 
 
 def schema_of(kind: Any) -> Any:

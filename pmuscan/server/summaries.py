@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal, TypedDict
 
 from pmuscan import Machine
-from pmuscan.views.forms import CpuList, Note
+from pmuscan.views import CpuList, Note
 
 Status = Literal["ok", "stale", "unusable"]
 

@@ -3,3 +3,29 @@
 Their types are also the service's OpenAPI schemas. `Annotated[T, Note(...)]` adds JSON Schema keywords to a type, and
 `Annotated[Document, Record]` is the `_asdict()` of that NamedTuple.
 """
+
+from typing import Annotated, Any, NamedTuple
+
+from pmuscan.abi.cpulist import format_cpus
+
+
+class Note(NamedTuple):
+    """JSON Schema keywords for a type."""
+
+    description: str = ""
+    pattern: str = ""
+    format: str = ""
+
+
+Document = dict[str, Any]
+Hex = Annotated[str, Note("A 64-bit word.", pattern="^0x[0-9a-f]+$")]
+CpuList = Annotated[str, Note("As the kernel writes it: 0-3,8.")]
+Wide = Annotated[int, Note(format="int64")]
+
+
+def cpu_list(cpus: tuple[int, ...] | None) -> CpuList | None:
+    return None if cpus is None else format_cpus(cpus)
+
+
+def format_scale(scale: float) -> str:
+    return repr(scale).removesuffix(".0")

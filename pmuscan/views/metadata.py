@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, TypedDict
 
-from pmuscan.views.forms import CpuList, Hex, Note, Wide
+from pmuscan.views import CpuList, Hex, Note, Wide
 
 
 class _EverySpeCpu(TypedDict):

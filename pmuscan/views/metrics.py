@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, TypedDict, cast
 
 from pmuscan.metrics.bindings import Metric
 from pmuscan.metrics.metriclist import metric_groups
 from pmuscan.resolve.support import Status
+from pmuscan.views import Note
+from pmuscan.views.events import EventDocument, event_document
+
+if TYPE_CHECKING:
+    from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
 
 
 class MetricDocument(TypedDict):
@@ -42,3 +47,72 @@ def metric_document(metric: Metric) -> MetricDocument:
 
 def metric_group_documents(metrics: Iterable[Metric]) -> list[MetricGroupDocument]:
     return [{"name": name, "metrics": members} for name, members in metric_groups(metrics).items()]
+
+
+class SeatedEvent(EventDocument):
+    counter: Annotated[str | None, Note("One of its PMU's counter names; null where it takes none.")]
+
+
+class GroupDocument(TypedDict):
+    """Events that are counted over the same time, the leader first."""
+
+    pmu: str | None
+    events: list[SeatedEvent]
+    share: Annotated[float, Note("The share of the time that it is counted, from 0 to 1.")]
+    run: Annotated[int, Note("The groups of one run fit the counters at once. It counts from 0.")]
+    metrics: list[str]
+    asked: Annotated[bool, Note("It is a group that the spec wrote in braces.")]
+
+
+class CountersDocument(TypedDict):
+    """One PMU's counters."""
+
+    pmu: str
+    names: list[str]
+    general: Annotated[int, Note("0 for a PMU whose events never wait for a counter.")]
+    assumed: bool
+    source: str
+    watchdog: Annotated[str | None, Note("The counter that the NMI watchdog takes.")]
+
+
+class PlanDocument(TypedDict):
+    groups: list[GroupDocument]
+    counters: list[CountersDocument]
+    runs: int
+    perf_args: list[str]
+    perf_command: str
+    warnings: list[str]
+
+
+def plan_document(plan: Plan) -> PlanDocument:
+    return {
+        "groups": list(map(_group_document, plan.groups)),
+        "counters": list(map(_counters_document, plan.counters)),
+        "runs": plan.runs,
+        "perf_args": list(plan.perf_args),
+        "perf_command": plan.perf_command,
+        "warnings": list(plan.warnings),
+    }
+
+
+def _group_document(group: PlannedGroup) -> GroupDocument:
+    seated = zip(group.events, group.counters, strict=True)
+    return {
+        "pmu": group.pmu.name if group.pmu else None,
+        "events": [{**event_document(event), "counter": counter} for event, counter in seated],
+        "share": group.share,
+        "run": group.run,
+        "metrics": list(group.metrics),
+        "asked": group.asked,
+    }
+
+
+def _counters_document(counters: CounterSet) -> CountersDocument:
+    return {
+        "pmu": counters.pmu.name,
+        "names": list(counters.names),
+        "general": counters.general,
+        "assumed": counters.assumed,
+        "source": counters.source,
+        "watchdog": counters.watchdog,
+    }

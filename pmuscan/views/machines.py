@@ -7,7 +7,8 @@ from typing import Annotated, Literal, TypedDict, cast
 
 from pmuscan.machine import Machine
 from pmuscan.sysfs import pmu as sysfs
-from pmuscan.views.forms import CpuList, Document, Wide, cpu_list
+from pmuscan.testing.differences import Change
+from pmuscan.views import CpuList, Document, Wide, cpu_list
 
 
 class PmuDocument(TypedDict):
@@ -78,3 +79,10 @@ def _pmu_document(machine: Machine, pmu: sysfs.Pmu) -> PmuDocument:
 
 def _event_document(event: sysfs.SysfsEvent) -> SysfsEventDocument:
     return cast(SysfsEventDocument, event._asdict() | {"parameters": list(event.parameters)})
+
+
+ChangeDocument = Annotated[Document, Change]
+
+
+def diff_document(changes: Iterable[Change]) -> list[ChangeDocument]:
+    return [change._asdict() for change in changes]

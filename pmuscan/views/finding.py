@@ -2,15 +2,54 @@
 
 from __future__ import annotations
 
-from typing import Annotated, TypedDict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from pmuscan.catalog.entry import CounterCount
 from pmuscan.catalog.facts import Facts, Latency
+from pmuscan.errors import SpecError
 from pmuscan.explain import Candidate, CpuTables, Explanation, Outcome
+from pmuscan.machine import Machine
 from pmuscan.resolve.support import Status
-from pmuscan.views.encodings import EventDocument, event_document
-from pmuscan.views.forms import Document, Hex, Note
+from pmuscan.spec.decoder import Match
+from pmuscan.views import Document, Hex, Note
+from pmuscan.views.events import EventDocument, Refused, event_document, refusal_document
 from pmuscan.views.metrics import MetricDocument, metric_document
+
+if TYPE_CHECKING:
+    from pmuscan.resolve.cpunames import Cpu
+    from pmuscan.search.candidates import Hit
+
+
+class ReadingDocument(TypedDict):
+    pmu: str
+    terms: str
+    unknown_bits: dict[str, Hex]
+
+
+class Decoded(TypedDict):
+    spec: str
+    matches: list[Annotated[Document, Match]]
+    readings: list[ReadingDocument]
+
+
+class Undecoded(Decoded, Refused):
+    """A refused spec has no matches and no readings."""
+
+
+def decode_document(machine: Machine, spec: str) -> Decoded | Undecoded:
+    try:
+        matches, readings = machine.decode(spec)
+    except SpecError as error:
+        return Undecoded(**refusal_document(error), matches=[], readings=[])
+    return {
+        "spec": spec,
+        "matches": [match._asdict() for match in matches],
+        "readings": [
+            {"pmu": pmu, "terms": terms, "unknown_bits": {word: hex(bits) for word, bits in unknown.items()}}
+            for pmu, terms, unknown in readings
+        ],
+    }
 
 
 class FieldValue(TypedDict):
@@ -103,3 +142,25 @@ def _facts_document(facts: Facts) -> FactsDocument:
         "latency": facts.latency._asdict() if facts.latency else None,
         "sentences": facts.sentences(),
     }
+
+
+class HitRow(TypedDict):
+    kind: Literal["event", "metric"]
+    name: str
+    pmus: list[str]
+    description: str
+
+
+class CpuRow(TypedDict):
+    name: str
+    arch: str
+    cpuid: str
+    table: str
+
+
+def search_document(hits: Iterable[Hit]) -> list[HitRow]:
+    return [HitRow(kind=hit.kind, name=hit.name, pmus=list(hit.pmus), description=hit.description) for hit in hits]
+
+
+def cpus_document(cpus: Iterable[Cpu]) -> list[CpuRow]:
+    return [CpuRow(name=cpu.name, arch=cpu.arch, cpuid=cpu.cpuid, table=cpu.table) for cpu in cpus]
