@@ -28,14 +28,7 @@ from pmuscan.views.finding import (
     explain_document,
     search_document,
 )
-from pmuscan.views.machines import (
-    ChangeDocument,
-    PmuInFullDocument,
-    PmusDocument,
-    diff_document,
-    pmus_document,
-    show_document,
-)
+from pmuscan.views.machines import PmuInFullDocument, PmusDocument, diff_document, pmus_document, show_document
 from pmuscan.views.metadata import Metadata
 from pmuscan.views.metrics import MetricDocument, PlanDocument, metric_document, plan_document
 
@@ -203,7 +196,7 @@ async def machine(request: Request, machine: Name) -> Response:
     return _json(_fleet(request).state_of(machine).summary(machine))
 
 
-@router.get("/diff", response_model=schema_of(list[ChangeDocument]))
+@router.get("/diff", response_model=schema_of(list[testing.Change]))
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
     (before, _), (after, _) = map(_fleet(request).scan_of, (a, b))

@@ -1,15 +1,17 @@
-"""The rows of `list`."""
+"""The documents of `list` and `encode`. Neither command may load what only the other needs."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, TypedDict, cast
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.errors import SpecError
-from pmuscan.machine import Machine
-from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import SUPPORTED, Status
-from pmuscan.spec.event import Event
 from pmuscan.views import CpuList, Hex, Note, Wide, cpu_list, format_scale
+
+if TYPE_CHECKING:
+    from pmuscan.machine import Machine
+    from pmuscan.resolve.listing import EventInfo
+    from pmuscan.spec.event import Event
 
 
 class _Named(TypedDict):
@@ -32,7 +34,7 @@ class EventRow(_Named, total=False):
     Cpus: Annotated[CpuList, Note("Where only some of the PMU's core types have the event.")]
 
 
-def each_list_row(infos: Iterable[EventInfo]) -> Iterator[EventRow]:
+def each_list_row(infos: Iterable["EventInfo"]) -> Iterator[EventRow]:
     """As `perf list -j` has them: one row for a table's Unit, else one for each PMU."""
     for info in infos:
         kind = "Tracepoint event" if info.source == "tracefs" else "Kernel PMU event"
@@ -114,7 +116,7 @@ class Refused(TypedDict):
     suggestions: list[str]
 
 
-def encode_document(machine: Machine, spec: str) -> Encoded | Refused:
+def encode_document(machine: "Machine", spec: str) -> Encoded | Refused:
     try:
         return {"spec": spec, "events": [event_document(event) for event in machine.encode(spec)]}
     except SpecError as error:
@@ -125,7 +127,7 @@ def refusal_document(error: SpecError) -> Refused:
     return {"spec": error.spec, "error": str(error), "column": error.column, "suggestions": list(error.suggestions)}
 
 
-def event_document(event: Event) -> EventDocument:
+def event_document(event: "Event") -> EventDocument:
     attr = event.attr
     config, config1, config2, config3, config4 = map(hex, attr.words)
     return {

@@ -1,4 +1,4 @@
-"""The document of `explain`."""
+"""The documents of `decode`, `explain`, `search` and `cpus`."""
 
 from __future__ import annotations
 

@@ -1,14 +1,16 @@
-"""The documents of `pmus` and `show`."""
+"""The documents of `pmus`, `show` and `diff`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, cast
 
 from pmuscan.machine import Machine
 from pmuscan.sysfs import pmu as sysfs
-from pmuscan.testing.differences import Change
 from pmuscan.views import CpuList, Document, Wide, cpu_list
+
+if TYPE_CHECKING:
+    from pmuscan.testing.differences import Change
 
 
 class PmuDocument(TypedDict):
@@ -81,8 +83,5 @@ def _event_document(event: sysfs.SysfsEvent) -> SysfsEventDocument:
     return cast(SysfsEventDocument, event._asdict() | {"parameters": list(event.parameters)})
 
 
-ChangeDocument = Annotated[Document, Change]
-
-
-def diff_document(changes: Iterable[Change]) -> list[ChangeDocument]:
+def diff_document(changes: Iterable[Change]) -> list[Document]:
     return [change._asdict() for change in changes]

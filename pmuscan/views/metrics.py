@@ -1,4 +1,4 @@
-"""The documents of `metrics`."""
+"""The documents of `metrics` and `plan`."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def metric_group_documents(metrics: Iterable[Metric]) -> list[MetricGroupDocumen
     return [{"name": name, "metrics": members} for name, members in metric_groups(metrics).items()]
 
 
-class SeatedEvent(EventDocument):
+class PlannedEvent(EventDocument):
     counter: Annotated[str | None, Note("One of its PMU's counter names; null where it takes none.")]
 
 
@@ -57,7 +57,7 @@ class GroupDocument(TypedDict):
     """Events that are counted over the same time, the leader first."""
 
     pmu: str | None
-    events: list[SeatedEvent]
+    events: list[PlannedEvent]
     share: Annotated[float, Note("The share of the time that it is counted, from 0 to 1.")]
     run: Annotated[int, Note("The groups of one run fit the counters at once. It counts from 0.")]
     metrics: list[str]
@@ -96,10 +96,10 @@ def plan_document(plan: Plan) -> PlanDocument:
 
 
 def _group_document(group: PlannedGroup) -> GroupDocument:
-    seated = zip(group.events, group.counters, strict=True)
+    assigned = zip(group.events, group.counters, strict=True)
     return {
         "pmu": group.pmu.name if group.pmu else None,
-        "events": [{**event_document(event), "counter": counter} for event, counter in seated],
+        "events": [{**event_document(event), "counter": counter} for event, counter in assigned],
         "share": group.share,
         "run": group.run,
         "metrics": list(group.metrics),
