@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Literal
 
+from pmuscan.wording import did_you_mean as did_you_mean
+
 RefusalKind = Literal["invalid", "unknown-event", "no-core-pmu", "missing-parameters", "no-tracefs"]
 
 
@@ -62,11 +64,6 @@ class CountError(PmuscanError):
 
     def __str__(self) -> str:
         return f"{self.cause}. Remedy: {self.remedy}" if self.remedy else self.cause
-
-
-def did_you_mean(names: Iterable[str]) -> str:
-    listed = ", ".join(names)
-    return f"; did you mean {listed}?" if listed else ""
 
 
 def near_names(name: str, known: Iterable[str], count: int = 3, cutoff: float = 0.7) -> list[str]:

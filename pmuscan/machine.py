@@ -14,7 +14,7 @@ from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.verdicts import Judge
 from pmuscan.roots.root import Modeller, Root, RootSource, open_root
-from pmuscan.store import store_folder
+from pmuscan.store import catalogs_from_environment, store_folder
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
@@ -113,14 +113,12 @@ class Machine:
         try:
             events = self.encoder.encode(spec)
         except SpecError as error:
-            from pmuscan.metrics.hints import with_metric_hint
-
-            raise with_metric_hint(error, self.metric_index) from None
+            raise self.metric_index.with_hint(error) from None
         if all(event.group is None for event in events):
             return events
-        from pmuscan.plan.selection import group_warnings
+        from pmuscan.plan.models import Banks
 
-        return group_warnings(self, events)
+        return Banks(self.index).with_warnings(events)
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""
@@ -151,9 +149,9 @@ class Machine:
         watchdog: bool | None = None,
     ) -> Plan:
         """The fewest groups in which the kernel can count these events and metrics, system-wide."""
-        from pmuscan.plan.selection import plan_for
+        from pmuscan.plan.planner import plan_for
 
-        return plan_for(self, specs, _names(metrics), topdown, counters, watchdog)
+        return plan_for(self.metric_index, specs, _names(metrics), topdown, counters, watchdog)
 
     def count(
         self,
@@ -185,7 +183,8 @@ class Machine:
         """Reports from what `perf stat` printed, given as text or as a pathlib.Path: one for each run or interval."""
         from pmuscan.perfstat.evaluate import evaluate_output
 
-        return list(evaluate_output(self, output, specs, _names(metrics), topdown, tsc_hz=tsc_hz, duration=duration))
+        index, names = self.metric_index, _names(metrics)
+        return list(evaluate_output(index, output, specs, names, topdown, tsc_hz=tsc_hz, duration=duration))
 
     def doctor(self, *specs: str, all_events: bool = False) -> list[Finding]:
         """What stands in the way of counting. Only on the running machine does it open events."""
@@ -237,9 +236,8 @@ class Machine:
     @cached_property
     def metric_index(self) -> Metrics:
         from pmuscan.metrics.bindings import Metrics
-        from pmuscan.spec.encoder import Encoder
 
-        return Metrics(Encoder(self.encoder.builder, suggest=False))
+        return Metrics(self.encoder)
 
     @cached_property
     def _searcher(self) -> Searcher:
@@ -310,7 +308,7 @@ def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs:
     """Lowest precedence first."""
     named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if user_catalogs:
-        named[:0] = filter(None, os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep))
+        named[:0] = catalogs_from_environment()
     catalogs: list[Catalog] = [builtin_catalog()] if builtin else []
     if builtin and user_catalogs and os.path.exists(store_folder()):
         from pmuscan.store.registry import added_catalogs, open_added

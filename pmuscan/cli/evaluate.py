@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     # As from stat, the answer to -M or --topdown is not buried under the counts behind it.
     hides_counts = (args.metrics or args.topdown) and not args.events and not args.json
     settings = {"tsc_hz": args.tsc_hz, "duration": args.duration}
-    for report in evaluate_output(machine, output, args.events, args.metrics, args.topdown, **settings):
+    for report in evaluate_output(machine.metric_index, output, args.events, args.metrics, args.topdown, **settings):
         printer.print(report._replace(counts=()) if hides_counts else report)
         sys.stdout.flush()
         if reader_left(sys.stdout):

@@ -5,16 +5,16 @@ from __future__ import annotations
 import collections
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.count.counters import Counters
 from pmuscan.count.scaling import Cpus, Part, idle_reason, part_of, readings_of, share_on, while_on
 from pmuscan.count.targets import Target
+from pmuscan.errors import CountError
 from pmuscan.live import syscall
 from pmuscan.live.groups import KernelGroup, Sample, Spot, dummy_event
-from pmuscan.live.topology import Per, die_of, place_names
 from pmuscan.live.trial import Trial
 from pmuscan.report.reports import Reading
 from pmuscan.sysfs.hardware import Hardware
@@ -56,7 +56,7 @@ class Layout(NamedTuple):
 
     groups: Sequence[KernelGroup]
     needs_clocks: bool
-    per: Per | None
+    per: str | None
     needs_times: bool  # user and system time
 
 
@@ -76,6 +76,14 @@ def needs_clocks(hardware: Hardware, groups: Sequence[KernelGroup], trial: Trial
     return not all(len(same) == 1 or trial.run_at_once(same) for same in by_cpus.values())
 
 
+def place_names(hardware: Hardware, cpus: Iterable[int], per: str | None) -> dict[int, str | None]:
+    try:
+        places = hardware.topology.places(cpus, per) if per else None
+    except ValueError as error:
+        raise CountError(str(error), "count by CPU, or the whole machine") from None
+    return dict.fromkeys(cpus) if places is None else {cpu: name for name, own in places.items() for cpu in own}
+
+
 class Meter:
     def __init__(self, hardware: Hardware, layout: Layout, target: Target) -> None:
         self._layout, self._target = layout, target
@@ -84,7 +92,7 @@ class Meter:
         self._places = place_names(hardware, cpus.union(target.cpus or ()), layout.per)
         # An offline CPU shows no topology, so it is read now.
         by_die = [group for group in layout.groups if any(event.per_pkg for event in group.events)]
-        self._dies = {cpu: die_of(hardware, cpu) for group in by_die for cpu in group.cpus or ()}
+        self._dies = {cpu: hardware.topology.position(cpu, "die") for group in by_die for cpu in group.cpus or ()}
         self._spent, self._started = Seconds(), Seconds()
         self.counters = Counters(hardware, layout.groups, target, [self._clock] if layout.needs_clocks else [])
         self.zero = Totals([copy.latest for copy in self.counters.copies], Seconds(), collections.Counter())

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pmuscan.count.meter import Tally
+from pmuscan.count.meter import Tally, place_names
 from pmuscan.count.schedule import Row, Schedule
-from pmuscan.live.topology import place_names
 from pmuscan.report.reports import Count, Measurement, MetricValue, Place, Reading, Report, count_of
 from pmuscan.resolve.generic import TIME_EVENTS
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from pmuscan.count.targets import Cpus, RunningTasks, Target
 from pmuscan.errors import CountError
-from pmuscan.live.topology import Per
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
+
+
+Per = Literal["socket", "core", "cpu"]
 
 
 class CountRequest(NamedTuple):

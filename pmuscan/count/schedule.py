@@ -9,14 +9,15 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.count.meter import Layout, needs_clocks
 from pmuscan.count.request import CountRequest
-from pmuscan.count.subjects import Named, subject_of, with_modifiers
+from pmuscan.count.subjects import subject_of
 from pmuscan.errors import CountError
 from pmuscan.live.groups import KernelGroup, Spot, placed
 from pmuscan.live.refusals import of_event
 from pmuscan.live.trial import Fitting, Trial
 from pmuscan.plan.models import group_label
+from pmuscan.plan.planner import make_plan
 from pmuscan.plan.plans import Plan
-from pmuscan.plan.selection import Selection, plan_selection
+from pmuscan.plan.selection import Selection, with_modifiers
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
 
@@ -54,11 +55,11 @@ def schedule_for(machine: Machine, request: CountRequest, cpus: tuple[int, ...] 
     def refusal(event: Event) -> CountError | None:
         return next(iter(Trial(hardware, ()).fit(placed(hardware, [event], 0, cpus)).refused.values()), None)
 
-    selection, named = subject_of(machine, request, cpus, refusal)
+    selection = subject_of(machine, request, cpus, refusal)
     plan, trial, fittings = tried = _best_tried(machine, selection, cpus)
     groups = [part._replace(number=at) for at, part in enumerate(p for fitting in fittings for p in fitting.parts)]
     refused = {spot: error for fitting in fittings for spot, error in fitting.refused.items()}
-    rows = _rows(named, selection, plan, groups)
+    rows = _rows(selection, plan, groups)
     warnings = [
         *selection.warnings,
         *(f"{row.name}: {warning}" for row in rows for _, event in row.sources for warning in event.warnings),
@@ -90,7 +91,7 @@ def _best_tried(machine: Machine, selection: Selection, cpus: tuple[int, ...] | 
 def _try(
     machine: Machine, selection: Selection, cpus: tuple[int, ...] | None, counters: Mapping[str, int] | None
 ) -> _Tried:
-    plan = plan_selection(machine, selection, counters=counters)
+    plan = make_plan(machine.encoder, selection, counters)
     groups = [placed(machine.hardware, group.events, number, cpus) for number, group in enumerate(plan.groups)]
     trial = Trial(machine.hardware, groups)
     return _Tried(plan, trial, [trial.fit(group) for group in groups])
@@ -107,11 +108,11 @@ def _counters_shown(tried: _Tried) -> dict[str, int]:
     return {pmu.name: shown[pmu.name] + is_held for pmu, is_held in held.items() if pmu.name in shown}
 
 
-def _rows(named: Sequence[Named], selection: Selection, plan: Plan, groups: Sequence[KernelGroup]) -> list[Row]:
+def _rows(selection: Selection, plan: Plan, groups: Sequence[KernelGroup]) -> list[Row]:
     narrowed = {spot for g in groups for spot, event in zip(g.spots, g.events, strict=True) if g.is_narrowed(event)}
     rows = []
-    for name, spec, positions in named:
-        sources = [(plan.spots[spec][at], selection.events[spec][at]) for at in positions]
+    for (name, events), spots in zip(selection.asked, plan.spots, strict=True):
+        sources = list(zip(spots, events, strict=True))
         is_narrowed = any(spot in narrowed for spot, _ in sources)
         rows.append(Row(with_modifiers(name, "u") if is_narrowed else name, sources))
     return rows

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from pmuscan.abi.attr import BREAKPOINT, SOFTWARE, Attr
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.topology import readers_for
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
@@ -84,7 +83,7 @@ def placed(hardware: Hardware, events: Sequence[Event], number: int, chosen: Seq
     spots = tuple((number, member) for member in range(len(events)))
     group = KernelGroup(tuple(events), spots, pmu, cpus, follows_tasks=False, on_each_cpu=True)
     if pmu and pmu.kind == "uncore":
-        return group._replace(cpus=(cpus or ()) if chosen is None else readers_for(hardware, cpus or (), chosen))
+        return group._replace(cpus=(cpus or ()) if chosen is None else hardware.topology.readers(cpus or (), chosen))
     if chosen is not None:
         return group._replace(cpus=tuple(chosen if cpus is None else sorted(set(cpus).intersection(chosen))))
     online = set(hardware.online_cpus or ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from pmuscan.catalog.entry import MetricEntry, split_scale_unit
 from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.stdtables import std_tables
 from pmuscan.catalog.units import ANY_CORE, is_any_core, listed_unit, unit_stem
+from pmuscan.errors import SpecError
 from pmuscan.metrics.formulas import Formulas, Key, is_standard
 from pmuscan.metrics.literals import SYSTEM_WIDE
 from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED, Support, worst
@@ -43,7 +45,7 @@ class Metric(NamedTuple):
 class Metrics:
     def __init__(self, encoder: Encoder) -> None:
         self.hardware = encoder.hardware
-        self._encoder = encoder
+        self.encoder = encoder
         self._judge = encoder.index.judge
 
     def named(self, name: str) -> list[Metric]:
@@ -51,6 +53,18 @@ class Metrics:
 
     def names(self) -> list[str]:
         return [entry.name for entry in self.entries.values()]
+
+    def with_hint(self, error: SpecError) -> SpecError:
+        """The same error, unless the name that it points at is a metric's."""
+        word = re.match(r"[\w.\-]+", error.spec[error.column - 1 :])
+        if error.kind not in ("unknown-event", "no-core-pmu") or not word:
+            return error
+        names = {name.lower(): name for name in self.names()}
+        name = names.get(word[0].lower()) or names.get(f"std.{word[0].lower()}")
+        if name is None:
+            return error
+        cause = f"{name} is a metric, not an event; `pmuscan stat -M {name}` counts it, and `explain` shows its events"
+        return SpecError(error.spec, error.column, cause, (), error.kind)
 
     def has_vendor_metrics(self) -> bool:
         """Whether a catalog has given any, beside the std ones."""
@@ -72,7 +86,7 @@ class Metrics:
 
     @cached_property
     def formulas(self) -> Formulas:
-        return Formulas(self._encoder, self.entries)
+        return Formulas(Encoder(self.encoder.builder, suggest=False), self.entries)
 
     @cached_property
     def common_layers(self) -> list[Layer]:

@@ -13,10 +13,9 @@ from pmuscan.errors import PmuscanError, did_you_mean, near_names
 from pmuscan.metrics.bindings import Metrics, groups_of
 from pmuscan.metrics.formulas import Key, Needs, with_parameter
 from pmuscan.metrics.levels import Position, topdown_positions
-from pmuscan.metrics.literals import SYSTEM_WIDE, TSC, Target
-from pmuscan.metrics.tallies import identity_of
+from pmuscan.metrics.literals import SYSTEM_WIDE, TSC, Coverage
 from pmuscan.metrics.wording import HOW_TO_ADD, some_of
-from pmuscan.spec.event import Event
+from pmuscan.spec.event import Event, count_key
 
 TSC_EVENT = "msr/tsc/"
 
@@ -24,7 +23,7 @@ TSC_EVENT = "msr/tsc/"
 class Variant(NamedTuple):
     """What makes one formula read different events."""
 
-    target: Target
+    coverage: Coverage
     parameter: int | None = None  # for the '?' of a POWER metric
     filters: tuple[str, ...] = ()  # the exclude_* flags that all of its events were counted with
 
@@ -45,26 +44,21 @@ class ChosenMetric(NamedTuple):
     parent: str | None = None
 
 
-class Choice(NamedTuple):
-    metrics: tuple[ChosenMetric, ...]
-    warnings: tuple[str, ...] = ()
-
-
 def choose(
-    index: Metrics, names: Sequence[str] = (), topdown: int | None = None, target: Target = SYSTEM_WIDE
-) -> Choice:
-    """A metric that was named stays even where it is unavailable; one that a group or glob brought does not."""
-    positions, warnings = topdown_positions(index, topdown, target) if topdown is not None else ({}, [])
+    index: Metrics, names: Sequence[str] = (), topdown: int | None = None, coverage: Coverage = SYSTEM_WIDE
+) -> tuple[list[ChosenMetric], list[str]]:
+    """With warnings. A metric that was named stays even if it is unavailable; one that a group brought does not."""
+    positions, warnings = topdown_positions(index, topdown, coverage) if topdown is not None else ({}, [])
     keys = dict.fromkeys(positions)
     for name in split_names(names):
         named, members = _lookup(index, name)
-        usable = [key for key in members if index.formulas.needs(key, target).available]
+        usable = [key for key in members if index.formulas.needs(key, coverage).available]
         if usable and (dropped := {index.entries[key].name for key in set(members).difference(usable, named)}):
             hint = f"`pmuscan metrics --all '{name}'` says why"
             warnings.append(f"{name}: unavailable on this machine or core type: {some_of(sorted(dropped))}; {hint}")
         keys |= dict.fromkeys([*named, *(usable or members)])
-    chosen = (metric for key in keys for metric in bind(index, key, target, positions.get(key)))
-    return Choice(tuple(without_twins(index, chosen)), tuple(warnings))
+    chosen = (metric for key in keys for metric in bind(index, key, coverage, positions.get(key)))
+    return list(without_twins(index, chosen)), warnings
 
 
 def split_names(names: Iterable[str]) -> list[str]:
@@ -72,23 +66,23 @@ def split_names(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name.strip() for listed in given for name in listed.split(",") if name.strip()))
 
 
-def bind(index: Metrics, key: Key, target: Target, position: Position | None = None) -> list[ChosenMetric]:
+def bind(index: Metrics, key: Key, coverage: Coverage, position: Position | None = None) -> list[ChosenMetric]:
     """One metric, or one for each chip or core where its formula has a '?'."""
     formulas, entry = index.formulas, index.entries[key]
-    needs = formulas.needs(key, target)
+    needs = formulas.needs(key, coverage)
     scale, unit = split_scale_unit(entry.scale_unit)
     bound = []
     for parameter in needs.parameters:
         own = needs._replace(events=tuple(with_parameter(spec, parameter) for spec in needs.written))
         # The rate of the TSC is its count over its time, where the machine's files do not give it.
         specs = (*own.events, TSC_EVENT) if needs.has_tsc and formulas.literal(TSC) is None else own.events
-        events = {identity_of(event): event for spec in specs for event in formulas.events_of(spec) if event.cpus != ()}
+        events = {count_key(event): event for spec in specs for event in formulas.events_of(spec) if event.cpus != ()}
         name = entry.name if parameter is None else f"{entry.name}_{parameter}"
         counted = () if needs.problem else tuple(events.values())
         bound.append(
             ChosenMetric(
                 name, key[1], counted, entry.constraint, needs.clocks, needs.problem, unit, scale, key,
-                Variant(target, parameter), own, *(position or ()),
+                Variant(coverage, parameter), own, *(position or ()),
             )
         )  # fmt: skip
     return bound

@@ -15,7 +15,7 @@ from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
 from pmuscan.metrics.evaluation import Input, Value, evaluate
 from pmuscan.metrics.expressions import ExpressionError, Node, parse_expression
-from pmuscan.metrics.literals import SIZES, TSC, Target, literal_value, runtime_parameter_count
+from pmuscan.metrics.literals import SIZES, TSC, Coverage, literal_value, runtime_parameter_count
 from pmuscan.metrics.wording import NO_CORE_PMU
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import UNSUPPORTED
@@ -72,14 +72,14 @@ class Formulas:
         self._encoded: dict[str, tuple[Event, ...] | str] = {}
         self._meanings: dict[tuple[Key, Node], Value | Input | Key] = {}
         self._literals: dict[tuple[str, str, tuple[int, ...] | None], float | None] = {}
-        self._folded: dict[Target, Evaluation] = {}
+        self._folded: dict[Coverage, Evaluation] = {}
 
-    def needs(self, key: Key, target: Target) -> Needs:
+    def needs(self, key: Key, coverage: Coverage) -> Needs:
         entry = self.entries[key]
-        if target not in self._folded:
-            self._folded[target] = Evaluation(self, partial(self._before_counting, target))
+        if coverage not in self._folded:
+            self._folded[coverage] = Evaluation(self, partial(self._before_counting, coverage))
         try:
-            value = self._folded[target].metric(key)
+            value = self._folded[coverage].metric(key)
         except ExpressionError as error:
             self.hardware.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
             return Needs(error=str(error), problem=f"its formula cannot be used: {error}")
@@ -153,14 +153,14 @@ class Formulas:
         return Input("aggr_nr" if leaf.text == "aggr_nr" else "source_count", spec)
 
     def _literal_meaning(self, name: str, key: Key) -> Value | Input:
-        varies = name in (*SIZES, *Target._fields, TSC)  # with the place, the target or the options
+        varies = name in (*SIZES, *Coverage._fields, TSC)  # with the place, the coverage or the options
         number = None if varies else self.literal(name, key[1])
         return Input("literal", name) if number is None else Value(number)
 
-    def _before_counting(self, target: Target, wanted: Input) -> Value:
+    def _before_counting(self, coverage: Coverage, wanted: Input) -> Value:
         number = None
-        if wanted.kind == "literal" and wanted.text in (*SIZES, *Target._fields):
-            number = self.literal(wanted.text) if wanted.text in SIZES else getattr(target, wanted.text)
+        if wanted.kind == "literal" and wanted.text in (*SIZES, *Coverage._fields):
+            number = self.literal(wanted.text) if wanted.text in SIZES else getattr(coverage, wanted.text)
         return Value(None, (wanted,)) if number is None else Value(number)
 
     def _metric_named(self, name: str, key: Key) -> Key | None:

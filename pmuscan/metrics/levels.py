@@ -10,7 +10,7 @@ from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import Metrics, groups_of
 from pmuscan.metrics.formulas import Key, is_standard
-from pmuscan.metrics.literals import Target
+from pmuscan.metrics.literals import Coverage
 from pmuscan.metrics.wording import HOW_TO_ADD, NO_CORE_PMU
 
 _STANDARD_GROUP = "std_topdown"
@@ -29,7 +29,7 @@ class Position(NamedTuple):
     parent: str | None
 
 
-def topdown_positions(index: Metrics, depth: int, target: Target) -> tuple[dict[Key, Position], list[str]]:
+def topdown_positions(index: Metrics, depth: int, coverage: Coverage) -> tuple[dict[Key, Position], list[str]]:
     """The metrics down to this level, for each core type, and warnings of the levels that cannot be had."""
     if depth < 1:
         raise PmuscanError(f"top-down levels start at 1, not {depth}")
@@ -40,9 +40,9 @@ def topdown_positions(index: Metrics, depth: int, target: Target) -> tuple[dict[
         standard = {key: Position(1, None) for key in groups if _STANDARD_GROUP in groups[key]}
         vendor = _vendor_tree(index, groups)
         # A guest may have the vendor's table but lack the events of its level 1, where std has other ways.
-        tree = next((tree for tree in (vendor, standard) if _has_top(index, tree, target)), None)
+        tree = next((tree for tree in (vendor, standard) if _has_top(index, tree, coverage)), None)
         if tree is None:
-            problems = (index.formulas.needs(key, target).problem for key in (*standard, *vendor))
+            problems = (index.formulas.needs(key, coverage).problem for key in (*standard, *vendor))
             refusals.append(f"no top-down on {owner}: {next(filter(None, problems), f'no metrics; {HOW_TO_ADD}')}")
             continue
         deepest = max(position.level for position in tree.values())
@@ -59,8 +59,8 @@ def _lower_groups(index: Metrics, key: Key) -> list[str]:
     return [group.lower() for group in groups_of(index.entries[key])]
 
 
-def _has_top(index: Metrics, tree: Mapping[Key, Position], target: Target) -> bool:
-    return any(place.level == 1 and not index.formulas.needs(key, target).problem for key, place in tree.items())
+def _has_top(index: Metrics, tree: Mapping[Key, Position], coverage: Coverage) -> bool:
+    return any(place.level == 1 and not index.formulas.needs(key, coverage).problem for key, place in tree.items())
 
 
 def _vendor_tree(index: Metrics, groups: Mapping[Key, list[str]]) -> dict[Key, Position]:

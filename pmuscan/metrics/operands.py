@@ -9,12 +9,12 @@ from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric, Variant
 from pmuscan.metrics.evaluation import Input, Value
 from pmuscan.metrics.formulas import untold_latency, untold_literal, with_parameter
-from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Target
-from pmuscan.metrics.tallies import Identity, PlaceTally, Sum, identity_of
+from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Coverage
+from pmuscan.metrics.tallies import PlaceTally, Sum
 from pmuscan.report.reports import Measurement, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import UNSUPPORTED
-from pmuscan.spec.event import Event
+from pmuscan.spec.event import CountKey, Event, count_key
 
 _UNTOLD_TSC = f"#{TSC} is not known; count {TSC_EVENT} too with perf's -x or -j, or give `evaluate --tsc-hz`"
 
@@ -26,16 +26,16 @@ class Operands:
         self.formulas = index.formulas
         self.tsc_hz = tsc_hz
         self.has_times = has_times
-        self._identities: dict[tuple[str, Variant], tuple[Identity, ...]] = {}
+        self._identities: dict[tuple[str, Variant], tuple[CountKey, ...]] = {}
 
-    def of(self, spec: str, variant: Variant) -> tuple[Identity, ...]:
+    def of(self, spec: str, variant: Variant) -> tuple[CountKey, ...]:
         if (spec, variant) not in self._identities:
             events = self.formulas.events_of(with_parameter(spec, variant.parameter))
             online = (_filtered(event, variant.filters) for event in events if event.cpus != ())
-            self._identities[spec, variant] = tuple(map(identity_of, online))
+            self._identities[spec, variant] = tuple(map(count_key, online))
         return self._identities[spec, variant]
 
-    def of_metric(self, metric: ChosenMetric) -> list[Identity]:
+    def of_metric(self, metric: ChosenMetric) -> list[CountKey]:
         return [identity for spec in metric.needs.events for identity in self.of(spec, metric.variant)]
 
 
@@ -63,7 +63,7 @@ class Inputs:
         operands: Operands,
         measurement: Measurement,
         tally: PlaceTally,
-        latencies: Mapping[Identity, float],
+        latencies: Mapping[CountKey, float],
         variant: Variant,
         groups: tuple[int, ...],
     ) -> None:
@@ -111,8 +111,8 @@ class Inputs:
         return _Known(sum(reading.sources if kind == "aggr_nr" else reading.count or 0 for reading in readings))
 
     def _literal(self, name: str) -> _Known:
-        if name in Target._fields:
-            return _Known(getattr(self._variant.target, name))
+        if name in Coverage._fields:
+            return _Known(getattr(self._variant.coverage, name))
         if name == TSC:
             return _Known(self._operands.tsc_hz or self._formulas.literal(TSC) or self._counted_tsc(), _UNTOLD_TSC)
         place = self._tally.place

@@ -12,10 +12,11 @@ from pmuscan.metrics.evaluation import Value
 from pmuscan.metrics.expressions import ExpressionError
 from pmuscan.metrics.formulas import Evaluation, Key
 from pmuscan.metrics.operands import Inputs, Operands
-from pmuscan.metrics.tallies import Identity, PlaceTally, tallies_of
+from pmuscan.metrics.tallies import PlaceTally, tallies_of
 from pmuscan.metrics.wording import some_of
 from pmuscan.report.reports import Measurement, MetricValue, Reading
 from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.spec.event import CountKey
 
 _ALWAYS = 0.9999  # perf prints a share to two decimals of a percent
 _APART = "the events of {} were counted at different times, which skews a value if the program's behaviour changes"
@@ -45,7 +46,7 @@ class Calculator:
         self._operands = Operands(index, tsc_hz, has_times)
 
     def values(
-        self, measurement: Measurement, latencies: Mapping[Identity, float] | None = None
+        self, measurement: Measurement, latencies: Mapping[CountKey, float] | None = None
     ) -> tuple[list[MetricValue], list[str]]:
         """The values, place by place, and warnings. `latencies` are sampled ones, for where a table has no mean."""
         rows: list[MetricValue] = []
@@ -67,7 +68,7 @@ class Calculator:
         return rows, [warning.format(some_of(names)) for warning, names in noted.items()]
 
     def _results(
-        self, measurement: Measurement, tally: PlaceTally, latencies: Mapping[Identity, float]
+        self, measurement: Measurement, tally: PlaceTally, latencies: Mapping[CountKey, float]
     ) -> list[_Result]:
         shared: dict[object, tuple[Inputs, Evaluation]] = {}
         results = []
@@ -83,7 +84,7 @@ class Calculator:
             results.append(_Result(metric, inputs, _value(evaluation, metric)))
         return results
 
-    def _applies(self, metric: ChosenMetric, identities: list[Identity], tally: PlaceTally) -> bool:
+    def _applies(self, metric: ChosenMetric, identities: list[CountKey], tally: PlaceTally) -> bool:
         """A core type's metric has no row for the other type's CPUs, nor an uncore one for a CPU that reads none."""
         cores = {pmu.name: pmu for pmu in self._index.hardware.core_pmus}
         if metric.pmu in cores and len(cores) > 1 and tally.excludes(cores[metric.pmu].cpus):

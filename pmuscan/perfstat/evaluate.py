@@ -7,20 +7,16 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from pmuscan import limits
-from pmuscan.count.subjects import with_specs
-from pmuscan.errors import InputError, PmuscanError
+from pmuscan.errors import CountError, InputError, PmuscanError, SpecError
 from pmuscan.fileio.files import cause_of, is_archive
+from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import split_names
 from pmuscan.perfstat.printouts import read_printouts
-from pmuscan.perfstat.replay import Asked, Replay
-from pmuscan.plan.selection import Selection
+from pmuscan.perfstat.replay import Replay
+from pmuscan.plan.selection import select
 from pmuscan.report.reports import Report
-
-if TYPE_CHECKING:
-    from pmuscan.machine import Machine
 
 Output = str | os.PathLike[str] | io.BufferedReader
 _NO_COUNTS = (
@@ -29,7 +25,7 @@ _NO_COUNTS = (
 
 
 def evaluate_output(
-    machine: Machine,
+    index: Metrics,
     output: Output,
     specs: Sequence[str] = (),
     metrics: Iterable[str] = (),
@@ -44,7 +40,12 @@ def evaluate_output(
     for what, number in (("the TSC's rate", tsc_hz), ("the duration", duration)):
         if number is not None and not 0 < number < math.inf:
             raise PmuscanError(f"{what} must be a number above 0, not {number:g}")
-    replay = Replay(machine.metric_index, _asked(machine, specs), split_names(metrics), topdown, tsc_hz, duration)
+    try:
+        replay = Replay(index, select(index, specs, split_names(metrics), topdown), tsc_hz, duration)
+    except SpecError as error:
+        if error.kind not in ("no-core-pmu", "no-tracefs"):
+            raise
+        raise CountError(str(error), "name the machine that counted it with --root") from None
     label = _label(output)
     failure: str | None = _NO_COUNTS
     for printout in read_printouts(_lines(output, label)):
@@ -58,11 +59,6 @@ def evaluate_output(
     if failure:
         is_path = isinstance(output, str) and "\n" not in output
         raise InputError(label, f"{failure}; give a file as a pathlib.Path" if is_path else failure)
-
-
-def _asked(machine: Machine, specs: Sequence[str]) -> list[Asked]:
-    selection, named = with_specs(machine, Selection(), specs)
-    return [Asked(name, tuple(selection.events[spec][at] for at in positions)) for name, spec, positions in named]
 
 
 def _label(output: Output) -> str:

@@ -8,13 +8,11 @@ from typing import NamedTuple
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
-from pmuscan.metrics.places import cpus_of_place
-from pmuscan.metrics.tallies import Identity, identity_of
 from pmuscan.metrics.wording import some_of
 from pmuscan.perfstat.printouts import Printout, Row
 from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
-from pmuscan.spec.event import Event
+from pmuscan.spec.event import CountKey, Event, count_key
 
 _SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseconds
 
@@ -22,7 +20,7 @@ _SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseco
 class Matched(NamedTuple):
     measurement: Measurement
     named: dict[tuple[str, str | None], Reading]  # by the printed name and the place; the best, where it has several
-    latencies: dict[Identity, float]  # what `perf stat --record-tpebs` sampled
+    latencies: dict[CountKey, float]  # what `perf stat --record-tpebs` sampled
     tsc_hz: float | None
 
 
@@ -32,16 +30,16 @@ class Matcher:
     def __init__(self, formulas: Formulas, renamed: Iterable[Event] = ()) -> None:
         self._formulas = formulas
         self._hardware = formulas.hardware
-        self._renamed: dict[str, dict[Identity, Event]] = {}
+        self._renamed: dict[str, dict[CountKey, Event]] = {}
         for event in renamed:
-            self._renamed.setdefault(event.name, {})[identity_of(event)] = event
+            self._renamed.setdefault(event.name, {})[count_key(event)] = event
         self._meanings: dict[object, tuple[Event, ...] | str] = {}
         self._cpus: dict[str, tuple[int, ...] | None] = {}
 
     def match(self, printout: Printout) -> Matched:
         readings: dict[str | None, list[Reading]] = {}
         named: dict[tuple[str, str | None], Reading] = {}
-        latencies: dict[Identity, float] = {}
+        latencies: dict[CountKey, float] = {}
         groups: dict[object, int] = {}
         left_out: dict[str, str] = {}
         doubted = []
@@ -50,7 +48,7 @@ class Matcher:
             if isinstance(events, str):
                 left_out.setdefault(row.event, f"line {row.line}: {events}")
             elif is_latency(row.event):
-                latencies |= dict.fromkeys(map(identity_of, events), row.value) if row.value else {}
+                latencies |= dict.fromkeys(map(count_key, events), row.value) if row.value else {}
             elif events:
                 # A group's events run for the same number of nanoseconds, and different groups hardly ever do.
                 times = row.place, events[0].pmu, row.running if row.runtime is None else row.runtime
@@ -115,7 +113,7 @@ class Matcher:
 
     def _cpus_at(self, place: str | None) -> tuple[int, ...] | None:
         if place and place not in self._cpus:
-            self._cpus[place] = cpus_of_place(self._hardware, place)
+            self._cpus[place] = self._hardware.topology.cpus_at(place.partition(" ")[0])  # a cgroup may follow
         return self._cpus[place] if place else None
 
 

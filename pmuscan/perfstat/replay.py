@@ -8,31 +8,25 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.choice import ChosenMetric, bind, choose, without_twins
+from pmuscan.metrics.choice import ChosenMetric, bind, without_twins
 from pmuscan.metrics.levels import Position
-from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Target, target_of
+from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Coverage, coverage_of
 from pmuscan.metrics.operands import Operands, seconds_of
-from pmuscan.metrics.tallies import Identity, identity_of, tallies_of
+from pmuscan.metrics.tallies import tallies_of
 from pmuscan.metrics.values import Calculator
 from pmuscan.perfstat.matching import Matched, Matcher
 from pmuscan.perfstat.printouts import Printout
+from pmuscan.plan.selection import Selection
 from pmuscan.report.reports import Count, Measurement, Reading, Report, count_of
 from pmuscan.resolve.generic import TIME_EVENTS
-from pmuscan.spec.event import Event
-
-
-class Asked(NamedTuple):
-    """One event of -e, on every PMU that has it. A clock, such as duration_time, has no events."""
-
-    name: str
-    events: tuple[Event, ...]
+from pmuscan.spec.event import CountKey, Event, count_key
 
 
 class _Shape(NamedTuple):
     """What decides the metrics. The intervals of a run share it."""
 
-    counted: frozenset[Identity]
-    target: Target
+    counted: frozenset[CountKey]
+    coverage: Coverage
     clocks: tuple[str, ...]
     has_times: bool
     tsc_hz: float | None
@@ -40,20 +34,12 @@ class _Shape(NamedTuple):
 
 
 class Replay:
-    """With no names and no level, every metric that the counts suffice for."""
+    """Where no metric is selected, it gives every metric that the counts suffice for."""
 
-    def __init__(
-        self,
-        index: Metrics,
-        asked: Sequence[Asked],
-        names: Sequence[str],
-        topdown: int | None,
-        tsc_hz: float | None,
-        duration: float | None,
-    ) -> None:
+    def __init__(self, index: Metrics, selection: Selection, tsc_hz: float | None, duration: float | None) -> None:
         self._index = index
-        self._asked = asked
-        self._choice = choose(index, names, topdown) if names or topdown is not None else None
+        self._selection = selection
+        self._asked = selection.asked
         self._tsc_hz = tsc_hz
         self._duration = duration
         self._operands = Operands(index)
@@ -70,8 +56,8 @@ class Replay:
         readings = [reading for place in measurement.places for reading in place.readings]
         cpus = measurement.places[0].cpus if printout.cpu_list else None
         shape = _Shape(
-            frozenset(identity_of(event) for reading in readings for event in reading.events),
-            TASK if printout.is_task else target_of(self._index.hardware, cpus) if cpus else SYSTEM_WIDE,
+            frozenset(count_key(event) for reading in readings for event in reading.events),
+            TASK if printout.is_task else coverage_of(self._index.hardware, cpus) if cpus else SYSTEM_WIDE,
             tuple(name for name in TIME_EVENTS if seconds_of(measurement, name) is not None),
             printout.rows[0].runtime is not None,
             self._tsc_hz or matched.tsc_hz,
@@ -82,13 +68,13 @@ class Replay:
             self._calculators[shape] = Calculator(self._index, metrics, tsc_hz=shape.tsc_hz, has_times=shape.has_times)
         values, warnings = self._calculators[shape].values(measurement, matched.latencies)
         counts = self._asked_counts(measurement, printout) if self._asked else _printed_counts(matched)
-        notes = *measurement.warnings, *(self._choice.warnings if self._choice else ()), *warnings
+        notes = *measurement.warnings, *self._selection.warnings, *warnings
         return Report(measurement.duration, tuple(counts), tuple(values), notes, measurement.time)
 
     @cached_property
     def _candidates(self) -> Sequence[ChosenMetric]:
-        if self._choice:
-            return self._choice.metrics
+        if self._selection.metrics:
+            return self._selection.metrics
         bound = (metric for key in sorted(self._index.entries) for metric in bind(self._index, key, SYSTEM_WIDE))
         return list(without_twins(self._index, bound))
 
@@ -102,17 +88,19 @@ class Replay:
     def _metrics(self, shape: _Shape) -> Iterator[ChosenMetric]:
         filters = sorted({identity.filters for identity in shape.counted if identity.filters})
         for metric in self._candidates:
-            variants = list(self._variants(metric, shape.target, filters))
+            variants = list(self._variants(metric, shape.coverage, filters))
             fitting = next((one for one in variants if self._is_counted(one, shape.counted)), None)
-            if self._choice:
+            if self._selection.metrics:
                 yield fitting or variants[0]
             elif fitting and self._has_the_rest(fitting, shape):
                 yield fitting
 
-    def _variants(self, metric: ChosenMetric, target: Target, filters: list[tuple[str, ...]]) -> Iterator[ChosenMetric]:
+    def _variants(
+        self, metric: ChosenMetric, coverage: Coverage, filters: list[tuple[str, ...]]
+    ) -> Iterator[ChosenMetric]:
         """Only the text form tells what was counted, so the events that are there decide the formula's branch."""
         position = Position(metric.level, metric.parent) if metric.level else None
-        for other in dict.fromkeys((target, SYSTEM_WIDE, SOME_THREADS, TASK)):
+        for other in dict.fromkeys((coverage, SYSTEM_WIDE, SOME_THREADS, TASK)):
             same = (one for one in bind(self._index, metric.key, other, position) if one.name == metric.name)
             variant = next(same, metric)._replace(pmu=metric.pmu)
             yield variant
@@ -120,7 +108,7 @@ class Replay:
             if filters and not any(identity.filters for identity in self._operands.of_metric(variant)):
                 yield from (variant._replace(variant=variant.variant._replace(filters=flags)) for flags in filters)
 
-    def _is_counted(self, metric: ChosenMetric, counted: Collection[Identity]) -> bool:
+    def _is_counted(self, metric: ChosenMetric, counted: Collection[CountKey]) -> bool:
         """Some PMU's count of each event is there. Whether all are is told place by place."""
         operands = [self._operands.of(spec, metric.variant) for spec in metric.needs.events]
         return bool(operands) and all(any(identity in counted for identity in operand) for operand in operands)
@@ -138,7 +126,7 @@ class Replay:
                 seconds = seconds_of(measurement, name)
                 reason = "it is not among the counts" if seconds is None else ""
                 yield Count(name, None, None if seconds is None else round(seconds * 1e9), "ns", reason=reason)
-            identities = [identity_of(event) for event in events if event.cpus != ()]
+            identities = [count_key(event) for event in events if event.cpus != ()]
             # perf leaves a group's modifiers out of its members' names.
             printed = self._index.formulas.events_of(events[0].name) if events and events[0].group is not None else ()
             for tally in tallies if events else ():
@@ -146,7 +134,7 @@ class Replay:
                     continue
                 readings, lack = tally.sum_of(identities)
                 if lack and printed:
-                    readings, lack = tally.sum_of([identity_of(event) for event in printed])
+                    readings, lack = tally.sum_of([count_key(event) for event in printed])
                 if lack:
                     yield Count(name, tally.place.name, None, events[0].unit, 0.0, f"it {lack}")
                     continue

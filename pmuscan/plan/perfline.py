@@ -14,10 +14,10 @@ from pmuscan.abi.formats import covering_fields
 from pmuscan.abi.terms import WORDS, show_number, term_names
 from pmuscan.errors import SpecError
 from pmuscan.plan.counters import is_generic
-from pmuscan.plan.plans import PlannedGroup, event_key
+from pmuscan.plan.plans import PlannedGroup
 from pmuscan.resolve.selectors import pmus_named
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import Event, is_slots
+from pmuscan.spec.event import Event, attr_key, is_slots
 from pmuscan.sysfs.pmu import Pmu
 
 _ARGUMENT_CHARS = 30_000  # well under what one argument of a program may have
@@ -65,11 +65,11 @@ def _folded(encoder: Encoder, groups: Sequence[PlannedGroup]) -> Iterator[tuple[
 
 def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
     """What perf turns into these copies of one event."""
-    wanted = set(map(event_key, copies))
+    wanted = set(map(attr_key, copies))
 
     def gives(spec: str) -> bool:
         try:
-            return {event_key(event) for event in encoder.encode(spec) if not event.implied} == wanted
+            return {attr_key(event) for event in encoder.encode(spec) if not event.implied} == wanted
         except SpecError:
             return False
 

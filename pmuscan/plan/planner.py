@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
+from pmuscan.errors import PmuscanError
+from pmuscan.metrics.bindings import Metrics
 from pmuscan.plan.assignment import Demand, seat
 from pmuscan.plan.counters import Conditions
 from pmuscan.plan.models import Banks, group_label
 from pmuscan.plan.packing import Packer, members
 from pmuscan.plan.perfline import perf_arguments
-from pmuscan.plan.plans import EventKey, Need, Plan, PlannedGroup, Spot, event_key
+from pmuscan.plan.plans import Plan, PlannedGroup, Spot
+from pmuscan.plan.selection import Selection, select
 from pmuscan.plan.turns import Turn, turns_of
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import Event, is_slots, is_topdown_metric
+from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots, is_topdown_metric
 from pmuscan.spec.groups import arrange, groups_of
 from pmuscan.sysfs.pmu import Pmu
 
@@ -36,12 +39,12 @@ class _Pool:
         self.pmu = pmu
         self.events: list[Event] = []
         self.sets: list[int] = []
-        self._numbers: dict[EventKey, int] = {}
+        self._numbers: dict[AttrKey, int] = {}
 
     def mask(self, events: Iterable[Event]) -> int:
         mask = 0
         for event in events:
-            number = self._numbers.setdefault(event_key(event), len(self.events))
+            number = self._numbers.setdefault(attr_key(event), len(self.events))
             if number == len(self.events):
                 self.events.append(event)
             elif self.events[number].implied and not event.implied:
@@ -50,42 +53,62 @@ class _Pool:
         return mask
 
 
+def plan_for(
+    index: Metrics,
+    specs: Sequence[str],
+    metrics: Sequence[str],
+    topdown: int | None,
+    counters: int | Mapping[str, int] | None,
+    watchdog: bool | None,
+) -> Plan:
+    """A plan to be read rather than run: it has every warning that the events and the metrics have."""
+    if not specs and not metrics and topdown is None:
+        raise PmuscanError("there is nothing to plan; name events, metrics or a top-down level")
+    selection = select(index, specs, metrics, topdown)
+    if not specs and selection.metrics and all(metric.problem for metric in selection.metrics):
+        first = selection.metrics[0]
+        raise PmuscanError(f"there is nothing to plan, as {first.name} is unavailable: {first.problem}")
+    plan = make_plan(index.encoder, selection, counters, watchdog)
+    of_events = [f"{e.name}: {warning}" for events in selection.specs for e in events for warning in e.warnings]
+    of_metrics = [f"{m.name} is left out on {m.pmu}: {m.problem}" for m in selection.metrics if m.problem]
+    plan.warnings = tuple(dict.fromkeys([*of_events, *selection.warnings, *of_metrics, *plan.warnings]))
+    return plan
+
+
 def make_plan(
     encoder: Encoder,
-    banks: Banks,
-    specs: Sequence[Sequence[Event]],
-    needs: Sequence[Need] = (),
-    clocks: Sequence[str] = (),
+    selection: Selection,
+    counters: int | Mapping[str, int] | None = None,
+    watchdog: bool | None = None,
 ) -> Plan:
-    """`specs` are the events of each spec. `clocks` take no counter, and only go into perf's arguments."""
+    """Its warnings are only the planner's own: of each group that will never be counted."""
+    banks = Banks(encoder.index, counters, watchdog)
     planner = _Planner(banks)
-    written = [[group.events for group in groups_of(events)] for events in specs]
-    own = {id(events): planner.keep(events) for groups in written for events in groups}
-    for loose in (events for groups in written for events in groups if own[id(events)] is None):
-        planner.want(loose, together=True)
-    for need in needs:
-        planner.want(need.events, together=may_group(need.constraint, banks.conditions))
+    written = [group.events for events in selection.specs for group in groups_of(events)]
+    kept = [planner.keep(events) for events in written]
+    for events, number in zip(written, kept, strict=True):
+        if number is None:
+            planner.want(events, together=True)
+    for metric in selection.metrics:
+        planner.want(metric.events, together=may_group(metric.constraint, banks.conditions))
     planner.pack()
 
-    spots = []
-    for events, groups in zip(specs, written, strict=True):
-        found: dict[int, Spot] = {}
-        for group in groups:
-            found |= zip(map(id, group), planner.spots(group, own[id(group)]), strict=True)
-        spots.append(tuple(found[id(event)] for event in events))
+    found: dict[int, Spot] = {}  # by identity, as a user may put equal events into several groups
+    for events, number in zip(written, kept, strict=True):
+        found |= zip(map(id, events), planner.spots(events, number), strict=True)
+    spots = tuple(tuple(found[id(event)] for event in asked.events) for asked in selection.asked)
     metric_spots = {
-        (need.name, need.pmu): dict(zip(map(event_key, need.events), planner.spots(need.events), strict=True))
-        for need in needs
+        (metric.name, metric.pmu): dict(zip(map(attr_key, metric.events), planner.spots(metric.events), strict=True))
+        for metric in selection.metrics
     }
     readers: dict[int, dict[str, None]] = {}
     for (name, _), places in metric_spots.items():
         for spot in places.values():
             readers.setdefault(spot.group, {})[name] = None
     planned = tuple(planner.finish(readers))
-    counters = tuple(banks.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
-    every_clock = list(dict.fromkeys([*clocks, *(clock for need in needs for clock in need.clocks)]))
-    spell = functools.partial(perf_arguments, encoder, every_clock)
-    return Plan(planned, counters, planner.warnings, tuple(spots), metric_spots, spell)
+    used = tuple(banks.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
+    spell = functools.partial(perf_arguments, encoder, selection.times)
+    return Plan(planned, used, planner.warnings, spots, metric_spots, spell)
 
 
 def may_group(constraint: str, conditions: Conditions) -> bool:
@@ -101,8 +124,8 @@ class _Planner:
     def __init__(self, banks: Banks) -> None:
         self._banks = banks
         self._drafts: list[_Draft] = []
-        self._kept: dict[tuple[EventKey, ...], int] = {}
-        self._holders: dict[EventKey, dict[int, int]] = {}  # the groups that hold an event, and its place in each
+        self._kept: dict[tuple[AttrKey, ...], int] = {}
+        self._holders: dict[AttrKey, dict[int, int]] = {}  # the groups that hold an event, and its place in each
         self._pinned: dict[Pmu, list[Event]] = {}
         self._pools: dict[Hashable, _Pool] = {}
         self._complaints: dict[tuple[str, str], list[str]] = {}  # the PMUs of each, as siblings have the same
@@ -116,7 +139,7 @@ class _Planner:
         is_topdown = all(is_slots(event) or is_topdown_metric(event) for event in events)
         if events[0].group is None or (is_topdown and not any(map(self._stands_alone, events))):
             return None
-        keys = tuple(map(event_key, events))
+        keys = tuple(map(attr_key, events))
         if keys not in self._kept:
             pmu = self._banks.owner(events)
             reason = self._banks.of(pmu).group_misfit(events) if pmu else None
@@ -132,11 +155,11 @@ class _Planner:
                 key: Hashable = event.pmu, event.cpus, event.attr.inherit
                 self._pools.setdefault(key, _Pool(event.pmu))
                 by_pool.setdefault(key, []).append(event)
-            elif event_key(event) not in self._holders:
+            elif attr_key(event) not in self._holders:
                 self._add(_Draft(tuple(_with_leader(event)), event.pmu))
         for key, own in by_pool.items():
             parts = [_with_leader(event) for event in own]
-            whole = list({event_key(event): event for part in parts for event in part}.values())
+            whole = list({attr_key(event): event for part in parts for event in part}.values())
             pool = self._pools[key]
             if together and len(parts) > 1 and self._fits(pool.pmu, whole):
                 parts = [[event for part in parts for event in part]]
@@ -159,7 +182,7 @@ class _Planner:
         """Where to read some events: in the user's own group, or in as few groups as can be."""
         if group is not None:
             return [Spot(group, member) for member in range(len(events))]
-        holders = [self._holders[event_key(event)] for event in events]
+        holders = [self._holders[attr_key(event)] for event in events]
         held: dict[int, list[int]] = {}
         for at, groups in enumerate(holders):
             for number in groups:
@@ -209,7 +232,7 @@ class _Planner:
 
     def _is_held(self, events: Sequence[Event]) -> bool:
         """Whether one of the user's groups has them all."""
-        return bool(set.intersection(*(set(self._holders.get(event_key(event), ())) for event in events)))
+        return bool(set.intersection(*(set(self._holders.get(attr_key(event), ())) for event in events)))
 
     def _add(self, draft: _Draft) -> int:
         number = len(self._drafts)
@@ -217,7 +240,7 @@ class _Planner:
             self._pinned.setdefault(draft.pmu, []).extend(draft.events)
         self._drafts.append(draft)
         for member, event in enumerate(draft.events if draft.runs else ()):
-            self._holders.setdefault(event_key(event), {}).setdefault(number, member)
+            self._holders.setdefault(attr_key(event), {}).setdefault(number, member)
         return number
 
     def _complain(self, what: str, pmu: Pmu, why: str) -> None:

@@ -1,4 +1,4 @@
-"""A plan, and what goes into one."""
+"""A plan: groups of events, and the counters that they take."""
 
 from __future__ import annotations
 
@@ -7,26 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pmuscan.abi.attr import Attr
-from pmuscan.spec.event import Event
+from pmuscan.spec.event import AttrKey, Event
 from pmuscan.sysfs.pmu import Pmu
-
-EventKey = tuple[Attr, tuple[int, ...] | None]
-
-
-def event_key(event: Event) -> EventKey:
-    """Equal for two events that count the same thing, however they are spelt."""
-    return event.attr, event.cpus
-
-
-class Need(NamedTuple):
-    """The events of one metric."""
-
-    name: str
-    pmu: str
-    events: tuple[Event, ...]
-    constraint: str = ""  # its MetricConstraint
-    clocks: tuple[str, ...] = ()  # duration_time and its like, which take no counter
 
 
 class Spot(NamedTuple):
@@ -68,13 +50,13 @@ class Plan:
         counters: tuple[CounterSet, ...],
         warnings: tuple[str, ...],
         spots: tuple[tuple[Spot, ...], ...],
-        metric_spots: Mapping[tuple[str, str], Mapping[EventKey, Spot]],
+        metric_spots: Mapping[tuple[str, str], Mapping[AttrKey, Spot]],
         spell: Callable[[Sequence[PlannedGroup]], list[str]],
     ) -> None:
         self.groups = groups
         self.counters = counters
         self.warnings = warnings
-        self.spots = spots  # for each spec, of each of its events
+        self.spots = spots  # for each asked event, on each of its PMUs
         self._metric_spots = metric_spots
         self._spell = spell
 
@@ -86,7 +68,7 @@ class Plan:
         """How often a command must run for every group to be counted all the time."""
         return 1 + max((group.run for group in self.groups), default=0)
 
-    def spots_of(self, name: str, pmu: str) -> Mapping[EventKey, Spot]:
+    def spots_of(self, name: str, pmu: str) -> Mapping[AttrKey, Spot]:
         """Where a metric reads each of its events."""
         return self._metric_spots[name, pmu]
 

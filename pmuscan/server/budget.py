@@ -58,7 +58,7 @@ class Budget:
     def weigh_plan(self, specs: Sequence[str], metrics: Sequence[str], topdown: int | None) -> None:
         """Planning cannot be stopped, so its input is bounded."""
         self.weigh(",".join(specs))
-        selection = select(self._machine, specs, metrics, topdown)
+        selection = select(self._machine.metric_index, specs, metrics, topdown)
         if len(selection.metrics) > bounds.PLAN_METRICS:
             cause = f"{len(selection.metrics)} metrics are past the limit of {bounds.PLAN_METRICS} for one plan"
             raise RequestError("too_large", f"{cause}; `pmuscan plan` has no such limit")

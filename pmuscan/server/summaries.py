@@ -50,8 +50,10 @@ class Cpu(TypedDict):
 
 
 def cpus_document(machine: Machine) -> list[Cpu]:
-    def number(cpu: int, name: str) -> int | None:
-        text = machine.hardware.cpus.topology(cpu, name) or ""
+    topology = machine.hardware.topology
+
+    def package(cpu: int) -> int | None:
+        text = topology.position(cpu)[0] or ""
         return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
 
     named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
@@ -60,8 +62,8 @@ def cpus_document(machine: Machine) -> list[Cpu]:
         {
             "cpu": cpu,
             "online": cpu in online,
-            "package": number(cpu, "physical_package_id"),
-            "thread_siblings": machine.hardware.cpus.topology(cpu, "thread_siblings_list"),
+            "package": package(cpu),
+            "thread_siblings": topology.siblings(cpu),
         }
         for cpu in sorted({*(machine.hardware.cpus.present or ()), *online})
     ]

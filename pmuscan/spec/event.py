@@ -1,9 +1,9 @@
-"""The result of encoding."""
+"""The result of encoding, and the two ways in which two events can be the same."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from pmuscan.abi.attr import RAW, Attr
+from pmuscan.abi.attr import HARDWARE, HW_CACHE, RAW, SOFTWARE, Attr
 from pmuscan.catalog.entry import Entry
 from pmuscan.errors import RefusalKind, near_names
 from pmuscan.resolve.support import RAW_NUMBER, Support, best, worst
@@ -11,6 +11,7 @@ from pmuscan.sysfs.pmu import Pmu
 
 SLOTS = 0x0400  # event=0,umask=4
 _FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)
+_FILTERS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
 
 
 class Event(NamedTuple):
@@ -32,6 +33,34 @@ class Event(NamedTuple):
     support: Support = RAW_NUMBER  # the reason of an unsupported event is among its warnings too
     needs_period: bool = False  # the kernel opens it only once it has a period
     column: int = 1  # where its name starts in the spec
+
+
+AttrKey = tuple[Attr, tuple[int, ...] | None]
+
+
+def attr_key(event: Event) -> AttrKey:
+    """Equal for two events that are opened alike, however they are spelt. They can share one counter."""
+    return event.attr, event.cpus
+
+
+class CountKey(NamedTuple):
+    """What decides an event's count."""
+
+    pmu: str | None
+    words: tuple[int, ...]
+    filters: tuple[str, ...]
+    cpus: tuple[int, ...] | None
+
+
+def count_key(event: Event) -> CountKey:
+    """Equal for two events that give the same count, though one may be precise, pinned or sampled."""
+    attr = event.attr
+    # A generic event may or may not name its PMU in the high half.
+    config = attr.config & 0xFFFFFFFF if event.pmu and attr.type in (HARDWARE, HW_CACHE) else attr.config
+    is_clock = attr.type == SOFTWARE and config <= 1  # cpu-clock and task-clock count all modes, whatever is asked
+    filters = () if is_clock else tuple(flag for flag in _FILTERS if getattr(attr, flag))
+    words = attr.type, config, attr.config1, attr.config2, attr.config3, attr.config4, attr.bp_type
+    return CountKey(event.pmu.name if event.pmu else None, words, filters, event.cpus)
 
 
 def support_of(events: Iterable[Event]) -> Support:

@@ -22,14 +22,14 @@ def cluster_cpus(pmu_name: str, mask: tuple[int, ...], cpus: Cpus) -> tuple[int,
     if not (cpus.cpuid or "").lower().startswith(_GRANITE_RAPIDS):
         return mask
     unit = re.fullmatch(r"(uncore_cha_|uncore_imc_)([0-9]{1,9})", pmu_name)
-    if not unit or (clusters := cpus.nodes_per_cache) < 2:
+    if not unit or (clusters := cpus.topology.nodes_per_cache) < 2:
         return mask
     number = int(unit[2])
     cluster = _cha_cluster(number, clusters, cpus) if unit[1] == _CHA else _imc_cluster(number, clusters)
     if cluster is None:
         return mask
-    homes = [next((node for node, members in cpus.nodes.items() if cpu in members), None) for cpu in mask]
-    targets = [None if home is None else cpus.nodes.get(home - home % clusters + cluster) for home in homes]
+    homes = map(cpus.topology.node_of, mask)
+    targets = [None if home is None else cpus.topology.nodes.get(home - home % clusters + cluster) for home in homes]
     return tuple(sorted({target[0] if target else cpu for cpu, target in zip(mask, targets, strict=True)}))
 
 

@@ -1,4 +1,4 @@
-"""A machine's CPUs: architecture, ids as perf's mapfiles spell them, and topology. Nothing comes from the host."""
+"""A machine's CPUs: their architecture, and ids as perf's mapfiles spell them. Nothing comes from the host."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ import os
 import re
 from collections.abc import Collection
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.terms import parse_number
 from pmuscan.fileio.files import cause_of
-from pmuscan.roots.paths import CPUS, LAST_CACHE_CPUS, MIDR, NODES, SYSCTL
+from pmuscan.roots.paths import CPUS, MIDR, SYSCTL
 from pmuscan.sysfs.reader import Reader
+
+if TYPE_CHECKING:
+    from pmuscan.sysfs.topology import Topology
 
 # Processor version (the top half of the PVR) to POWER generation, from arch/powerpc/include/asm/reg.h.
 _POWER_GENERATIONS = {0x4B: 8, 0x4C: 8, 0x4D: 8, 0x66: 8, 0x4E: 9, 0x80: 10, 0x82: 11}
@@ -35,7 +39,6 @@ class Cpus:
         self._live = live
         self.override = override
         self._midrs: dict[int, int | None] = {}
-        self._topology: dict[tuple[int, str], str | None] = {}
 
     @cached_property
     def online(self) -> tuple[int, ...] | None:
@@ -46,16 +49,14 @@ class Cpus:
         return self._reader.value(f"{CPUS}/present", parse_cpus) or self.online
 
     @cached_property
-    def nodes(self) -> dict[int, tuple[int, ...]]:
-        """The online CPUs of each NUMA node."""
-        numbers = [int(name[4:]) for name in self._reader.names(NODES) if re.fullmatch(r"node[0-9]{1,9}", name)]
-        return {node: self._reader.value(f"{NODES}/node{node}/cpulist", parse_cpus) or () for node in sorted(numbers)}
+    def topology(self) -> Topology:
+        from pmuscan.sysfs.topology import Topology
+
+        return Topology(self._reader, self.online or ())
 
     @cached_property
-    def nodes_per_cache(self) -> int:
-        """How many nodes share the first package's L3 cache; 0 if that is not known."""
-        sharing = set(self._reader.value(LAST_CACHE_CPUS, parse_cpus) or ())
-        return sum(not sharing.isdisjoint(cpus) for cpus in self.nodes.values())
+    def flags(self) -> list[str]:
+        return self.info.get("flags", "").split()
 
     @cached_property
     def info(self) -> dict[str, str]:
@@ -125,11 +126,6 @@ class Cpus:
             found = self._reader.value(MIDR.format(cpu), _parse_midr)
             self._midrs[cpu] = self._cpuinfo_midrs.get(cpu) if found is None else found
         return self._midrs[cpu]
-
-    def topology(self, cpu: int, name: str) -> str | None:
-        if (cpu, name) not in self._topology:
-            self._topology[cpu, name] = self._reader.text(f"{CPUS}/cpu{cpu}/topology/{name}")
-        return self._topology[cpu, name]
 
     @cached_property
     def _cpuinfo_midrs(self) -> dict[int, int]:

@@ -22,6 +22,7 @@ from pmuscan.sysfs.reader import Reader
 
 if TYPE_CHECKING:
     from pmuscan.abi.attr import ByteOrder
+    from pmuscan.sysfs.topology import Topology
     from pmuscan.sysfs.tracefs import Tracefs
 
 MODEL_NOTICE = (
@@ -84,6 +85,19 @@ class Hardware:
     @property
     def online_cpus(self) -> tuple[int, ...] | None:
         return self.cpus.online
+
+    @property
+    def topology(self) -> Topology:
+        return self.cpus.topology
+
+    @cached_property
+    def is_guest(self) -> bool:
+        """Whether a hypervisor shows itself. On Arm, KVM does not."""
+        return "hypervisor" in self.cpus.flags or bool(self.reader.text("sys/hypervisor/type"))
+
+    @cached_property
+    def nmi_watchdog(self) -> bool:
+        return self.reader.text(f"{SYSCTL}/nmi_watchdog") == "1"
 
     def cpuid_of(self, pmu: Pmu) -> str | None:
         """The id that chooses this PMU's table: on arm64, that of its own first CPU."""

@@ -184,7 +184,7 @@ def _differences(event: Event, wanted: Mapping[str, float | str]) -> Iterator[st
 
 
 def fit_failure(specs: list[str], machine: Machine) -> str | None:
-    from pmuscan.plan.selection import fit
+    from pmuscan.plan.models import Banks
 
     events: list[Event] = []
     for spec in specs:
@@ -193,7 +193,7 @@ def fit_failure(specs: list[str], machine: Machine) -> str | None:
             return f"{spec}: {encoded}"
         events += [event for event in encoded if event.support.status != UNSUPPORTED]
         _pass_on_warnings(machine, spec, encoded)
-    verdict = fit(machine, events)
+    verdict = Banks(machine.index).fit(events)
     if verdict.fits and verdict.assumed:
         machine.hardware.warn(f"{', '.join(specs)}: they fit, but the number of counters is assumed, not known")
     return None if verdict.fits else verdict.reason

@@ -137,7 +137,7 @@ def test_a_named_metric_stays_when_unavailable_but_a_groups_member_does_not(tmp_
     index = with_table(SERVER, tmp_path, GROUPED).metric_index
     metrics, (warning,) = choose(index, ["CACHE"])
     assert [found.name for found in metrics] == ["hits", "misses"] and "lost" in warning
-    (lost,) = choose(index, ["lost"]).metrics
+    (lost,) = choose(index, ["lost"])[0]
     assert lost.events == () and "nope is missing" in lost.problem
     with pytest.raises(pmuscan.PmuscanError, match="did you mean rate"):
         choose(index, ["hits,rates"])

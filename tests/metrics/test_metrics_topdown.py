@@ -103,7 +103,7 @@ def test_parents_are_found_by_name_where_a_table_gives_none(tmp_path):
     table = [node("backend_bound", "cs", 1), node("memory_bound", "cs", 2), node("stray", "cs", 3)]
     table += [node(name, "cs", 0, MetricGroup="Topdown_Backend") for name in names]
     machine = pmuscan.scan(SERVER, catalogs=[write_files(tmp_path, {"t.json": table}) / "t.json"])
-    assert {found.name: (found.level, found.parent) for found in choose(machine.metric_index, topdown=4).metrics} == {
+    assert {found.name: (found.level, found.parent) for found in choose(machine.metric_index, topdown=4)[0]} == {
         "backend_bound": (1, None),
         "memory_bound": (2, "backend_bound"),
         "stray": (3, None),

@@ -5,7 +5,7 @@ from support import HYBRID, PROJECT, SERVER, event, run, with_table, write_files
 
 import pmuscan
 from pmuscan.metrics.choice import choose
-from pmuscan.metrics.literals import SYSTEM_WIDE, TASK, target_of
+from pmuscan.metrics.literals import SYSTEM_WIDE, TASK, coverage_of
 from pmuscan.metrics.values import Calculator
 from pmuscan.report.reports import Measurement, Place, Reading
 
@@ -124,7 +124,7 @@ def test_counts_from_different_times_are_warned_of(evaluated, text, warning):
 
 def test_counts_from_different_runs_are_warned_of(tmp_path):
     machine = with_table(SERVER, tmp_path, [*EVENTS, metric("a / b")])
-    metrics = choose(machine.metric_index, ["M"]).metrics
+    metrics = choose(machine.metric_index, ["M"])[0]
     readings = [Reading((found,), 4, run=run) for run, found in enumerate(metrics[0].events)]
     rows, (warning,) = Calculator(machine.metric_index, metrics).values(Measurement([Place(None, readings)], 1))
     assert rows[0].value == 1 and "different times" in warning
@@ -164,7 +164,7 @@ def test_the_target_chooses_the_branch(evaluated, tmp_path):
     assert values(evaluated(expr, header.format("CPU(s) 0-1"))) == [1]
     assert values(evaluated(expr, "2,,b,1,100.00,,")) == [2]
     hardware = pmuscan.scan(TWO_SOCKETS).hardware
-    assert (target_of(hardware, None), target_of(hardware, hardware.online_cpus)) == (TASK, SYSTEM_WIDE)
+    assert (coverage_of(hardware, None), coverage_of(hardware, hardware.online_cpus)) == (TASK, SYSTEM_WIDE)
 
 
 def test_the_rate_of_the_tsc_is_given_or_counted(evaluated):

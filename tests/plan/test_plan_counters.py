@@ -6,7 +6,7 @@ import pytest
 from support import write_pmus
 
 import pmuscan
-from pmuscan.plan.selection import fit
+from pmuscan.plan.models import Banks
 
 SPR, SKX, ZEN4, N1 = "cpu:sapphirerapids", "cpu:skylakex", "cpu:amdzen4", "cpu:neoverse-n1"
 
@@ -33,7 +33,7 @@ def offcore(*values):
 
 
 def reason(found, spec):
-    return fit(found, found.encoder.encode(spec)).reason
+    return Banks(found.index).fit(found.encoder.encode(spec)).reason
 
 
 @pytest.mark.parametrize(
@@ -148,8 +148,8 @@ def test_a_driver_that_forbids_groups_gets_lone_events_that_all_run(uncore):
 
 
 def test_a_verdict_says_whether_it_rests_on_an_assumed_number():
-    assert fit(machine(N1), machine(N1).encode(arm(2))) == (True, "", True)
-    assert fit(machine(SPR), machine(SPR).encode(raw(2, 0xC4))) == (True, "", False)
+    assert Banks(machine(N1).index).fit(machine(N1).encode(arm(2))) == (True, "", True)
+    assert Banks(machine(SPR).index).fit(machine(SPR).encode(raw(2, 0xC4))) == (True, "", False)
 
 
 def test_encode_warns_of_a_group_that_does_not_fit_and_of_no_other():

@@ -13,7 +13,7 @@ from support import PROJECT, run
 import pmuscan
 from pmuscan.plan.assignment import Demand, singles
 from pmuscan.plan.packing import Packer, members
-from pmuscan.plan.plans import event_key
+from pmuscan.spec.event import attr_key
 
 SPR, SKX = "cpu:sapphirerapids", "cpu:skylakex"
 
@@ -73,7 +73,7 @@ def test_a_users_group_stays_as_written_and_serves_others(with_metrics):
     plan = with_metrics(metric("m", 1, 2)).plan(f"{{{events(2, 1, 3)}}},{events(3, 4)}", metrics=["m"])
     assert [[e.attr.config >> 24 for e in group.events] for group in plan.groups] == [[2, 1, 3], [4]]
     assert plan.groups[0].metrics == ("m",)
-    assert plan.spots == (((0, 0), (0, 1), (0, 2), (0, 2), (1, 0)),)
+    assert plan.spots == tuple((spot,) for spot in [(0, 0), (0, 1), (0, 2), (0, 2), (1, 0)])
 
 
 def test_a_users_group_that_cannot_fit_stays_whole_and_serves_nobody():
@@ -85,7 +85,7 @@ def test_a_users_group_that_cannot_fit_stays_whole_and_serves_nobody():
 def test_only_events_with_the_same_attr_and_cpus_are_shared():
     plan = pmuscan.scan(SPR).plan("br_inst_retired.all_branches,cpu/event=0xc4/,cpu/event=0xc4/u,cpu/event=0xc4,cpu=0/")
     assert [len(group.events) for group in plan.groups] == [2, 1]
-    assert plan.spots[0][0] == plan.spots[0][1] != plan.spots[0][2]
+    assert plan.spots[0] == plan.spots[1] != plan.spots[2]
 
 
 def test_each_metric_is_whole_even_if_an_event_is_counted_twice(with_metrics):
@@ -180,12 +180,10 @@ def test_perfs_line_gives_the_planned_groups(root):
     machine = pmuscan.scan(root)
     plan = machine.plan("cycles:u,branch-misses:k", metrics=["std"])
     again = machine.plan(*plan.perf_args[1::2])
-    assert {tuple(map(event_key, g.events)) for g in again.groups} >= {
-        tuple(map(event_key, g.events)) for g in plan.groups if len(g.events) > 1
+    assert {tuple(map(attr_key, g.events)) for g in again.groups} >= {
+        tuple(map(attr_key, g.events)) for g in plan.groups if len(g.events) > 1
     }
-    assert {event_key(e) for g in again.groups for e in g.events} == {
-        event_key(e) for g in plan.groups for e in g.events
-    }
+    assert {attr_key(e) for g in again.groups for e in g.events} == {attr_key(e) for g in plan.groups for e in g.events}
 
 
 def test_each_group_with_slots_gets_its_own_option_so_that_perf_keeps_it():
