@@ -18,8 +18,8 @@ from pmuscan.spec.builder import RAW_CODE, Builder, raw_code
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
 from pmuscan.spec.groups import Group, arrange, split_by_core_type, split_group
 from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting
-from pmuscan.spec.objections import checked
 from pmuscan.spec.ratios import with_ratios
+from pmuscan.spec.rules import DriverRules
 from pmuscan.spec.syntax import EventNode, GroupNode, Term, check_modifiers, members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 
@@ -35,6 +35,7 @@ class Encoder:
         self.hardware = builder.index.hardware
         self.suggest = suggest
         self.evidence = builder.index.evidence
+        self.rules = DriverRules(self.evidence)
 
     def encode(self, spec: str) -> list[Event]:
         """In perf's syntax, or else in libpfm4's or Intel's."""
@@ -78,7 +79,7 @@ class Encoder:
         except Refusal as refusal:
             suggestions = refusal.suggestions if self.suggest else ()
             raise SpecError(spec, refusal.column or 1, refusal.cause, suggestions, refusal.kind) from None
-        return checked(arrange(items), self.evidence, only_words=bool(found)), times
+        return self.rules.checked(arrange(items), only_words=bool(found)), times
 
     def _parsed(self, spec: str, times: list[tuple[int, str]]) -> list[Event | Group]:
         items: list[Event | Group] = []

@@ -14,8 +14,8 @@ from pmuscan.resolve.drivers import driver_of
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import DEVICES
 from pmuscan.spec import ratios
-from pmuscan.spec.cases import most_precise
 from pmuscan.spec.event import Event, Refusal, warned
+from pmuscan.spec.opencall import most_precise
 from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.hardware import Hardware
 

@@ -5,7 +5,7 @@ from support import PROJECT, run
 
 import pmuscan
 from pmuscan.abi.attr import SAMPLE_READ, SAMPLE_TID
-from pmuscan.spec import objections
+from pmuscan.spec import rules
 from pmuscan.spec.rules import RULES
 
 FIELD = PROJECT / "testdata" / "field"
@@ -205,15 +205,15 @@ def test_each_rule_has_a_source_and_a_case(monkeypatch):
     broken = set()
 
     def watched(at, rule):
-        def test(case):
-            if detail := rule.test(case):
+        def test(call):
+            if detail := rule.test(call):
                 broken.add(at)
             return detail
 
         return rule._replace(test=test)
 
-    monkeypatch.setattr(objections, "RULES", [watched(at, rule) for at, rule in enumerate(RULES)])
-    monkeypatch.setattr(objections, "_rules_of", objections._rules_of.__wrapped__)
+    monkeypatch.setattr(rules, "RULES", [watched(at, rule) for at, rule in enumerate(RULES)])
+    monkeypatch.setattr(rules, "_rules_of", rules._rules_of.__wrapped__)
     for root, spec, *_ in (*REFUSED, *ONLY_WITH_A_PERIOD, (INTEL, "cycles/inherit/S")):
         scan(root).encode(spec)
     assert [rule.problem for at, rule in enumerate(RULES) if at not in broken] == []

@@ -1,4 +1,4 @@
-"""An event as its driver sees it, and the tests and repairs that the rows of the drivers' rules are made of."""
+"""An event as perf_event_open hands it to a driver, and the tests and repairs that rules.py is made of."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -33,7 +33,7 @@ _EXTRA_REGISTERS = {
 }
 
 
-class Case(NamedTuple):
+class OpenCall(NamedTuple):
     pmu: Pmu
     attr: Attr
     earlier: Sequence[Event]  # the members of its group before it, the leader first
@@ -64,56 +64,56 @@ class Case(NamedTuple):
         return known == 0 or (known is None and self.evidence.is_proof and bool(self.pmu.caps))
 
 
-Test = Callable[[Case], object]  # anything true breaks the rule, and stands for {} in its message
+Test = Callable[[OpenCall], object]  # anything true breaks the rule, and stands for {} in its message
 
 
-def always(_: Case) -> bool:
+def always(_: OpenCall) -> bool:
     return True
 
 
-def shares_pmu_in_group(case: Case) -> bool:
-    return any(event.pmu is case.pmu or forwarded_to_ibs(event, case.evidence)[0] is case.pmu for event in case.earlier)
+def shares_pmu_in_group(call: OpenCall) -> bool:
+    return any(event.pmu is call.pmu or forwarded_to_ibs(event, call.evidence)[0] is call.pmu for event in call.earlier)
 
 
-def follows_another_core(case: Case) -> bool:
-    return any(event.pmu and event.pmu.kind == "core" and event.pmu is not case.pmu for event in case.earlier)
+def follows_another_core(call: OpenCall) -> bool:
+    return any(event.pmu and event.pmu.kind == "core" and event.pmu is not call.pmu for event in call.earlier)
 
 
-def has_no_trace_leader(case: Case) -> bool:
-    return not (case.earlier and case.earlier[0].pmu and case.earlier[0].pmu.is_trace)
+def has_no_trace_leader(call: OpenCall) -> bool:
+    return not (call.earlier and call.earlier[0].pmu and call.earlier[0].pmu.is_trace)
 
 
-def above_cap(value: Callable[[Case], int], cap: str) -> Test:
-    def test(case: Case) -> str:
-        wanted = value(case)
-        most = case.pmu.number_cap(cap) if wanted else None
+def above_cap(value: Callable[[OpenCall], int], cap: str) -> Test:
+    def test(call: OpenCall) -> str:
+        wanted = value(call)
+        most = call.pmu.number_cap(cap) if wanted else None
         return f"{wanted} is above the PMU's {cap}={most}" if most is not None and wanted > most else ""
 
     return test
 
 
 def above_sysctl(field: str, name: str) -> Test:
-    def test(case: Case) -> str:
-        most = case.evidence.hardware.reader.value(f"{SYSCTL}/{name}", parse_number)
-        return f"kernel.{name}={most}" if most is not None and getattr(case.attr, field) > most else ""
+    def test(call: OpenCall) -> str:
+        most = call.evidence.hardware.reader.value(f"{SYSCTL}/{name}", parse_number)
+        return f"kernel.{name}={most}" if most is not None and getattr(call.attr, field) > most else ""
 
     return test
 
 
 def outside(term: str, least: int, most: int) -> Test:
-    return lambda case: case.term(term) and not least <= case.term(term) <= most
+    return lambda call: call.term(term) and not least <= call.term(term) <= most
 
 
 def without_cap(terms: str, cap: str) -> Test:
-    return lambda case: ", ".join(term for term in terms.split() if case.term(term) and case.pmu.number_cap(cap) == 0)
+    return lambda call: ", ".join(term for term in terms.split() if call.term(term) and call.pmu.number_cap(cap) == 0)
 
 
 def not_offered(term: str, cap: str, enabler: str = "") -> Test:
     """Each set bit of the cap offers one value of the term. 0 needs no offer, unless `enabler` is set."""
 
-    def test(case: Case) -> str:
-        value, offered = case.term(term), case.pmu.number_cap(cap)
-        if not offered or not (value or (enabler and case.term(enabler))) or offered >> value & 1:
+    def test(call: OpenCall) -> str:
+        value, offered = call.term(term), call.pmu.number_cap(cap)
+        if not offered or not (value or (enabler and call.term(enabler))) or offered >> value & 1:
             return ""
         choices = ", ".join(str(bit) for bit in range(offered.bit_length()) if offered >> bit & 1)
         return f"{term}={value}; the CPU offers {choices}"
@@ -123,54 +123,54 @@ def not_offered(term: str, cap: str, enabler: str = "") -> Test:
 
 def unknown_word(word: int) -> Test:
     """A format that uses the word shows that the kernel has it, whatever its release."""
-    return lambda case: all(field.word != word for field in case.pmu.formats.values())
+    return lambda call: all(field.word != word for field in call.pmu.formats.values())
 
 
-def has_stray_bits(case: Case) -> bool:
-    stray = case.attr.config
-    for field in case.pmu.formats.values():
+def has_stray_bits(call: OpenCall) -> bool:
+    stray = call.attr.config
+    for field in call.pmu.formats.values():
         stray &= -1 if field.word else ~field.mask
-    return case.evidence.is_proof and stray != 0
+    return call.evidence.is_proof and stray != 0
 
 
-def is_topdown(case: Case) -> bool:
+def is_topdown(call: OpenCall) -> bool:
     """`slots` or one of its metrics, whatever else is set."""
-    code = case.attr.config & _CODE
+    code = call.attr.config & _CODE
     is_pseudo_event = code == SLOTS or code & ~0x0700 == 0x8000
-    return is_pseudo_event and not case.is_generic and "slots" in case.pmu.event_names
+    return is_pseudo_event and not call.is_generic and "slots" in call.pmu.event_names
 
 
-def is_metric(case: Case) -> bool:
-    return is_topdown_metric(Event("", case.pmu, None, case.attr))
+def is_metric(call: OpenCall) -> bool:
+    return is_topdown_metric(Event("", call.pmu, None, call.attr))
 
 
-def has_topdown_filter(case: Case) -> bool:
-    attr = case.attr
-    if attr.config & 0xFF or not is_topdown(case):
+def has_topdown_filter(call: OpenCall) -> bool:
+    attr = call.attr
+    if attr.config & 0xFF or not is_topdown(call):
         return False
-    clears = 1 if attr.config & _CODE == SLOTS and case.pmu.format("metrics_clear") else 0
+    clears = 1 if attr.config & _CODE == SLOTS and call.pmu.format("metrics_clear") else 0
     return bool(attr.config & ~_CODE or attr.config1 & ~clears or attr.config2)
 
 
-def reserved_register_bits(case: Case) -> str:
-    attr = case.attr
+def reserved_register_bits(call: OpenCall) -> str:
+    attr = call.attr
     if not attr.config1 or attr.type != abi.RAW:
         return ""
-    bits = attr.config1 & ~_EXTRA_REGISTERS.get(case.model, {}).get(attr.config & _CODE, -1)
+    bits = attr.config1 & ~_EXTRA_REGISTERS.get(call.model, {}).get(attr.config & _CODE, -1)
     return f"{bits:#x}" if bits else ""
 
 
-def is_branch_trace(case: Case) -> bool:
+def is_branch_trace(call: OpenCall) -> bool:
     """Intel's driver hands every branch, at a period of 1, to the Branch Trace Store."""
-    attr = case.attr
+    attr = call.attr
     is_branches = attr.config & 0xFFFFFFFF == 4 if attr.type == abi.HARDWARE else attr.config & _CODE == 0xC4
     return is_branches and attr.sample_period == 1 and not attr.exclude_host and attr.type != abi.HW_CACHE
 
 
-def below_intel_period(case: Case) -> int:
+def below_intel_period(call: OpenCall) -> int:
     """The shortest period, if the event's is shorter."""
-    attr, model, least = case.attr, case.model, 0
-    limits_haswell = model == "haswell" and not case.evidence.is_before((6, 1))  # the stable 6.1 has it too
+    attr, model, least = call.attr, call.model, 0
+    limits_haswell = model == "haswell" and not call.evidence.is_before((6, 1))  # the stable 6.1 has it too
     if (limits_haswell or model == "broadwell") and attr.type == abi.RAW and attr.config & _CODE == 0x01C0:
         least = 128
     elif limits_haswell or model == "nehalem":
@@ -204,87 +204,87 @@ def most_precise(event: Event, evidence: Evidence) -> int | None:
     if event.pmu is None:
         return None
     if ibs := ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
-        return 0 if ibs_config(event) is None or _is_too_much_for_ibs(Case(ibs, event.attr, (), evidence)) else 2
-    case, most = Case(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
+        return 0 if ibs_config(event) is None or _is_too_much_for_ibs(OpenCall(ibs, event.attr, (), evidence)) else 2
+    call, most = OpenCall(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
     driver = evidence.driver(event.pmu)
     if most is None:
         return None if driver in ("", *X86_CORES) else 0  # the other drivers pay precise_ip no heed
     if driver != "intel":
         return most
-    if case.term("in_tx") or case.term("in_tx_cp") or is_metric(case) or is_branch_trace(case):
+    if call.term("in_tx") or call.term("in_tx_cp") or is_metric(call) or is_branch_trace(call):
         return 0
-    bars_three = case.term("acr_mask") or (0 < event.attr.sample_period < 128 and case.model.endswith(_PDIST_MODELS))
+    bars_three = call.term("acr_mask") or (0 < event.attr.sample_period < 128 and call.model.endswith(_PDIST_MODELS))
     return min(most, 2) if bars_three else most
 
 
-def _is_too_much_for_ibs(case: Case) -> bool:
+def _is_too_much_for_ibs(call: OpenCall) -> bool:
     """What the core counters take and IBS does not. perf then falls back on them."""
-    attr = case.attr
+    attr = call.attr
     if attr.exclude_host or attr.exclude_guest or attr.exclude_idle or attr.branch_sample_type:
         return True
-    if (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv) and cannot_filter_ibs(case):
+    if (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv) and cannot_filter_ibs(call):
         return True
-    return bool(attr.sample_period % 16 if case.evidence.is_before(IBS_ROUNDS_PERIODS) else below_ibs_period(case))
+    return bool(attr.sample_period % 16 if call.evidence.is_before(IBS_ROUNDS_PERIODS) else below_ibs_period(call))
 
 
-def has_ibs(case: Case) -> bool:
-    return "ibs_op" in case.evidence.hardware.pmus
+def has_ibs(call: OpenCall) -> bool:
+    return "ibs_op" in call.evidence.hardware.pmus
 
 
-def ibs_period(case: Case) -> int:
+def ibs_period(call: OpenCall) -> int:
     """IBS also takes its period, in sixteens, from the low bits of config."""
-    return case.attr.sample_period or (case.attr.config & 0xFFFF) << 4
+    return call.attr.sample_period or (call.attr.config & 0xFFFF) << 4
 
 
-def below_ibs_period(case: Case) -> int:
-    least = 0x90 if case.pmu.name == "ibs_op" else 0x10
-    return least if 0 < ibs_period(case) < least else 0
+def below_ibs_period(call: OpenCall) -> int:
+    least = 0x90 if call.pmu.name == "ibs_op" else 0x10
+    return least if 0 < ibs_period(call) < least else 0
 
 
-def cannot_filter_ibs(case: Case) -> bool:
+def cannot_filter_ibs(call: OpenCall) -> bool:
     """Zen 6 filters modes in hardware. sysfs does not say so, but has these caps from the same generation."""
-    return not case.term("swfilt") and not case.pmu.caps.keys() & {"fetchlat", "strmst", "rmtsocket"}
+    return not call.term("swfilt") and not call.pmu.caps.keys() & {"fetchlat", "strmst", "rmtsocket"}
 
 
-def unknown_spe_events(case: Case) -> str:
-    known = case.pmu.number_cap("event_filter")
-    bits = (case.term("event_filter") | case.term("inv_event_filter")) & ~(-1 if known is None else known)
+def unknown_spe_events(call: OpenCall) -> str:
+    known = call.pmu.number_cap("event_filter")
+    bits = (call.term("event_filter") | call.term("inv_event_filter")) & ~(-1 if known is None else known)
     return f"{bits:#x}" if bits else ""
 
 
-def is_misaligned(case: Case) -> bool:
+def is_misaligned(call: OpenCall) -> bool:
     """x86 needs a multiple of the length, and arm64 a stretch within one aligned eight bytes."""
-    address, length = case.attr.config1, case.attr.config2
-    if not 0 < case.attr.bp_type < _EXECUTE or not length:
+    address, length = call.attr.config1, call.attr.config2
+    if not 0 < call.attr.bp_type < _EXECUTE or not length:
         return False
-    if is_on_x86(case):
+    if is_on_x86(call):
         return address % length != 0
-    return case.evidence.hardware.arch == "aarch64" and length <= 8 < address % 8 + length
+    return call.evidence.hardware.arch == "aarch64" and length <= 8 < address % 8 + length
 
 
-def has_odd_length(case: Case) -> bool:
+def has_odd_length(call: OpenCall) -> bool:
     """On x86, x takes the size of a long. AMD's cores also watch ranges, of a power of two."""
-    length, hardware = case.attr.config2, case.evidence.hardware
-    if not is_on_x86(case):
+    length, hardware = call.attr.config2, call.evidence.hardware
+    if not is_on_x86(call):
         return hardware.arch == "aarch64" and length > 8
-    if case.attr.bp_type == _EXECUTE:
+    if call.attr.bp_type == _EXECUTE:
         return length != (8 if hardware.arch == "x86_64" else 4)
     return length.bit_count() != 1 or (length > 8 and (hardware.cpuid or "").startswith("GenuineIntel"))
 
 
-def is_on_x86(case: Case) -> bool:
-    return case.evidence.hardware.arch_family == "x86"
+def is_on_x86(call: OpenCall) -> bool:
+    return call.evidence.hardware.arch_family == "x86"
 
 
-def names_its_pmu(case: Case) -> bool:
-    return case.is_generic and case.attr.config >> 32 != 0
+def names_its_pmu(call: OpenCall) -> bool:
+    return call.is_generic and call.attr.config >> 32 != 0
 
 
-def as_arm_code(case: Case) -> Attr | None:
-    name = generic.name_of(case.attr.type, case.attr.config & 0xFFFFFFFF)
-    code = case.evidence.arm_code(case.pmu, name)
-    return None if code is None or case.pmu.type is None else case.attr._replace(type=case.pmu.type, config=code)
+def as_arm_code(call: OpenCall) -> Attr | None:
+    name = generic.name_of(call.attr.type, call.attr.config & 0xFFFFFFFF)
+    code = call.evidence.arm_code(call.pmu, name)
+    return None if code is None or call.pmu.type is None else call.attr._replace(type=call.pmu.type, config=code)
 
 
-def without_guests(case: Case) -> Attr | None:
-    return None if case.attr.exclude_host else case.attr._replace(exclude_guest=True)
+def without_guests(call: OpenCall) -> Attr | None:
+    return None if call.attr.exclude_host else call.attr._replace(exclude_guest=True)
