@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from pmuscan.catalog.builtin import builtin_catalog
-from pmuscan.catalog.locations import open_catalog
+from pmuscan.catalog.locations import builtin_catalog, open_catalog
 from pmuscan.catalog.tableset import Catalog
 from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.index import EventIndex

@@ -11,8 +11,8 @@ from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.formats import parse_format
 from pmuscan.abi.pmunames import fold_names
 from pmuscan.catalog.compat import judge_compat
-from pmuscan.catalog.mapfile import cpuid_matches
 from pmuscan.catalog.patterns import PatternError, glob_to_regex, matches
+from pmuscan.catalog.tableset import cpuid_matches
 from pmuscan.metrics.expressions import ExpressionError, parse_expression
 from pmuscan.roots.pmufiles import expand_ranges
 from pmuscan.roots.snapshot import parse_snapshot, snapshot_text

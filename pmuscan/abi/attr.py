@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pmuscan.abi.eventtypes import BREAKPOINT as BREAKPOINT
-from pmuscan.abi.eventtypes import HARDWARE as HARDWARE
-from pmuscan.abi.eventtypes import HW_CACHE as HW_CACHE
-from pmuscan.abi.eventtypes import RAW as RAW
-from pmuscan.abi.eventtypes import SOFTWARE as SOFTWARE
-from pmuscan.abi.eventtypes import TRACEPOINT as TRACEPOINT
+from pmuscan.abi import BREAKPOINT as BREAKPOINT
+from pmuscan.abi import HARDWARE as HARDWARE
+from pmuscan.abi import HW_CACHE as HW_CACHE
+from pmuscan.abi import RAW as RAW
+from pmuscan.abi import SOFTWARE as SOFTWARE
+from pmuscan.abi import TRACEPOINT as TRACEPOINT
 
 SAMPLE_TID, SAMPLE_TIME, SAMPLE_READ, SAMPLE_CALLCHAIN = 1 << 1, 1 << 2, 1 << 4, 1 << 5
 SAMPLE_BRANCH_STACK, SAMPLE_AUX = 1 << 11, 1 << 20

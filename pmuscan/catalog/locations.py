@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import csv
+import functools
 import os
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import quote, unquote
 
-from pmuscan.catalog.table import Source, Table, is_table_file
+from pmuscan.catalog import builtin
+from pmuscan.catalog.entry import Contents
+from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.catalog.tableset import (
+    FAMILIES,
     MAPFILE,
     Catalog,
     LooseCatalog,
@@ -23,12 +33,32 @@ from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, cause_of, is_arc
 _USUAL_PLACES = ("tools/perf/pmu-events/arch", "perf/pmu-events/arch", "pmu-events/arch", "arch", "")
 
 
+@functools.cache
+def builtin_catalog() -> MappedCatalog:
+    """Shared by every machine of the process."""
+    return MappedCatalog(builtin.LABEL, [_BuiltinFolder(builtin.FILES, family) for family in FAMILIES])
+
+
+class _BuiltinFolder(MappedFolder):
+    def _open(self, path: str, unit: str) -> Table:
+        return _BuiltinTable(self.files, path, [path + ".tsv"])
+
+    @cached_property
+    def system_tables(self) -> list[Table]:
+        exists = builtin.SYSTEM_TABLE + ".tsv" in self.files.names(self.folder)
+        return [self._open(join(self.folder, builtin.SYSTEM_TABLE), "")] if exists else []
+
+
+class _BuiltinTable(Table):
+    @cached_property
+    def contents(self) -> Contents:
+        return builtin.read_builtin(self.paths[0])
+
+
 def open_catalog(path: str) -> Catalog:
     if os.path.isdir(path):
         return catalog_in(DiskFiles(path), path, standard=_standard_above(path))
     if "://" in path and not os.path.exists(path):
-        from pmuscan.catalog.addresses import without_credentials
-
         raise CatalogError(without_credentials(path), "is a URL; `pmuscan catalog add` downloads and stores one")
     try:
         if is_archive(read_head(path, 512)):
@@ -90,3 +120,63 @@ def _role_above(path: str) -> str:
     mapped, inside = MappedFolder(DiskFiles(folder), ""), os.path.relpath(path, folder)
     units = {table.unit for row in mapped.rows if row.path.strip("/") == inside and (table := mapped.table(row))}
     return units.pop() if len(units) == 1 else ""
+
+
+_FILES = DiskFiles(os.path.join(os.path.dirname(os.path.abspath(__file__)), "std"))
+_DEFINITIONS, _CHOICES = "definitions.yaml", "choices.csv"
+
+
+def std_tables(family: str | None, cpuid: str | None) -> list[Table]:
+    """The formulas for one CPU. Later ones win."""
+    # The formulas use the built-in table's event names, so that table's name is what chooses them.
+    chosen = builtin_catalog().for_cpu(family, cpuid, warn=lambda message: None)
+    name = chosen[0].table.name if chosen else f"{family}/"
+    return [
+        _table(file, unit)
+        for file, unit, patterns in _choices()
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split())
+    ]
+
+
+@functools.cache
+def _choices() -> list[list[str]]:
+    lines = read_source(_FILES, _CHOICES).decode().splitlines()
+    return list(csv.reader(line for line in lines if line and not line.startswith("#")))
+
+
+@functools.cache
+def _table(file: str, unit: str) -> Table:
+    return Table(_FILES, f"std/{file}", [file], [(_FILES, _DEFINITIONS)], unit)
+
+
+# People paste passwords that hold '@', '/' or '#' unescaped. After a ':' that starts no port, all up to an '@' is
+# therefore a password. The credentials end at the last '@' before the next '/', so that a path may hold one too.
+_CREDENTIALS = r"(?:[^/@:\[]*:(?!\d+/)[^@]*)?[^/]*@"
+
+
+class Address(NamedTuple):
+    public: str  # without the credentials
+    user: str = ""
+    password: str = ""
+
+
+def parse_address(url: str) -> Address:
+    scheme = found[0] if (found := re.match(r"[\w+.-]+://", url)) else ""
+    found = re.match(_CREDENTIALS, url[len(scheme) :])
+    if not found or not (scheme or ":" in found[0]):  # git@host:path has no secret
+        return Address(url)
+    user, _, password = found[0][:-1].partition(":")
+    return Address(scheme + url[len(scheme) + found.end() :], unquote(user), unquote(password))
+
+
+def without_credentials(url: str) -> str:
+    return parse_address(url).public
+
+
+def escaped(url: str) -> str:
+    """The URL with its credentials written so that any program finds the same host in it."""
+    public, user, password = parse_address(url)
+    if "://" not in public or not (user or password):
+        return url
+    secret = f":{quote(password, safe='')}" if password else ""
+    return public.replace("://", f"://{quote(user, safe='')}{secret}@", 1)

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
+import json
+import os
 import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pmuscan import limits
-from pmuscan.catalog import cache
-from pmuscan.catalog.entry import Contents
+from pmuscan import abi, catalog, fileio, limits
+from pmuscan.catalog.entry import Contents, CounterCount, Entry, LazyEntries, MetricEntry, Scope
 from pmuscan.errors import CatalogError
-from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of
+from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of, read_file
+from pmuscan.version import __version__
 
 if TYPE_CHECKING:
     from pmuscan.catalog.fields import Fields
+
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
 
@@ -51,11 +56,11 @@ class Table:
     @cached_property
     def contents(self) -> Contents:
         # Each file is dropped once it is summed, as fresh memory costs more than reading.
-        contents = cache.load(self._cache_key(read_source(*source) for source in self._sources))
+        contents = _load(self._cache_key(read_source(*source) for source in self._sources))
         if contents is None:
             texts = [read_source(*source) for source in self._sources]
             contents = self._compile(texts[: len(self.paths)], texts[len(self.paths) :])
-            cache.save(self._cache_key(texts), contents)
+            _save(self._cache_key(texts), contents)
         return contents
 
     @property
@@ -63,7 +68,7 @@ class Table:
         return [*((self.files, path) for path in self.paths), *self.standard]
 
     def _cache_key(self, texts: Iterable[bytes]) -> bytes:
-        return cache.cache_key([self.paths, [path for _, path in self.standard], self.unit], texts)
+        return cache_key([self.paths, [path for _, path in self.standard], self.unit], texts)
 
     def may_define(self, name: str) -> bool:
         """A quick look at the bytes, to spare reading the tables that cannot hold a lower-case name."""
@@ -96,3 +101,120 @@ class Table:
         if strangers and len(strangers) == len(self.paths):
             raise CatalogError(strangers[0].path, strangers[0].cause, strangers[0].line)
         return contents
+
+
+MOST_FILES = 64
+MOST_BYTES = 256 << 20
+
+_MAGIC = b"pmuscan-cache 1"
+_SUFFIX = ".table"
+_FIELD = "\x1f"
+
+
+def cache_folder() -> str:
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pmuscan")
+
+
+def cache_key(layout: object, texts: Iterable[bytes]) -> bytes:
+    sums = [(len(data), zlib.crc32(data)) for data in texts]
+    return json.dumps([__version__, _compiler_stamp(), layout, sums]).encode()
+
+
+@functools.cache
+def _compiler_stamp() -> int:
+    """Tells apart two checkouts with one version number, by every source file of the packages that compile a table."""
+    folders = (folder for package in (abi, fileio, catalog) for folder in package.__path__)
+    sources = sorted(entry.path for folder in folders for entry in os.scandir(folder) if entry.name.endswith(".py"))
+    return zlib.crc32(repr([(status.st_size, status.st_mtime_ns) for status in map(os.stat, sources)]).encode())
+
+
+def _path(key: bytes) -> str:
+    return os.path.join(cache_folder(), f"{zlib.crc32(key):08x}{zlib.adler32(key):08x}{_SUFFIX}")
+
+
+def _load(key: bytes) -> Contents | None:
+    path = _path(key)
+    try:
+        data, start = read_file(path, MOST_BYTES), b"\n".join((_MAGIC, key, b""))
+        body = memoryview(data)[len(start) + 8 :]  # megabytes, so not copied
+        if not data.startswith(start + _checksum(body)):
+            return None
+        if os.access(path, os.W_OK):
+            os.utime(path)  # so that the least recently used go first
+        return _Cached(body)
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _save(key: bytes, contents: Contents) -> None:
+    from pmuscan.errors import InputError
+    from pmuscan.fileio.atomic import atomic_file, undisturbed
+
+    with contextlib.suppress(OSError, InputError, ValueError):
+        body = _body(contents)
+        os.makedirs(cache_folder(), mode=0o700, exist_ok=True)
+        with undisturbed(), atomic_file(_path(key), overwrite=True) as output:
+            output.write(b"\n".join((_MAGIC, key, _checksum(body) + body)))
+        _prune()
+
+
+def _checksum(body: bytes | memoryview) -> bytes:
+    return b"%08x" % zlib.crc32(body)
+
+
+def _body(contents: Contents) -> bytes:
+    """The size of the index, the index, then a piece for the metrics and one for each event."""
+    metrics = [(scope, list(named.values())) for scope, named in contents.metrics.items()]
+    pieces = [json.dumps(metrics).encode()]
+    for entry in (entry for named in contents.events.values() for entry in named.values()):
+        row = (
+            entry.terms,
+            entry.topic,
+            entry.scale_unit,
+            entry.flags,
+            entry.description,
+            entry.long_description,
+            entry.file,
+            entry.fact_text,
+        )
+        if _FIELD in "".join(row):
+            raise ValueError("a text holds the separator")
+        pieces.append(_FIELD.join(row).encode())
+    scopes = [(scope, list(named)) for scope, named in contents.events.items()]
+    ends = list(itertools.accumulate(map(len, pieces)))
+    index = json.dumps([scopes, ends, contents.counters, contents.warnings, contents.passed_over]).encode()
+    return b"".join((b"%08x" % len(index), index, *pieces))
+
+
+class _Cached(Contents):
+    def __init__(self, body: memoryview) -> None:
+        start = 8 + int(bytes(body[:8]), 16)
+        scopes, self._ends, counters, warnings, self.passed_over = json.loads(bytes(body[8:start]))
+        self._pieces = body[start:]
+        numbers = itertools.count()
+        self.events = {
+            Scope(*scope): LazyEntries(dict(zip(names, numbers, strict=False)), self._entry) for scope, names in scopes
+        }
+        self.counters = {unit: CounterCount(*count) for unit, count in counters.items()}
+        self.warnings = [(file, cause) for file, cause in warnings]
+
+    def _entry(self, name: str, number: int) -> Entry:
+        row = str(self._pieces[self._ends[number] : self._ends[number + 1]], "utf-8")
+        terms, topic, scale_unit, flags, brief, long, file, facts = row.split(_FIELD)
+        return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file, facts)
+
+    @cached_property
+    def metrics(self) -> dict[Scope, dict[str, MetricEntry]]:  # type: ignore[override]
+        scopes = json.loads(bytes(self._pieces[: self._ends[0]]))
+        return {Scope(*scope): {row[0].lower(): MetricEntry._make(row) for row in rows} for scope, rows in scopes}
+
+
+def _prune() -> None:
+    """Keeps the most recently used files. What a killed run left half-written ages out with them."""
+    with os.scandir(cache_folder()) as entries:
+        files = [(entry.stat(follow_symlinks=False), entry.path) for entry in entries if _SUFFIX in entry.name]
+    total = 0
+    for position, (status, path) in enumerate(sorted(files, key=lambda file: -file[0].st_mtime_ns)):
+        total += status.st_size
+        if position >= MOST_FILES or total > MOST_BYTES:
+            os.unlink(path)

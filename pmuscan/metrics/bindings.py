@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from pmuscan.catalog.builtin import LABEL
 from pmuscan.catalog.entry import MetricEntry, split_scale_unit
-from pmuscan.catalog.mapfile import midr_matches
-from pmuscan.catalog.stdtables import std_tables
+from pmuscan.catalog.locations import std_tables
+from pmuscan.catalog.tableset import midr_matches
 from pmuscan.catalog.units import ANY_CORE, is_any_core, listed_unit, unit_stem
 from pmuscan.errors import SpecError
 from pmuscan.metrics.formulas import Formulas, Key, is_standard

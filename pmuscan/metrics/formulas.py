@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.entry import MetricEntry
-from pmuscan.catalog.mapfile import cpuid_matches
 from pmuscan.catalog.patterns import PatternError
+from pmuscan.catalog.tableset import cpuid_matches
 from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
 from pmuscan.metrics.evaluation import Input, Value, evaluate

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 
-from pmuscan.catalog.mapfile import midr_matches
+from pmuscan.catalog.tableset import midr_matches
 from pmuscan.plan.assignment import NOTHING, Demand, pairs, singles
 from pmuscan.plan.counters import CYCLES, INSTRUCTIONS, Bank, Size, fixed, generic_id, is_generic
 from pmuscan.spec.event import Event

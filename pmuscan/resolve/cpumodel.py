@@ -11,8 +11,8 @@ from typing import Any
 
 from pmuscan.abi.cpuids import arch_family
 from pmuscan.abi.terms import parse_number
-from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.entry import Scope
+from pmuscan.catalog.locations import builtin_catalog
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import ROLE_UNITS, Catalog, Warn
 from pmuscan.errors import RootError

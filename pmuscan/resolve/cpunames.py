@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.catalog.knowncpus import known_cpus
-from pmuscan.catalog.mapfile import midr_matches
-from pmuscan.catalog.tableset import Catalog
+from pmuscan.catalog.tableset import Catalog, midr_matches
 from pmuscan.errors import RootError, did_you_mean, near_names
 
 # Arm cores that share a table, with their MIDRs (arch/arm64/include/asm/cputype.h, and Arm's manuals).

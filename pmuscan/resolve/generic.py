@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from pmuscan.abi.eventtypes import HARDWARE, HW_CACHE
+from pmuscan.abi import HARDWARE, HW_CACHE
 from pmuscan.abi.terms import parse_number
 from pmuscan.catalog.entry import Entry
 

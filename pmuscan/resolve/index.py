@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
 from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
-from pmuscan.catalog.mapfile import midr_matches
+from pmuscan.catalog.tableset import midr_matches
 from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import Evidence, Probe

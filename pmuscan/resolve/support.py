@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pmuscan.abi.eventtypes import BREAKPOINT, HARDWARE, HW_CACHE, SOFTWARE, TRACEPOINT
+from pmuscan.abi import BREAKPOINT, HARDWARE, HW_CACHE, SOFTWARE, TRACEPOINT
 from pmuscan.abi.terms import term_value
 from pmuscan.resolve import generic
 from pmuscan.resolve.drivers import X86_CORES, driver_of

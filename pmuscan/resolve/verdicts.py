@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.catalog.entry import Scope
-from pmuscan.catalog.mapfile import midr_matches
 from pmuscan.catalog.table import Table
-from pmuscan.catalog.tableset import Catalog, Choice, MappedCatalog
+from pmuscan.catalog.tableset import Catalog, Choice, MappedCatalog, midr_matches
 from pmuscan.catalog.units import UnitVerdict, judge_unit
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu

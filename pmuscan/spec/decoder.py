@@ -12,8 +12,7 @@ from pmuscan.abi.formats import Format, covering_fields
 from pmuscan.abi.terms import WORDS, show_number, term_names
 from pmuscan.errors import SpecError
 from pmuscan.resolve import generic
-from pmuscan.spec.bits import Packer
-from pmuscan.spec.builder import RAW_CODE
+from pmuscan.spec.builder import RAW_CODE, Packer
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu

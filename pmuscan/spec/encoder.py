@@ -17,8 +17,7 @@ from pmuscan.resolve.selectors import near_pmus, pmus_named
 from pmuscan.spec.builder import RAW_CODE, Builder, raw_code
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
 from pmuscan.spec.groups import Group, arrange, split_by_core_type, split_group
-from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting
-from pmuscan.spec.ratios import with_ratios
+from pmuscan.spec.modifiers import apply_modifiers, apply_settings, is_setting, with_ratios
 from pmuscan.spec.rules import DriverRules
 from pmuscan.spec.syntax import EventNode, GroupNode, Term, check_modifiers, members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu

@@ -13,10 +13,9 @@ from pmuscan.errors import did_you_mean, near_names
 from pmuscan.resolve.drivers import driver_of
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import DEVICES
-from pmuscan.spec import ratios
 from pmuscan.spec.event import Event, Refusal, warned
 from pmuscan.spec.opencall import most_precise
-from pmuscan.spec.syntax import Term
+from pmuscan.spec.syntax import EventNode, Term
 from pmuscan.sysfs.hardware import Hardware
 
 # In the order of enum perf_branch_sample_type.
@@ -34,10 +33,11 @@ _NUMBER_TERMS = {
     "aux-sample-size": ("aux_sample_size", 32),
 }  # fmt: skip
 _AUX_ACTIONS = {"start-paused": "aux_start_paused", "pause": "aux_pause", "resume": "aux_resume"}
+_RATIO = "ratio-to-prev"
 _TOOL_TERMS = ("percore", "nr", "stack-size")
 _SETTINGS = frozenset((
     *_FLAG_TERMS, *_NUMBER_TERMS, *_TOOL_TERMS, "name", "metric-id", "cpu", "time", "branch_type", "call-graph",
-    "aux-action", ratios.TERM,
+    "aux-action", _RATIO,
 ))  # fmt: skip
 _LEVELS = {"u": "exclude_user", "k": "exclude_kernel", "h": "exclude_hv"}
 _SIDES = {"G": "exclude_guest", "H": "exclude_host"}
@@ -58,7 +58,7 @@ def apply_settings(event: Event, terms: Sequence[Term], hardware: Hardware) -> E
             event = _with_sink(event, term, hardware)
         elif name in _TOOL_TERMS:
             event = warned(event, f"{term.name} tells perf what to do, and is no part of the attr")
-        elif name not in ("metric-id", ratios.TERM):
+        elif name not in ("metric-id", _RATIO):
             event = event._replace(attr=event.attr._replace(**_attr_changes(event.attr, name, term)))
         if name == "call-graph" and _text(term) in ("dwarf", "lbr"):
             event = warned(event, f"call-graph={_text(term)} needs more set-up than this attr holds")
@@ -173,3 +173,49 @@ def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence)
         if letter in "WbRX":
             event = warned(event, f"the modifier {letter} tells perf what to do, and is no part of the attr")
     return event._replace(attr=attr._replace(**changes))
+
+
+def with_ratios(nodes: Sequence[EventNode], members: list[list[Event]]) -> list[list[Event]]:
+    """`members` has the events of each node. An event outside a group is a group of one."""
+    for at, node in enumerate(nodes):
+        for term in node.terms or ():
+            if term.name.lower() == _RATIO:
+                members[at] = [_paired(event, _ratio(term), members[:at]) for event in members[at]]
+    return members
+
+
+def _ratio(term: Term) -> float:
+    try:
+        ratio = float(term.written)
+    except ValueError:
+        ratio = 0
+    if not 0 < ratio < float("inf"):
+        raise Refusal(f"{_RATIO} takes a positive number such as 0.5", term.value_column)
+    return ratio
+
+
+def _paired(event: Event, ratio: float, earlier: list[list[Event]]) -> Event:
+    """Also changes the event before it, in `earlier`. Each reloads the other's counter, and this one its own too."""
+    before = earlier[-1] if earlier else []
+    at = next((at for at, other in enumerate(before) if other.pmu is event.pmu), None)
+    field = event.pmu.format("acr_mask") if event.pmu else None
+    if at is None:
+        return warned(event, f"{_RATIO} is left out: it needs an event of the same PMU just before it in a group")
+    if field is None or field.word != 2:
+        return warned(event, f"{_RATIO} is left out: the PMU has no acr_mask, so it cannot reload its counters")
+    previous = before[at].attr
+    if previous.config2:
+        return warned(event, f"{_RATIO} is left out: the event before it has an acr_mask already")
+    first = previous.sample_period or event.attr.sample_period / ratio
+    second = previous.sample_period * ratio or event.attr.sample_period
+    if not 1 <= min(first, second) <= max(first, second) < 1 << 63:
+        return warned(
+            event, f"{_RATIO} is left out: one of the two events needs a period, and the ratio must give the other one"
+        )
+    own_bit = 1 << sum(any(other.pmu is event.pmu for other in member) for member in earlier)
+    if own_bit > field.maximum:
+        return warned(event, f"{_RATIO} is left out: the event is too far down its group for acr_mask")
+    before[at] = before[at]._replace(attr=previous._replace(sample_period=int(first), sample_freq=0, config2=own_bit))
+    return event._replace(
+        attr=event.attr._replace(sample_period=int(second), sample_freq=0, config2=own_bit | own_bit >> 1)
+    )

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from pmuscan.abi.cpuids import arch_of_cpuid
-from pmuscan.catalog.addresses import without_credentials
+from pmuscan.catalog.locations import without_credentials
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.fileio.atomic import atomic_file

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pmuscan import limits
-from pmuscan.catalog.addresses import escaped, parse_address
+from pmuscan.catalog.locations import escaped, parse_address
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import cause_of
 

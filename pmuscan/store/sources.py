@@ -16,9 +16,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pmuscan import limits
-from pmuscan.catalog.addresses import Address, parse_address, without_credentials
 from pmuscan.catalog.archive import Metered, Readable, unpack_tables
-from pmuscan.catalog.locations import catalog_in, open_catalog
+from pmuscan.catalog.locations import Address, catalog_in, open_catalog, parse_address, without_credentials
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError

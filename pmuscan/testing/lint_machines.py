@@ -14,7 +14,7 @@ from pmuscan.machine import Machine
 from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.resolve.verdicts import Layer, Origin, Verdict
-from pmuscan.spec.bits import TooWide
+from pmuscan.spec.builder import TooWide
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.testing.lint_tables import Item

@@ -6,10 +6,9 @@ import random
 from collections.abc import Sequence
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
-from pmuscan.catalog.mapfile import Row, cpuid_matches, why_no_cpu
+from pmuscan.catalog.knowncpus import sample
 from pmuscan.catalog.patterns import PatternError, matches
-from pmuscan.catalog.samples import sample
-from pmuscan.catalog.tableset import MappedFolder
+from pmuscan.catalog.tableset import MappedFolder, Row, cpuid_matches, why_no_cpu
 from pmuscan.testing.problems import Problems
 
 _SAMPLES = 2000

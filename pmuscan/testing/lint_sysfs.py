@@ -13,7 +13,7 @@ from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_sc
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import Machine
 from pmuscan.roots.paths import DEVICES
-from pmuscan.spec.bits import Packer, TooWide
+from pmuscan.spec.builder import Packer, TooWide
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu

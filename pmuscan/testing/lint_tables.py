@@ -11,11 +11,19 @@ from pmuscan.catalog.builtin import builtin_standard
 from pmuscan.catalog.compat import compat_tokens, judge_compat
 from pmuscan.catalog.dialects import Record, records_of, table_document
 from pmuscan.catalog.entry import Scope
-from pmuscan.catalog.entryslips import Slip, spelling_slips
 from pmuscan.catalog.fields import ENCODING_FIELDS, FieldError, Fields, canonical, value_of
 from pmuscan.catalog.patterns import glob_to_regex
 from pmuscan.catalog.table import Source, Table, read_source
-from pmuscan.catalog.tablefile import Read, Standard, entry_label, field_line, read_record, standard_entries
+from pmuscan.catalog.tablefile import (
+    Read,
+    Slip,
+    Standard,
+    entry_label,
+    field_line,
+    read_record,
+    spelling_slips,
+    standard_entries,
+)
 from pmuscan.catalog.units import unit_stem
 from pmuscan.errors import CatalogError, did_you_mean, near_names
 from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression

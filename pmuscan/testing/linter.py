@@ -7,9 +7,8 @@ import os
 from collections.abc import Iterable, Iterator
 
 from pmuscan import limits
-from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.dialects import looks_like_table
-from pmuscan.catalog.locations import open_catalog
+from pmuscan.catalog.locations import builtin_catalog, open_catalog
 from pmuscan.catalog.table import Table, is_table_file
 from pmuscan.catalog.tableset import MAPFILE, Catalog, LooseCatalog, MappedCatalog, MappedFolder, table_files, walk
 from pmuscan.errors import CatalogError, PmuscanError, RootError, did_you_mean, near_names

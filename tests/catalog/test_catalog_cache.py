@@ -6,7 +6,7 @@ import pytest
 from support import COMMAND, SERVER, configs, event, run, write_files
 
 import pmuscan
-from pmuscan.catalog import cache, table
+from pmuscan.catalog import table
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def answers(tree):
 
 
 def cached():
-    return sorted(Path(cache.cache_folder()).iterdir())
+    return sorted(Path(table.cache_folder()).iterdir())
 
 
 def test_a_warm_run_compiles_nothing_and_answers_the_same(tree, monkeypatch):
@@ -71,7 +71,7 @@ def test_a_damaged_cache_is_rebuilt_and_runs_no_code(tree, tmp_path, monkeypatch
 
 def test_another_version_does_not_use_this_ones_cache(tree, monkeypatch):
     answers(tree)
-    monkeypatch.setattr(cache, "__version__", "99")
+    monkeypatch.setattr(table, "__version__", "99")
     answers(tree)
     assert len(cached()) == 2
 
@@ -96,7 +96,7 @@ def test_parallel_first_runs(tree):
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_FILES", 3), ("MOST_BYTES", 2000)])
 def test_the_cache_does_not_grow_without_bound(tree, monkeypatch, limit, value):
-    monkeypatch.setattr(cache, limit, value)
+    monkeypatch.setattr(table, limit, value)
     for code in range(20):
         write_files(tree, {"spr/b.json": [event("more", str(code))]})
         assert configs(pmuscan.scan(SERVER, catalogs=tree), "more") == {"cpu": code}

@@ -2,10 +2,9 @@ import pytest
 from support import ARM, HYBRID, PROJECT, SERVER, event, with_table, write_files
 
 import pmuscan
-from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.facts import Facts, Latency
 from pmuscan.catalog.knowncpus import known_cpus
-from pmuscan.catalog.locations import open_catalog
+from pmuscan.catalog.locations import builtin_catalog, open_catalog
 from pmuscan.resolve.tablefacts import counter_count, entries_with_facts, facts_of
 
 LATENCY = {"RetirementLatencyMin": 0, "RetirementLatencyMean": 2.46, "RetirementLatencyMax": 65535}

@@ -5,10 +5,10 @@ from support import ARM, HYBRID, PROJECT, SERVER, configs, copy_tree, event, run
 
 import pmuscan
 from pmuscan.catalog import generate
-from pmuscan.catalog.builtin import builtin_catalog
 from pmuscan.catalog.compat import judge_compat
 from pmuscan.catalog.fields import terms_of
-from pmuscan.catalog.mapfile import cpuid_matches
+from pmuscan.catalog.locations import builtin_catalog
+from pmuscan.catalog.tableset import cpuid_matches
 from pmuscan.catalog.units import judge_unit
 
 KERNEL = {

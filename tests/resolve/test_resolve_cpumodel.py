@@ -2,7 +2,7 @@ import pytest
 from support import HYBRID, SERVER, configs, event, run, write_files
 
 import pmuscan
-from pmuscan.catalog.builtin import builtin_catalog
+from pmuscan.catalog.locations import builtin_catalog
 
 CPUS = pmuscan.cpus(user_catalogs=False)
 CORE_UNITS = {

@@ -17,7 +17,7 @@ from support import SERVER, configs, event, run, write_files
 
 import pmuscan
 from pmuscan import catalogs, limits
-from pmuscan.catalog.addresses import parse_address
+from pmuscan.catalog.locations import parse_address
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 
