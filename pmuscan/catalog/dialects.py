@@ -34,7 +34,7 @@ _FREE_RUNNING = (
 )
 
 
-class Record(NamedTuple):
+class RawEntry(NamedTuple):
     raw: Fields  # as in the file, for messages
     fields: Fields
     terms: str = ""  # where the dialect gives them ready made
@@ -94,11 +94,11 @@ def _has_fillers(rows: list[dict[str, Any]], keys: set[str]) -> bool:
     return bool(keys & {"offcore", "filter_value"}) or any(value in _FILLERS for row in rows for value in row.values())
 
 
-def records_of(document: Any, where: str, warnings: list[str]) -> list[Record]:
+def records_of(document: Any, where: str, warnings: list[str]) -> list[RawEntry]:
     dialect = dialect_of(document)
     try:
         if dialect == "perf":
-            return [Record(raw, raw) for raw in _objects(document, where)]
+            return [RawEntry(raw, raw) for raw in _objects(document, where)]
         if dialect == "perfmon":
             rows = _objects(document if isinstance(document, list) else document["Events"], where)
             return [record for raw in rows for record in _perfmon(raw, where, warnings)]
@@ -121,7 +121,7 @@ def _objects(items: Any, where: str) -> list[Fields]:
     return listed
 
 
-def _perfmon(raw: Fields, where: str, warnings: list[str]) -> Iterator[Record]:
+def _perfmon(raw: Fields, where: str, warnings: list[str]) -> Iterator[RawEntry]:
     try:
         fields = {key: value for key, value in canonical(raw).items() if not _is_filler(key, value)}
         name, register, value = text(fields, "EventName"), fields.pop("Filter", ""), number(fields, "FILTER_VALUE")
@@ -142,9 +142,9 @@ def _perfmon(raw: Fields, where: str, warnings: list[str]) -> Iterator[Record]:
     elif kind == "FIXED" and "Unit" in fields:
         # Linux calls the NCU's clock one or the other, by generation.
         for unit in ("CNCU", "CLOCK") if fields["Unit"] == "NCU" else (fields["Unit"],):
-            yield Record(raw, fields | {"Unit": unit}, "event=0xff")
+            yield RawEntry(raw, fields | {"Unit": unit}, "event=0xff")
     else:
-        yield Record(raw, fields)
+        yield RawEntry(raw, fields)
 
 
 def _is_filler(key: str, value: Any) -> bool:
@@ -153,23 +153,23 @@ def _is_filler(key: str, value: Any) -> bool:
     return is_zero or value in _FILLERS
 
 
-def _free_running(raw: Fields, fields: dict[str, Any], name: str, warnings: list[str]) -> Iterator[Record]:
+def _free_running(raw: Fields, fields: dict[str, Any], name: str, warnings: list[str]) -> Iterator[RawEntry]:
     for pattern, unit, umask in _FREE_RUNNING:
         if found := re.fullmatch(pattern, name.upper()):
             parts = found.groupdict()
             unit += f"_{parts['box']}" if "box" in parts else ""
-            yield Record(raw, fields | {"Unit": unit}, f"event=0xff,umask={umask + int(parts.get('index', 0)):#x}")
+            yield RawEntry(raw, fields | {"Unit": unit}, f"event=0xff,umask={umask + int(parts.get('index', 0)):#x}")
             return
     warnings.append(f"{name} is left out: the driver's code for this free-running counter is not known")
 
 
-def _perf_list(rows: list[Fields], warnings: list[str]) -> list[Record]:
+def _perf_list(rows: list[Fields], warnings: list[str]) -> list[RawEntry]:
     records, metrics = [], dict[tuple[str, str], dict[str, Any]]()
     keep = ("Unit", "Topic", "ScaleUnit", "BriefDescription", "PublicDescription", "Deprecated", "MetricThreshold")
     for row in rows:
         raw = canonical(row)
         if not raw.keys().isdisjoint((*CODE_FIELDS, "ArchStdEvent")):  # an entry of perf's tables among the rows
-            records.append(Record(row, row))
+            records.append(RawEntry(row, row))
             continue
         fields = {key: raw[key] for key in keep if key in raw}
         name, encoding = text(raw, "EventName"), text(_lowered(raw), "encoding")
@@ -185,12 +185,12 @@ def _perf_list(rows: list[Fields], warnings: list[str]) -> list[Record]:
             fields.setdefault("Unit", pmu)
             try:
                 # Some versions of perf print the period's name as (null).
-                records.append(Record(row, fields, clean_terms(terms.replace("(null)=", "period="))))
+                records.append(RawEntry(row, fields, clean_terms(terms.replace("(null)=", "period="))))
             except ValueError:
                 warnings.append(f"{name} is left out: its Encoding '{encoding}' is not a list of terms")
         elif "eventtype" not in _lowered(raw) and "Topic" not in raw and name:
             warnings.append(f"{name} is left out: it needs an EventCode, or an Encoding and a Topic")
-    return records + [Record(fields, dict(fields)) for fields in metrics.values()]
+    return records + [RawEntry(fields, dict(fields)) for fields in metrics.values()]
 
 
 def _lowered(raw: Fields) -> Fields:
@@ -201,14 +201,14 @@ def _arm_midr(implementer: int, part: int) -> str:
     return format_midr(implementer << 24 | 0xF << 16 | part << 4)
 
 
-def _arm_event(raw: Fields, name: Any, topic: str, midr: str) -> Record:
+def _arm_event(raw: Fields, name: Any, topic: str, midr: str) -> RawEntry:
     given = _lowered(raw)
     brief, full = given.get("title") or given.get("description"), given.get("description")
     fields = {"EventName": name, "EventCode": given["code"], "BriefDescription": brief, "PublicDescription": full}
-    return Record(raw, fields | {"Topic": topic.lower().replace("_", " ")}, midr=midr)
+    return RawEntry(raw, fields | {"Topic": topic.lower().replace("_", " ")}, midr=midr)
 
 
-def _arm_data(document: Fields, where: str) -> list[Record]:
+def _arm_data(document: Fields, where: str) -> list[RawEntry]:
     cpu = number(document, "cpuid")  # implementer and part; the files for a whole architecture have none
     midr = _arm_midr(cpu >> 12, cpu & 0xFFF) if cpu else ""
     # An event with no code reaches only the trace unit.
@@ -222,7 +222,7 @@ def _has_name_and_code(given: Fields) -> bool:
     return bool(given.get("name")) and "code" in given
 
 
-def _arm_telemetry(document: Fields, where: str) -> Iterator[Record]:
+def _arm_telemetry(document: Fields, where: str) -> Iterator[RawEntry]:
     product = document["product_configuration"]
     if not number(product, "implementer") or not number(product, "part_num"):
         raise CatalogError(where, "product_configuration lacks the implementer or the part_num")
@@ -236,7 +236,7 @@ def _arm_telemetry(document: Fields, where: str) -> Iterator[Record]:
     for name, raw in zip(metrics, _objects(metrics.values(), where), strict=True):
         fields = {"MetricName": name, "MetricExpr": raw.get("formula"), "BriefDescription": raw.get("description")}
         fields |= {"MetricGroup": ";".join(groups.get(name, ())), "ScaleUnit": "1 " + text(raw, "units")}
-        yield Record(raw, fields, midr=midr)
+        yield RawEntry(raw, fields, midr=midr)
 
 
 def _arm_groups(document: Fields, section: str, members: str) -> dict[str, list[str]]:

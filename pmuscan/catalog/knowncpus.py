@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.patterns import PatternError, bracket_end, matches
 from pmuscan.catalog.table import Table
-from pmuscan.catalog.tableset import Catalog, MappedCatalog, MappedFolder, Row, cpuid_matches
+from pmuscan.catalog.tableset import Catalog, MapfileRow, MappedCatalog, MappedFolder, cpuid_matches
 
 if TYPE_CHECKING:
     from random import Random
@@ -48,7 +48,7 @@ def known_cpus(catalogs: Iterable[Catalog]) -> list[KnownCpu]:
 
 
 def _cpus_of(catalog: Catalog, folder: MappedFolder) -> Iterator[KnownCpu]:
-    named: dict[str, dict[Row, Table]] = {}
+    named: dict[str, dict[MapfileRow, Table]] = {}
     for row in folder.event_rows:
         if table := folder.table(row):
             path = row.path.strip("/").removeprefix("./")
@@ -62,7 +62,7 @@ def _cpus_of(catalog: Catalog, folder: MappedFolder) -> Iterator[KnownCpu]:
             yield KnownCpu(name, family, cpuid, patterns, catalog, tuple(dict.fromkeys(tables.values())))
 
 
-def _id_for(folder: MappedFolder, rows: Sequence[Row]) -> str | None:
+def _id_for(folder: MappedFolder, rows: Sequence[MapfileRow]) -> str | None:
     """None where earlier rows take every id that was tried."""
     for row in rows:
         earlier = [] if folder.is_perfmon else folder.rows[: folder.rows.index(row)]
@@ -82,7 +82,7 @@ def _candidates(pattern: str) -> Iterator[str]:
         yield f"{cpuid}-0" if cpuid.count("-") == 2 and arch_of_cpuid(cpuid) == "x86_64" else cpuid
 
 
-def _is_for(row: Row, cpuid: str, family: str | None) -> bool:
+def _is_for(row: MapfileRow, cpuid: str, family: str | None) -> bool:
     try:
         return cpuid_matches(row.pattern, cpuid, family)
     except PatternError:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pmuscan.catalog.builtin import builtin_encodings
-from pmuscan.catalog.dialects import Record, records_of, table_document
+from pmuscan.catalog.dialects import RawEntry, records_of, table_document
 from pmuscan.catalog.entry import Contents, CounterCount, Entry, MetricEntry, Scope, split_scale_unit
 from pmuscan.catalog.facts import fact_text_of
 from pmuscan.catalog.fields import (
@@ -47,15 +47,15 @@ class Read(NamedTuple):
     event: Entry | None
     metric: MetricEntry | None
     counters: CounterCount | None
-    slips: list[Slip]
+    typos: list[Typo]
 
 
 def read_table(contents: Contents, data: bytes, file: str, where: str, standard: Standard, unit: str = "") -> None:
     """Adds a file's entries. `file` is its path inside the catalog, and `where` how an error names it."""
     warnings: list[str] = []
-    slipped: dict[str, list[str]] = collections.defaultdict(list)  # the entries that have each slip
+    with_typo: dict[str, list[str]] = collections.defaultdict(list)  # the entries that have each typo
     for index, record in enumerate(records_of(table_document(data, where), where, warnings), 1):
-        causes = [slip.cause for slip in spelling_slips(record) if slip.matters]
+        causes = [typo.cause for typo in spelling_typos(record) if typo.matters]
         try:
             read = read_record(record, file, standard, unit)
         except FieldError as error:
@@ -64,11 +64,11 @@ def read_table(contents: Contents, data: bytes, file: str, where: str, standard:
                 raise CatalogError(where, cause, field_line(record.raw, error.field)) from None
             causes.append(f"{error}; the entry is left out")
         else:
-            causes += [slip.cause for slip in read.slips]
+            causes += [typo.cause for typo in read.typos]
             _keep(contents, read)
         for cause in causes:
-            slipped[cause].append(entry_label(index, record.raw))
-    for cause, labels in slipped.items():
+            with_typo[cause].append(entry_label(index, record.raw))
+    for cause, labels in with_typo.items():
         rest = f" and {len(labels) - _ENTRIES_NAMED} more" if len(labels) > _ENTRIES_NAMED else ""
         warnings.append(f"{', '.join(labels[:_ENTRIES_NAMED])}{rest}: {cause}")
     contents.warnings += [(file, warning) for warning in warnings]
@@ -83,27 +83,27 @@ def _keep(contents: Contents, read: Read) -> None:
         contents.counters[read.scope.unit] = read.counters
 
 
-def read_record(record: Record, file: str, standard: Standard, unit: str = "") -> Read:
+def read_record(record: RawEntry, file: str, standard: Standard, unit: str = "") -> Read:
     """Raises LeftOut for a fault that costs only this entry, and FieldError for one that refuses its table."""
     own = canonical(record.fields)
     fields = _inherit(own, standard()) if "ArchStdEvent" in own else own
     scope = Scope(text(fields, "Unit") or unit, text(fields, "Compat"), record.midr)
     if "Compat" in fields and not scope.compat:
         raise FieldError("Compat", "is empty")
-    slips: list[Slip] = []
-    event = _event(fields, record.terms, file, slips) if text(fields, "EventName") else None
-    metric = _metric(fields, file, slips) if text(fields, "MetricName") else None
+    typos: list[Typo] = []
+    event = _event(fields, record.terms, file, typos) if text(fields, "EventName") else None
+    metric = _metric(fields, file, typos) if text(fields, "MetricName") else None
     counters = None
     if not event and not metric:
         if not any(key.startswith("CountersNum") for key in fields):
             raise FieldError("EventName", "is missing; an entry needs an EventName, a MetricName or an ArchStdEvent")
         counters = _counter_count(fields)
     if record.is_perfs:
-        slips += value_slips(own, event.terms if event else "")
-    return Read(scope, event, metric, counters, slips)
+        typos += value_typos(own, event.terms if event else "")
+    return Read(scope, event, metric, counters, typos)
 
 
-def _event(fields: Fields, ready_terms: str, file: str, slips: list[Slip]) -> Entry:
+def _event(fields: Fields, ready_terms: str, file: str, typos: list[Typo]) -> Entry:
     name, terms = text(fields, "EventName").lower(), ready_terms
     if not terms:
         terms = terms_of(fields)
@@ -122,7 +122,7 @@ def _event(fields: Fields, ready_terms: str, file: str, slips: list[Slip]) -> En
         f"{brief} (errata: {errata})" if brief and errata else brief,
         "" if full == brief else full,
         file,
-        fact_text_of(name, fields, lambda error: slips.append(ignored_field(error))),
+        fact_text_of(name, fields, lambda error: typos.append(ignored_field(error))),
     )
 
 
@@ -134,12 +134,12 @@ def _terms_without_code(name: str, fields: Fields, terms: str) -> str:
     return terms
 
 
-def _metric(fields: Fields, file: str, slips: list[Slip]) -> MetricEntry:
+def _metric(fields: Fields, file: str, typos: list[Typo]) -> MetricEntry:
     def optional(field: str) -> str:
         try:
             return text(fields, field)
         except FieldError as error:
-            slips.append(ignored_field(error))
+            typos.append(ignored_field(error))
             return ""
 
     expr, unavailable = text(fields, "MetricExpr"), optional("MetricUnavailable")
@@ -262,27 +262,27 @@ _CHOICES = {
 }  # fmt: skip
 
 
-class Slip(NamedTuple):
+class Typo(NamedTuple):
     check: Literal["bad-field", "duplicate-field", "empty-field", "field-case", "ignored-field", "unknown-field"]
     field: str
     cause: str
     matters: bool = True  # whether it may change what is counted, or how
 
 
-def ignored_field(error: FieldError) -> Slip:
-    return Slip("bad-field", error.field, f"{error}; it is ignored")
+def ignored_field(error: FieldError) -> Typo:
+    return Typo("bad-field", error.field, f"{error}; it is ignored")
 
 
-def spelling_slips(record: Record) -> Iterator[Slip]:
+def spelling_typos(record: RawEntry) -> Iterator[Typo]:
     """Doubled, misspelt and unknown fields."""
     raw = record.raw
     for key in raw.repeated if isinstance(raw, Located) else ():
         cause = f"the field {key} is given twice; the last counts"
-        yield Slip("duplicate-field", key, cause, usual_name(key) not in PROSE_FIELDS)
+        yield Typo("duplicate-field", key, cause, usual_name(key) not in PROSE_FIELDS)
     for key in sorted(record.fields.keys() - KNOWN_FIELDS):
         usual = usual_name(key)
         if usual and usual not in record.fields:
-            yield Slip("field-case", key, f"perf ignores {key}; it knows only {usual}", matters=False)
+            yield Typo("field-case", key, f"perf ignores {key}; it knows only {usual}", matters=False)
             continue
         meant = _meant_field(key)
         if not record.is_perfs:  # other dialects have many fields of their own
@@ -291,50 +291,50 @@ def spelling_slips(record: Record) -> Iterator[Slip]:
             matters = meant not in PROSE_FIELDS if meant else _may_be_bits(record.fields[key])
         if matters or record.is_perfs:
             cause = f"the unknown field {key} is ignored{did_you_mean([meant] if meant else [])}"
-            yield Slip("unknown-field", key, cause, matters)
+            yield Typo("unknown-field", key, cause, matters)
 
 
-def value_slips(own: Fields, terms: str) -> Iterator[Slip]:
+def value_typos(own: Fields, terms: str) -> Iterator[Typo]:
     """`own` are the fields of an entry in perf's dialect, and `terms` what its event came to."""
     for field, outcome in _WHEN_EMPTY.items():
         if field in own and not str("" if own[field] is None else own[field]).strip():
-            yield Slip("empty-field", field, f"the field {field} is empty, so {outcome}")
+            yield Typo("empty-field", field, f"the field {field} is empty, so {outcome}")
     for field, shape in _SHAPES.items():
         if isinstance(name := own.get(field), str) and name.strip() and not re.fullmatch(shape, name.strip(), re.ASCII):
-            yield Slip("bad-field", field, f"field {field}: {name[:80]!a} has a character that such a name cannot have")
+            yield Typo("bad-field", field, f"field {field}: {name[:80]!a} has a character that such a name cannot have")
     for field, choices in _CHOICES.items():
         if own.get(field) and str(own[field]).strip().lower() not in map(str.lower, choices):
             yield ignored_field(FieldError(field, f"expected {' or '.join(choices)}, not '{str(own[field])[:40]}'"))
     for name, field in _NAMED_BY.items():
         if own.get(field) and not own.get(name) and "ArchStdEvent" not in own:
-            yield Slip("ignored-field", field, f"{field} is ignored, as the entry has no {name}")
+            yield Typo("ignored-field", field, f"{field} is ignored, as the entry has no {name}")
     if terms and "Filter" in own:
         yield from _doubled_terms(terms)
     if terms and "ArchStdEvent" not in own and text(own, "EventName").lower() in FIXED_COUNTERS:
         if number(own, "EventCode") not in _FIXED_CODES:
-            yield Slip("ignored-field", "EventCode", f"EventCode is ignored, as in perf this name is always {terms}")
+            yield Typo("ignored-field", "EventCode", f"EventCode is ignored, as in perf this name is always {terms}")
     elif terms and "ArchStdEvent" in own:
         yield from _overruled_by_standard(own, terms)
     elif len(codes := [field for field in CODE_FIELDS if field in own]) > 1:
-        yield Slip("ignored-field", codes[1], f"{codes[1]} is ignored, as {codes[0]} gives the code")
+        yield Typo("ignored-field", codes[1], f"{codes[1]} is ignored, as {codes[0]} gives the code")
 
 
-def _doubled_terms(terms: str) -> Iterator[Slip]:
+def _doubled_terms(terms: str) -> Iterator[Typo]:
     """Values are ORed, which does no harm where the later has all the bits of the earlier, as in Linux's tables."""
     earlier: dict[str, int] = {}
     for name, value in (pair for term in terms.split(",") for pair in selection_of(term)):
         if isinstance(value, int) and earlier.setdefault(name, value) & ~value:
-            yield Slip("duplicate-field", "Filter", f"Filter gives {name} a second value, and both are ORed: {terms}")
+            yield Typo("duplicate-field", "Filter", f"Filter gives {name} a second value, and both are ORed: {terms}")
 
 
-def _overruled_by_standard(own: Fields, terms: str) -> Iterator[Slip]:
+def _overruled_by_standard(own: Fields, terms: str) -> Iterator[Typo]:
     given = [field for field in ENCODING_FIELDS if field in own]
     try:
         agrees = not given or set(terms_of(own).split(",")) - {"event=0"} <= set(terms.split(","))
     except FieldError:
         agrees = False
     if not agrees:
-        yield Slip("ignored-field", given[0], f"{', '.join(given)} is ignored, as ArchStdEvent gives {terms}")
+        yield Typo("ignored-field", given[0], f"{', '.join(given)} is ignored, as ArchStdEvent gives {terms}")
 
 
 @functools.lru_cache(maxsize=256)

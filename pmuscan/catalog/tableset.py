@@ -14,7 +14,7 @@ from pmuscan.fileio.files import Files, cause_of, decode_text, is_safe_path, joi
 _VARIANT_AND_REVISION = 0x00F0000F
 
 
-class Row(NamedTuple):
+class MapfileRow(NamedTuple):
     pattern: str
     version: str
     path: str
@@ -23,7 +23,7 @@ class Row(NamedTuple):
     line: int
 
 
-def parse_mapfile(text: str, path: str) -> list[Row]:
+def parse_mapfile(text: str, path: str) -> list[MapfileRow]:
     rows = []
     for number, line in enumerate(text.splitlines(), 1):
         line = line.strip()
@@ -35,7 +35,7 @@ def parse_mapfile(text: str, path: str) -> list[Row]:
                 path, f"expected CPU id,version,folder,type with commas between, but found '{line[:60]}'", number
             )
         cells += [""] * 4
-        rows.append(Row(cells[0], cells[1], cells[2], cells[3].lower(), cells[6], number))
+        rows.append(MapfileRow(cells[0], cells[1], cells[2], cells[3].lower(), cells[6], number))
     return rows
 
 
@@ -103,7 +103,7 @@ ROLE_UNITS = {"core": "cpu_core", "atom": "cpu_atom", "lowpower_atom": "cpu_lowp
 Warn = Callable[[str], None]
 
 
-class Choice(NamedTuple):
+class ChosenTable(NamedTuple):
     table: Table
     reason: str
     cpus: str = ""  # the CPU ids that it is for, where it says
@@ -112,7 +112,7 @@ class Choice(NamedTuple):
 class Catalog:
     label: str
 
-    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
+    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[ChosenTable]:
         """The tables for this CPU. Later ones win."""
         raise NotImplementedError
 
@@ -124,7 +124,7 @@ class Catalog:
         """Tables whose metrics apply to every CPU."""
         return []
 
-    def every_table(self) -> Iterator[Choice]:
+    def every_table(self) -> Iterator[ChosenTable]:
         """A folder whose mapfile is broken has none; for_cpu() tells the machines that need it."""
         raise NotImplementedError
 
@@ -137,18 +137,18 @@ class LooseCatalog(Catalog):
         self.table = table
         self.bound = bound
 
-    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
+    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[ChosenTable]:
         if self.bound is None:
-            return [Choice(self.table, "it has no mapfile, so it applies to this machine")]
+            return [ChosenTable(self.table, "it has no mapfile, so it applies to this machine")]
         if cpuid and any(_is_same_cpu(bound, cpuid) for bound in self.bound):
-            return [Choice(self.table, f"it was added for {cpuid}")]
+            return [ChosenTable(self.table, f"it was added for {cpuid}")]
         return []
 
     def system_tables(self, family: str | None) -> list[Table]:
         return [self.table]
 
-    def every_table(self) -> Iterator[Choice]:
-        yield Choice(self.table, "no mapfile", ", ".join(self.bound or ()))
+    def every_table(self) -> Iterator[ChosenTable]:
+        yield ChosenTable(self.table, "no mapfile", ", ".join(self.bound or ()))
 
 
 def _is_same_cpu(bound: str, cpuid: str) -> bool:
@@ -172,7 +172,7 @@ class MappedFolder:
         self._tables: dict[tuple[str, str], Table] = {}
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[MapfileRow]:
         where = self.files.where(self.mapfile)
         return parse_mapfile(decode_text(read_source(self.files, self.mapfile), where, CatalogError), where)
 
@@ -191,7 +191,7 @@ class MappedFolder:
         return any(row.path.lower().endswith(".json") for row in self.rows)
 
     @cached_property
-    def event_rows(self) -> list[Row]:
+    def event_rows(self) -> list[MapfileRow]:
         kinds = ("core", "hybridcore", "uncore", "uncore experimental")
         return [row for row in self.rows if not self.is_perfmon or row.kind in kinds]
 
@@ -199,7 +199,7 @@ class MappedFolder:
     def standard(self) -> list[Source]:
         return [(self.files, path) for path in table_files(self.files, self.folder)]
 
-    def choose(self, family: str | None, cpuid: str, warn: Warn) -> Iterator[Choice]:
+    def choose(self, family: str | None, cpuid: str, warn: Warn) -> Iterator[ChosenTable]:
         where = self.files.where(self.mapfile)
         for row in self.event_rows:
             place = f"{where}:{row.line}"
@@ -210,7 +210,7 @@ class MappedFolder:
                 warn(f"{place}: the CPU id '{row.pattern}' cannot be used: {error}")
                 continue
             if table := self.table(row):
-                yield Choice(table, f"{place}: {row.pattern},{row.version},{row.path}", row.pattern)
+                yield ChosenTable(table, f"{place}: {row.pattern},{row.version},{row.path}", row.pattern)
             else:
                 warn(f"{place}: {self.problem(row)}")
             if not self.is_perfmon:
@@ -225,13 +225,13 @@ class MappedFolder:
             if cause := why_no_cpu(row.pattern, self.family):
                 warn(f"{where}:{row.line}: no CPU has the id '{row.pattern}'; {cause}")
 
-    def problem(self, row: Row) -> str:
+    def problem(self, row: MapfileRow) -> str:
         """Why a row has no table."""
         if row.role and row.role.lower() not in ROLE_UNITS:
             return f"{row.path} is left out: no PMU is known for the core role {row.role}"
         return f"{row.path} is not in the catalog, or holds no table"
 
-    def table(self, row: Row) -> Table | None:
+    def table(self, row: MapfileRow) -> Table | None:
         inside = row.path.strip("/").removeprefix("./")
         role = row.role.lower() if self.is_perfmon else ""
         if not is_safe_path(inside) or (role and role not in ROLE_UNITS):
@@ -268,7 +268,7 @@ class MappedCatalog(Catalog):
         self.label = label
         self.folders = folders
 
-    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[Choice]:
+    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[ChosenTable]:
         if not cpuid:
             return []
         folders = self._folders_of(family)
@@ -286,7 +286,7 @@ class MappedCatalog(Catalog):
         paths = [path for path in table_files(files, folder) if path.endswith("metrics.json")]
         return [Table(files, folder, paths)] if paths else []
 
-    def every_table(self) -> Iterator[Choice]:
+    def every_table(self) -> Iterator[ChosenTable]:
         for folder in self.folders:
             if folder.fault:
                 continue
@@ -294,8 +294,8 @@ class MappedCatalog(Catalog):
             for row in folder.event_rows:
                 if table := folder.table(row):
                     patterns.setdefault(table, []).append(row.pattern)
-            yield from (Choice(table, "mapfile", ", ".join(found)) for table, found in patterns.items())
-            yield from (Choice(table, "system table") for table in folder.system_tables)
+            yield from (ChosenTable(table, "mapfile", ", ".join(found)) for table, found in patterns.items())
+            yield from (ChosenTable(table, "system table") for table in folder.system_tables)
 
     def _folders_of(self, family: str | None) -> list[MappedFolder]:
         return [folder for folder in self.folders if family is None or folder.family in (None, family)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.table import Table
-from pmuscan.catalog.tableset import Catalog, Choice, MappedCatalog, midr_matches
+from pmuscan.catalog.tableset import Catalog, ChosenTable, MappedCatalog, midr_matches
 from pmuscan.catalog.units import UnitVerdict, judge_unit
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
@@ -42,7 +42,7 @@ class Judge:
         self.compat_syntax: CompatSyntax = compat_syntax
         self.warn = hardware.warn
         self._cpuids: dict[Pmu, list[str | None]] = {}
-        self._choices: dict[str | None, list[tuple[Catalog, Choice]]] = {}
+        self._choices: dict[str | None, list[tuple[Catalog, ChosenTable]]] = {}
         self._layers: dict[tuple[str | None, bool], list[Layer]] = {}
 
     def cpuids_of(self, pmu: Pmu) -> list[str | None]:
@@ -52,7 +52,7 @@ class Judge:
             self._cpuids[pmu] = [*types] or [self.hardware.cpuid_of(pmu)]
         return self._cpuids[pmu]
 
-    def choices(self, cpuid: str | None) -> list[tuple[Catalog, Choice]]:
+    def choices(self, cpuid: str | None) -> list[tuple[Catalog, ChosenTable]]:
         """The tables for a CPU, lowest precedence first."""
         if cpuid not in self._choices:
             self._choices[cpuid] = [

@@ -31,7 +31,7 @@ class Packed(NamedTuple):
     parameters: Sequence[str]
 
 
-class Packer:
+class TermPacker:
     def __init__(self, pmu: Pmu) -> None:
         self.pmu = pmu
         self._fields: dict[str, Format | None] = {}
@@ -158,9 +158,9 @@ class Builder:
         self.index = index
         self._hardware = index.hardware
         self._byte_order = index.hardware.byte_order
-        self._targets: dict[Pmu, tuple[Packer, tuple[int, ...] | None]] = {}
+        self._targets: dict[Pmu, tuple[TermPacker, tuple[int, ...] | None]] = {}
 
-    def packer(self, pmu: Pmu) -> Packer:
+    def packer(self, pmu: Pmu) -> TermPacker:
         return self._target(pmu)[0]
 
     def on_each(self, name: str, found: Sequence[tuple[Pmu, Definition | None]], terms: Sequence[Term]) -> list[Event]:
@@ -248,17 +248,17 @@ class Builder:
     def cpus(self, pmu: Pmu) -> tuple[int, ...] | None:
         return self._target(pmu)[1]
 
-    def _target(self, pmu: Pmu) -> tuple[Packer, tuple[int, ...] | None]:
+    def _target(self, pmu: Pmu) -> tuple[TermPacker, tuple[int, ...] | None]:
         if pmu not in self._targets:
             cpus = pmu.cpus
             # Arm's core and SPE drivers list offline CPUs too.
             if cpus and pmu.kind != "uncore" and (online := self._hardware.online_cpus):
                 cpus = tuple(sorted(set(cpus).intersection(online)))
-            self._targets[pmu] = Packer(pmu), cpus
+            self._targets[pmu] = TermPacker(pmu), cpus
         return self._targets[pmu]
 
     def _take_definition(
-        self, packer: Packer, definition: Definition | None, terms: Sequence[Term]
+        self, packer: TermPacker, definition: Definition | None, terms: Sequence[Term]
     ) -> tuple[Definition | None, list[Term]]:
         """Separates the term that names an event from those that set bits."""
         rest = []
@@ -274,7 +274,7 @@ class Builder:
                 rest.append(term)
         return definition, rest
 
-    def _definition_in(self, packer: Packer, term: Term) -> Definition | None:
+    def _definition_in(self, packer: TermPacker, term: Term) -> Definition | None:
         name = term.name.lower()
         if name in _GENERIC_TYPES and isinstance(term.value, int):
             return Definition(Entry(name, f"{name}={term.value}"), None)

@@ -12,7 +12,7 @@ from pmuscan.abi.formats import Format, covering_fields
 from pmuscan.abi.terms import WORDS, show_number, term_names
 from pmuscan.errors import SpecError
 from pmuscan.resolve import generic
-from pmuscan.spec.builder import RAW_CODE, Packer
+from pmuscan.spec.builder import RAW_CODE, TermPacker
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
@@ -31,7 +31,7 @@ class Match(NamedTuple):
     extra_terms: str = ""  # what to add to the name to get these bits; empty for an exact match
 
 
-class Reading(NamedTuple):
+class PmuTerms(NamedTuple):
     """The words as one PMU's terms."""
 
     pmu: str
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
 
 class Decoding(NamedTuple):
     matches: list[Match]  # exact ones first
-    readings: list[Reading]
+    readings: list[PmuTerms]
 
 
 class _Known(NamedTuple):
@@ -55,7 +55,7 @@ class _Known(NamedTuple):
 class _Codebook:
     """The events of one PMU, and of its siblings, by their bits."""
 
-    def __init__(self, packer: Packer, known: Sequence[_Known]) -> None:
+    def __init__(self, packer: TermPacker, known: Sequence[_Known]) -> None:
         self._packer = packer
         self._fields = packer.pmu.formats
         self._code = [self._fields[name] for name in _CODE_FIELDS if name in self._fields]
@@ -131,7 +131,7 @@ class Decoder:
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         matches: list[Match] = []
-        readings: list[Reading] = []
+        readings: list[PmuTerms] = []
         for pmu, attr in dict.fromkeys(self._targets(what)):
             if attr.type in (abi.HARDWARE, abi.HW_CACHE) and (pmu is None or pmu.type != attr.type):
                 matches += self._generic(attr)
@@ -146,7 +146,7 @@ class Decoder:
             elif pmu:
                 names, terms = self._book(pmu).read(attr.words)
                 matches += [Match(pmu.name, name, extra) for name, extra in names]
-                readings.append(Reading(pmu.name, terms, self._encoder.builder.packer(pmu).stray_bits(attr.words)))
+                readings.append(PmuTerms(pmu.name, terms, self._encoder.builder.packer(pmu).stray_bits(attr.words)))
         return Decoding(sorted(dict.fromkeys(matches), key=lambda match: bool(match.extra_terms)), readings)
 
     def _targets(self, what: str | Attr | bytes) -> Iterator[tuple[Pmu | None, Attr]]:

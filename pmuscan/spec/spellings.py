@@ -123,7 +123,7 @@ def _parts(word: str) -> _Parts:
 
 
 def is_foreign(encoder: Encoder, word: str) -> bool:
-    """Whether it looks more like another tool's event than like a slip in perf's syntax."""
+    """Whether it looks more like another tool's event than like a typo in perf's syntax."""
     prefix, event, pieces = _parts(word)
     name = event.lower()
     if prefix or name.startswith(("papi_", *KERNEL_STARTS)):
@@ -134,7 +134,7 @@ def is_foreign(encoder: Encoder, word: str) -> bool:
     if names.family(name):
         return True
     if generic.core_event(name) or name in generic.SOFTWARE_EVENTS or raw_code(name[:16], 0) is not None:
-        # Lone letters after one of perf's own names, as in cycles:i, are slips in its modifiers.
+        # Lone letters after one of perf's own names, as in cycles:i, are typos in its modifiers.
         keys = [suffix.key for piece in pieces if (suffix := read_suffix(*piece))]
         return len(keys) == len(pieces) and any(keys) and (len(pieces) > 1 or len(pieces[0][0]) > 1)
     if names.terms(name) and len(pieces) == 1 and not read_suffix(*pieces[0]):

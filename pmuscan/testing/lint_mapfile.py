@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.knowncpus import sample
 from pmuscan.catalog.patterns import PatternError, matches
-from pmuscan.catalog.tableset import MappedFolder, Row, cpuid_matches, why_no_cpu
+from pmuscan.catalog.tableset import MapfileRow, MappedFolder, cpuid_matches, why_no_cpu
 from pmuscan.testing.problems import Problems
 
 _SAMPLES = 2000
@@ -18,7 +18,7 @@ def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
     file = folder.files.where(folder.mapfile)
     if not folder.rows and not folder.system_tables:
         problems.add(file, 1, "error", "no-row", "has no rows, so none of its tables is used")
-    valid: list[Row] = []
+    valid: list[MapfileRow] = []
     for row in folder.event_rows:
         try:
             matches(row.pattern, "")
@@ -39,7 +39,7 @@ def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
         valid.append(row)
 
 
-def _shadowing(row: Row, earlier: Sequence[Row], family: str | None) -> list[int]:
+def _shadowing(row: MapfileRow, earlier: Sequence[MapfileRow], family: str | None) -> list[int]:
     """The lines that take every CPU id this row matches. The ids are sampled, with a fixed seed."""
     lines, seen = set(), set()
     chance = random.Random(0)

@@ -13,7 +13,7 @@ from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_sc
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import Machine
 from pmuscan.roots.paths import DEVICES
-from pmuscan.spec.builder import Packer, TooWide
+from pmuscan.spec.builder import TermPacker, TooWide
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
@@ -69,7 +69,7 @@ def _faults(pmu: Pmu, reader: Reader) -> Iterator[_Fault]:
     for name in pmu.format_names:
         yield from _unparsable(f"format/{name}", "bad-format", text, parse_format)
     names = sorted(reader.names(f"{DEVICES}/{pmu.name}/events"))
-    packer, spellings = Packer(pmu), dict[str, str]()
+    packer, spellings = TermPacker(pmu), dict[str, str]()
     for name in names:
         file = f"events/{name}"
         if name.endswith(EVENT_DETAILS):
@@ -97,7 +97,7 @@ def _unparsable(
         yield _Fault(file, check, str(error))
 
 
-def _term_faults(packer: Packer, event: str, terms: str) -> Iterator[_Fault]:
+def _term_faults(packer: TermPacker, event: str, terms: str) -> Iterator[_Fault]:
     fault = functools.partial(_Fault, f"events/{event}")
     refused = False
     for term in terms.split(","):

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from pmuscan.catalog.builtin import builtin_standard
 from pmuscan.catalog.compat import compat_tokens, judge_compat
-from pmuscan.catalog.dialects import Record, records_of, table_document
+from pmuscan.catalog.dialects import RawEntry, records_of, table_document
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.fields import ENCODING_FIELDS, FieldError, Fields, canonical, value_of
 from pmuscan.catalog.patterns import glob_to_regex
 from pmuscan.catalog.table import Source, Table, read_source
 from pmuscan.catalog.tablefile import (
     Read,
-    Slip,
     Standard,
+    Typo,
     entry_label,
     field_line,
     read_record,
-    spelling_slips,
+    spelling_typos,
     standard_entries,
 )
 from pmuscan.catalog.units import unit_stem
@@ -85,11 +85,11 @@ class TableLint:
         for cause in left_out:
             add(file, 1, "warning", "left-out", cause)
         for index, record in enumerate(records, 1):
-            self._slips(file, record, spelling_slips(record))
+            self._typos(file, record, spelling_typos(record))
             errors = list(_number_errors(record))
             try:
                 read = read_record(record, path, standard, table.unit)
-                self._slips(file, record, read.slips)
+                self._typos(file, record, read.typos)
                 yield Item(file, record.raw, read)
             except FieldError as error:
                 errors.append(error)
@@ -98,11 +98,11 @@ class TableLint:
                 message = f"{entry_label(index, record.raw)}: {problem}"
                 add(file, field_line(record.raw, problem.field), "error", check, message)
 
-    def _slips(self, file: str, record: Record, slips: Iterable[Slip]) -> None:
-        for slip in slips:
-            is_error = slip.matters and slip.check not in ("ignored-field", "empty-field")
-            line = field_line(record.raw, slip.field)
-            self._problems.add(file, line, "error" if is_error else "warning", slip.check, slip.cause)
+    def _typos(self, file: str, record: RawEntry, typos: Iterable[Typo]) -> None:
+        for typo in typos:
+            is_error = typo.matters and typo.check not in ("ignored-field", "empty-field")
+            line = field_line(record.raw, typo.field)
+            self._problems.add(file, line, "error" if is_error else "warning", typo.check, typo.cause)
 
     def _duplicates(self, items: list[Item]) -> None:
         seen: dict[tuple[str, str, Scope], tuple[Item, str]] = {}
@@ -162,7 +162,7 @@ class TableLint:
                         add("warning", "unknown-event", message, key)
 
 
-def _number_errors(record: Record) -> Iterator[FieldError]:
+def _number_errors(record: RawEntry) -> Iterator[FieldError]:
     """Every bad number of an entry; reading stops at the first."""
     try:
         fields = canonical(record.fields)
