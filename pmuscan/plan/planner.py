@@ -61,14 +61,19 @@ def plan_for(
     counters: int | Mapping[str, int] | None,
     watchdog: bool | None,
 ) -> Plan:
-    """A plan to be read rather than run: it has every warning that the events and the metrics have."""
     if not specs and not metrics and topdown is None:
         raise PmuscanError("there is nothing to plan; name events, metrics or a top-down level")
-    selection = select(index, specs, metrics, topdown)
-    if not specs and selection.metrics and all(metric.problem for metric in selection.metrics):
+    return plan_with_warnings(index.encoder, select(index, specs, metrics, topdown), counters, watchdog)
+
+
+def plan_with_warnings(
+    encoder: Encoder, selection: Selection, counters: int | Mapping[str, int] | None, watchdog: bool | None = None
+) -> Plan:
+    """A plan to be read rather than run: it has every warning that the events and the metrics have."""
+    if not selection.specs and selection.metrics and all(metric.problem for metric in selection.metrics):
         first = selection.metrics[0]
         raise PmuscanError(f"there is nothing to plan, as {first.name} is unavailable: {first.problem}")
-    plan = make_plan(index.encoder, selection, counters, watchdog)
+    plan = make_plan(encoder, selection, counters, watchdog)
     of_events = [f"{e.name}: {warning}" for events in selection.specs for e in events for warning in e.warnings]
     of_metrics = [f"{m.name} is left out on {m.pmu}: {m.problem}" for m in selection.metrics if m.problem]
     plan.warnings = tuple(dict.fromkeys([*of_events, *selection.warnings, *of_metrics, *plan.warnings]))
