@@ -21,7 +21,6 @@ from pmuscan.resolve.tablefacts import counter_count, facts_of
 from pmuscan.resolve.verdicts import Origin, Verdict
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, support_of
-from pmuscan.spec.spellings import perf_spelling
 from pmuscan.spec.syntax import EventNode, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 
@@ -86,7 +85,7 @@ def explain(encoder: Encoder, metrics: Metrics, asked: str) -> Explanation:
     index = encoder.index
     spelling, events, refusal = asked, [], None
     try:
-        spelling = perf_spelling(encoder, asked)
+        spelling = encoder.perf_spelling(asked)
         events = encoder.encode(asked)
     except SpecError as error:
         refusal = error

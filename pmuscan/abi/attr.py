@@ -1,5 +1,6 @@
 """struct perf_event_attr, as in include/uapi/linux/perf_event.h of Linux 7.3."""
 
+import functools
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pmuscan.abi import BREAKPOINT as BREAKPOINT
@@ -105,6 +106,7 @@ _OFFSETS = {
 }  # fmt: skip
 
 
+@functools.cache
 def _layout(order: ByteOrder) -> dict[str, tuple[int, int]]:
     """Each field's shift and width, with the struct as one number. Big-endian compilers fill it from the top."""
     fields, at = {}, 0
@@ -113,9 +115,6 @@ def _layout(order: ByteOrder) -> dict[str, tuple[int, int]]:
         fields[name] = at if order == "little" else 8 * SIZES[-1] - at - width, width
         at += width
     return fields
-
-
-_LAYOUTS = {"little": _layout("little"), "big": _layout("big")}
 
 
 class Attr(_Fields):
@@ -150,7 +149,7 @@ class Attr(_Fields):
             values["clockid"] += 1 << 32
         whole = 0
         for name, value in values.items():
-            shift, width = _LAYOUTS[self.byte_order][name]
+            shift, width = _layout(self.byte_order)[name]
             if value >> width:
                 raise ValueError(f"{name}={value} does not fit in {width} bits")
             whole |= value << shift
@@ -168,7 +167,7 @@ def stated_size(data: bytes, order: ByteOrder) -> int:
 def unpack_attr(data: bytes, order: ByteOrder) -> Attr:
     """Fields past the attr's stated size, or past the data, are 0."""
     whole = int.from_bytes(data[: min(stated_size(data, order), SIZES[-1])].ljust(SIZES[-1], b"\0"), order)
-    values = {name: whole >> shift & (1 << width) - 1 for name, (shift, width) in _LAYOUTS[order].items()}
+    values = {name: whole >> shift & (1 << width) - 1 for name, (shift, width) in _layout(order).items()}
     values["sample_period" if values["freq"] else "sample_freq"] = 0
     values["wakeup_events" if values["watermark"] else "wakeup_watermark"] = 0
     values["freq"] &= not values["sample_freq"]

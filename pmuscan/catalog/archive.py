@@ -52,7 +52,7 @@ def unpack_tables(stream: Readable, label: str) -> dict[str, bytes]:
     plain = Metered(importlib.import_module(module).open(buffered) if module else buffered)
     try:
         with tarfile.open(fileobj=plain, mode="r|", bufsize=1 << 16) as tar:
-            contents = _Collector(label).collect(tar)
+            contents = _collect(tar, label)
             while plain.read(1 << 20):
                 pass
             if plain.count < tar.offset + tarfile.BLOCKSIZE:
@@ -62,60 +62,53 @@ def unpack_tables(stream: Readable, label: str) -> dict[str, bytes]:
     return contents
 
 
-class _Collector:
-    def __init__(self, label: str) -> None:
-        self._label = label
-        self._files: dict[str, bytes] = {}
-        self._links: dict[str, str] = {}
-        self._makefile: dict[str, bytes] = {}
-        self._bytes = 0
-        self._is_kernel = False
-
-    def collect(self, tar: tarfile.TarFile) -> dict[str, bytes]:
-        while member := tar.next():
-            tar.members.clear()  # type: ignore[attr-defined]  # or it keeps all 90,000 of a kernel's
-            self._take(tar, member)
-        for name in self._links:
-            self._keep(name, self._follow(name))
-        return self._files | self._makefile
-
-    def _take(self, tar: tarfile.TarFile, member: tarfile.TarInfo) -> None:
+def _collect(tar: tarfile.TarFile, label: str) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    links: dict[str, str] = {}
+    makefile: dict[str, bytes] = {}
+    size, is_kernel = 0, False
+    while member := tar.next():
+        tar.members.clear()  # type: ignore[attr-defined]  # or it keeps all 90,000 of a kernel's
         name = posixpath.normpath(member.name)
         if name != "." and not is_safe_path(name):
-            raise CatalogError(self._label, f"the member '{member.name}' would land outside the archive's folder")
-        base = name.rpartition("/")[2]
+            raise CatalogError(label, f"the member '{member.name}' would land outside the archive's folder")
+        base, in_tables = name.rpartition("/")[2], _KERNEL_TABLES in f"/{name}"
         if base == "Makefile" and name.count("/") <= 1 and member.isfile():
-            self._makefile = {"Makefile": self._read(tar, member, 512)}
+            makefile = {"Makefile": _read(tar, member, 512)}
         if member.isdir() or base.startswith(".") or not (base == MAPFILE or is_table_file(base)):
-            return
-        if _KERNEL_TABLES in f"/{name}" and not self._is_kernel:
-            self._is_kernel, self._files, self._links, self._bytes = True, {}, {}, 0
-        if self._is_kernel and _KERNEL_TABLES not in f"/{name}":
-            return
+            continue
+        if in_tables and not is_kernel:  # so what came before was the kernel's other JSON and YAML
+            is_kernel, files, links, size = True, {}, {}, 0
+        if is_kernel and not in_tables:
+            continue
         if member.issym() or member.islnk():
             start = posixpath.dirname(name) if member.issym() else ""
-            self._links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
+            links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
         elif member.size > limits.DOCUMENT_BYTES:
-            raise CatalogError(self._label, f"{name} is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB")
+            raise CatalogError(label, f"{name} is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB")
         elif member.isfile():
-            self._keep(name, self._read(tar, member, member.size))
+            files[name] = _read(tar, member, member.size)
+            _check_size(label, size := size + member.size, len(files))
+    files |= {name: _follow(name, links, files, label) for name in links}
+    _check_size(label, sum(map(len, files.values())), len(files))
+    return files | makefile
 
-    @staticmethod
-    def _read(tar: tarfile.TarFile, member: tarfile.TarInfo, size: int) -> bytes:
-        stream = tar.extractfile(member)
-        return stream.read(size) if stream else b""
 
-    def _keep(self, name: str, data: bytes) -> None:
-        self._files[name] = data
-        self._bytes += len(data)
-        if self._bytes > limits.ARCHIVE_BYTES or len(self._files) > limits.ARCHIVE_FILES:
-            limit = f"{limits.ARCHIVE_BYTES >> 20} MiB or {limits.ARCHIVE_FILES} files"
-            raise CatalogError(self._label, f"its tables are past the limit of {limit}")
+def _read(tar: tarfile.TarFile, member: tarfile.TarInfo, size: int) -> bytes:
+    stream = tar.extractfile(member)
+    return stream.read(size) if stream else b""
 
-    def _follow(self, name: str) -> bytes:
-        target = name
-        for _ in range(limits.NESTING):
-            target = self._links.get(target, target)
-        if target not in self._files:
-            raise CatalogError(self._label, f"the link {name} leads to no table inside the archive")
-        return self._files[target]
+
+def _check_size(label: str, size: int, count: int) -> None:
+    if size > limits.ARCHIVE_BYTES or count > limits.ARCHIVE_FILES:
+        limit = f"{limits.ARCHIVE_BYTES >> 20} MiB or {limits.ARCHIVE_FILES} files"
+        raise CatalogError(label, f"its tables are past the limit of {limit}")
+
+
+def _follow(name: str, links: dict[str, str], files: dict[str, bytes], label: str) -> bytes:
+    target = name
+    for _ in range(limits.NESTING):
+        target = links.get(target, target)
+    if target not in files:
+        raise CatalogError(label, f"the link {name} leads to no table inside the archive")
+    return files[target]

@@ -57,8 +57,6 @@ class MetricEntry(NamedTuple):
     file: str = ""
     threshold: str = ""  # an expression
     constraint: str = ""  # upper case
-    no_group: str = ""  # the metric groups in which its events are not grouped
-    default_group: str = ""
     unavailable: str = ""  # the reason to give where it cannot be counted; `expr` may then be empty
 
 

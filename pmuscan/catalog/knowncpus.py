@@ -7,16 +7,12 @@ import itertools
 import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.patterns import PatternError, bracket_end, matches
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, MapfileRow, MappedCatalog, MappedFolder, cpuid_matches
-
-if TYPE_CHECKING:
-    from random import Random
-
 
 # Tried first, for the rows whose first match would look like no real part.
 _USUAL_IDS = (
@@ -26,6 +22,8 @@ _USUAL_IDS = (
     "IBM,3906,704,M01,3.5,002f", "IBM,8561,704,T01,3.6,002f", "IBM,3931,704,A01,3.7,002f", "IBM,9175,704,ME1,3.8,002f",
 )  # fmt: skip
 _SAMPLES = 200
+_ALPHABET = "0123456789ABCDEFabcdefxGHIJKLMNOPQRSTUVWXYZ,.-"
+_QUANTIFIER = re.compile(r"[*+?]|\{(\d*)(,?)(\d*)\}")
 
 
 class KnownCpu(NamedTuple):
@@ -89,12 +87,8 @@ def _is_for(row: MapfileRow, cpuid: str, family: str | None) -> bool:
         return False
 
 
-_ALPHABET = "0123456789ABCDEFabcdefxGHIJKLMNOPQRSTUVWXYZ,.-"
-_QUANTIFIER = re.compile(r"[*+?]|\{(\d*)(,?)(\d*)\}")
-
-
-def sample(pattern: str, chance: Random | None = None) -> str:
-    """Of a valid regex. Without `chance`, it takes the first of every choice."""
+def sample(pattern: str, chance: random.Random | None = None) -> str:
+    """A text that a valid POSIX regex matches. Without `chance`, it takes the first of every choice."""
 
     def pick(choices: int) -> int:
         return chance.randrange(choices) if chance else 0

@@ -1,16 +1,12 @@
-"""From what a user names as a catalog (a file, a folder, a checkout or an archive) to its tables."""
+"""Where catalogs are: the built-in ones, and what a user names (a file, a folder, a checkout, an archive or a URL)."""
 
 from __future__ import annotations
 
-import csv
 import functools
 import os
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
 from pmuscan.catalog import builtin
 from pmuscan.catalog.entry import Contents
@@ -31,6 +27,11 @@ from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, cause_of, is_arc
 
 # Where a checkout, or a part of one, keeps the architectures.
 _USUAL_PLACES = ("tools/perf/pmu-events/arch", "perf/pmu-events/arch", "pmu-events/arch", "arch", "")
+_STD_FILES = DiskFiles(os.path.join(os.path.dirname(os.path.abspath(__file__)), "std"))
+_DEFINITIONS, _CHOICES = "definitions.yaml", "choices.csv"
+# People paste passwords that hold '@', '/' or '#' unescaped. After a ':' that starts no port, all up to an '@' is
+# therefore a password. The credentials end at the last '@' before the next '/', so that a path may hold one too.
+_CREDENTIALS = r"(?:[^/@:\[]*:(?!\d+/)[^@]*)?[^/]*@"
 
 
 @functools.cache
@@ -43,16 +44,41 @@ class _BuiltinFolder(MappedFolder):
     def _open(self, path: str, unit: str) -> Table:
         return _BuiltinTable(self.files, path, [path + ".tsv"])
 
-    @cached_property
+    @functools.cached_property
     def system_tables(self) -> list[Table]:
         exists = builtin.SYSTEM_TABLE + ".tsv" in self.files.names(self.folder)
         return [self._open(join(self.folder, builtin.SYSTEM_TABLE), "")] if exists else []
 
 
 class _BuiltinTable(Table):
-    @cached_property
+    @functools.cached_property
     def contents(self) -> Contents:
         return builtin.read_builtin(self.paths[0])
+
+
+def std_tables(family: str | None, cpuid: str | None) -> list[Table]:
+    """The formulas of the group `std` for one CPU: ordinary tables, in the folder std. Later ones win."""
+    from fnmatch import fnmatchcase
+
+    # The formulas use the built-in table's event names, so that table's name is what chooses them.
+    chosen = builtin_catalog().for_cpu(family, cpuid, warn=lambda message: None)
+    name = chosen[0].table.name if chosen else f"{family}/"
+    return [
+        _std_table(file, unit)
+        for file, unit, patterns in _std_choices()
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split())
+    ]
+
+
+@functools.cache
+def _std_choices() -> list[list[str]]:
+    lines = read_source(_STD_FILES, _CHOICES).decode().splitlines()
+    return [line.split(",") for line in lines if line and not line.startswith("#")]
+
+
+@functools.cache
+def _std_table(file: str, unit: str) -> Table:
+    return Table(_STD_FILES, f"std/{file}", [file], [(_STD_FILES, _DEFINITIONS)], unit)
 
 
 def open_catalog(path: str) -> Catalog:
@@ -122,38 +148,6 @@ def _role_above(path: str) -> str:
     return units.pop() if len(units) == 1 else ""
 
 
-_FILES = DiskFiles(os.path.join(os.path.dirname(os.path.abspath(__file__)), "std"))
-_DEFINITIONS, _CHOICES = "definitions.yaml", "choices.csv"
-
-
-def std_tables(family: str | None, cpuid: str | None) -> list[Table]:
-    """The formulas for one CPU. Later ones win."""
-    # The formulas use the built-in table's event names, so that table's name is what chooses them.
-    chosen = builtin_catalog().for_cpu(family, cpuid, warn=lambda message: None)
-    name = chosen[0].table.name if chosen else f"{family}/"
-    return [
-        _table(file, unit)
-        for file, unit, patterns in _choices()
-        if any(fnmatchcase(name, pattern) for pattern in patterns.split())
-    ]
-
-
-@functools.cache
-def _choices() -> list[list[str]]:
-    lines = read_source(_FILES, _CHOICES).decode().splitlines()
-    return list(csv.reader(line for line in lines if line and not line.startswith("#")))
-
-
-@functools.cache
-def _table(file: str, unit: str) -> Table:
-    return Table(_FILES, f"std/{file}", [file], [(_FILES, _DEFINITIONS)], unit)
-
-
-# People paste passwords that hold '@', '/' or '#' unescaped. After a ':' that starts no port, all up to an '@' is
-# therefore a password. The credentials end at the last '@' before the next '/', so that a path may hold one too.
-_CREDENTIALS = r"(?:[^/@:\[]*:(?!\d+/)[^@]*)?[^/]*@"
-
-
 class Address(NamedTuple):
     public: str  # without the credentials
     user: str = ""
@@ -161,6 +155,9 @@ class Address(NamedTuple):
 
 
 def parse_address(url: str) -> Address:
+    """A URL's user name and password are sent to its server, and shown nowhere."""
+    from urllib.parse import unquote
+
     scheme = found[0] if (found := re.match(r"[\w+.-]+://", url)) else ""
     found = re.match(_CREDENTIALS, url[len(scheme) :])
     if not found or not (scheme or ":" in found[0]):  # git@host:path has no secret
@@ -175,6 +172,8 @@ def without_credentials(url: str) -> str:
 
 def escaped(url: str) -> str:
     """The URL with its credentials written so that any program finds the same host in it."""
+    from urllib.parse import quote
+
     public, user, password = parse_address(url)
     if "://" not in public or not (user or password):
         return url

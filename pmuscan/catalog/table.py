@@ -1,4 +1,9 @@
-"""A table: the files that are loaded together for one CPU or one SoC. It is read on first use."""
+"""A table: the files that are loaded together for one CPU or one SoC. It is read on first use.
+
+It is then kept compiled on disk, so that a run need not parse megabytes of JSON. A cache file is named by the checksums
+of the very bytes it was compiled from, and by the code that compiled them, so an edit is a miss and no clock is
+trusted. It holds only text. Any failure to read or write it is a miss too.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +20,20 @@ from typing import TYPE_CHECKING
 
 from pmuscan import abi, catalog, fileio, limits
 from pmuscan.catalog.entry import Contents, CounterCount, Entry, LazyEntries, MetricEntry, Scope
-from pmuscan.errors import CatalogError
+from pmuscan.errors import CatalogError, InputError
 from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of, read_file
 from pmuscan.version import __version__
 
 if TYPE_CHECKING:
     from pmuscan.catalog.fields import Fields
 
+
+MOST_FILES = 64
+MOST_BYTES = 256 << 20
+
+_MAGIC = b"pmuscan-cache 1"
+_SUFFIX = ".table"
+_FIELD = "\x1f"
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
 
@@ -68,7 +80,9 @@ class Table:
         return [*((self.files, path) for path in self.paths), *self.standard]
 
     def _cache_key(self, texts: Iterable[bytes]) -> bytes:
-        return cache_key([self.paths, [path for _, path in self.standard], self.unit], texts)
+        sums = [(len(data), zlib.crc32(data)) for data in texts]
+        layout = self.paths, [path for _, path in self.standard], self.unit
+        return ascii([__version__, _compiler_stamp(), layout, sums]).encode()
 
     def may_define(self, name: str) -> bool:
         """A quick look at the bytes, to spare reading the tables that cannot hold a lower-case name."""
@@ -103,21 +117,8 @@ class Table:
         return contents
 
 
-MOST_FILES = 64
-MOST_BYTES = 256 << 20
-
-_MAGIC = b"pmuscan-cache 1"
-_SUFFIX = ".table"
-_FIELD = "\x1f"
-
-
 def cache_folder() -> str:
     return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pmuscan")
-
-
-def cache_key(layout: object, texts: Iterable[bytes]) -> bytes:
-    sums = [(len(data), zlib.crc32(data)) for data in texts]
-    return json.dumps([__version__, _compiler_stamp(), layout, sums]).encode()
 
 
 @functools.cache
@@ -147,7 +148,6 @@ def _load(key: bytes) -> Contents | None:
 
 
 def _save(key: bytes, contents: Contents) -> None:
-    from pmuscan.errors import InputError
     from pmuscan.fileio.atomic import atomic_file, undisturbed
 
     with contextlib.suppress(OSError, InputError, ValueError):
@@ -167,16 +167,8 @@ def _body(contents: Contents) -> bytes:
     metrics = [(scope, list(named.values())) for scope, named in contents.metrics.items()]
     pieces = [json.dumps(metrics).encode()]
     for entry in (entry for named in contents.events.values() for entry in named.values()):
-        row = (
-            entry.terms,
-            entry.topic,
-            entry.scale_unit,
-            entry.flags,
-            entry.description,
-            entry.long_description,
-            entry.file,
-            entry.fact_text,
-        )
+        texts = entry.topic, entry.description, entry.long_description, entry.file
+        row = entry.terms, entry.scale_unit, entry.flags, entry.fact_text, *texts
         if _FIELD in "".join(row):
             raise ValueError("a text holds the separator")
         pieces.append(_FIELD.join(row).encode())
@@ -200,7 +192,7 @@ class _Cached(Contents):
 
     def _entry(self, name: str, number: int) -> Entry:
         row = str(self._pieces[self._ends[number] : self._ends[number + 1]], "utf-8")
-        terms, topic, scale_unit, flags, brief, long, file, facts = row.split(_FIELD)
+        terms, scale_unit, flags, facts, topic, brief, long, file = row.split(_FIELD)
         return Entry(name, terms, topic, scale_unit, "d" in flags, "p" in flags, "q" in flags, brief, long, file, facts)
 
     @cached_property

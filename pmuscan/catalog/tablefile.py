@@ -1,4 +1,7 @@
-"""One table file, of any dialect, into entries."""
+"""One table file, of any dialect, into entries, and the typos in those that can still be read.
+
+Loading warns of the typos that matter, and `lint` reports them all.
+"""
 
 from __future__ import annotations
 
@@ -32,12 +35,45 @@ from pmuscan.catalog.fields import (
     text,
     usual_name,
 )
-from pmuscan.errors import CatalogError, did_you_mean, near_names
+from pmuscan.errors import CatalogError
 from pmuscan.fileio.located import Located, line_of
-
-_ENTRIES_NAMED = 3
+from pmuscan.wording import did_you_mean, one_typo_away, some_of
 
 Standard = Callable[[], Mapping[str, Fields]]  # the architecture's standard entries, read only if needed
+
+
+# What people write who know an event from its terms, or from a manual.
+_OTHER_NAMES = {term: field for field, term in VALUE_TERMS.items()} | {
+    "code": "EventCode", "event": "EventCode", "eventselect": "EventCode", "config": "ConfigCode",
+    "eventid": "EventidCode", "mask": "UMask", "unitmask": "UMask", "pmu": "Unit", "identifier": "Compat",
+    "compatible": "Compat", "scale": "ScaleUnit", "terms": "Filter", "encoding": "Filter", "name": "EventName",
+    "threshold": "MetricThreshold", "constraint": "MetricConstraint", "group": "MetricGroup", "groups": "MetricGroup",
+    "description": "BriefDescription", "desc": "BriefDescription",
+    "offcore_rsp": "MSRValue", "ldlat": "MSRValue", "frontend": "MSRValue",
+}  # fmt: skip
+_WHEN_EMPTY = {
+    "Unit": "the entry is for the core PMUs",
+    "Filter": "the event has no filter",
+    "ScaleUnit": "counts are not scaled",
+    "Counter": "any counter may take the event",
+}
+# What a spec can name, and what a PMU can be called. A pasted name often brings a character that does not show.
+_SHAPES = {"EventName": r"[\w.:=+-]+", "Unit": r"\w([\w ,.-]*\w)?"}
+_NAMED_BY = {"EventName": "EventCode", "MetricName": "MetricExpr"}
+_FIXED_CODES = (0, 0xA, 0x3C, 0xC0)  # what Intel's tables give the names in FIXED_COUNTERS
+_CHOICES = {
+    "MetricConstraint": (
+        "NO_GROUP_EVENTS", "NO_GROUP_EVENTS_NMI", "NO_GROUP_EVENTS_SMT", "NO_NMI_WATCHDOG", "NO_THRESHOLD_AND_NMI",
+    ),
+    "AggregationMode": ("PerChip", "PerCore"),
+}  # fmt: skip
+
+
+class Typo(NamedTuple):
+    check: Literal["bad-field", "duplicate-field", "empty-field", "field-case", "ignored-field", "unknown-field"]
+    field: str
+    cause: str
+    matters: bool = True  # whether it may change what is counted, or how
 
 
 class Read(NamedTuple):
@@ -69,8 +105,7 @@ def read_table(contents: Contents, data: bytes, file: str, where: str, standard:
         for cause in causes:
             with_typo[cause].append(entry_label(index, record.raw))
     for cause, labels in with_typo.items():
-        rest = f" and {len(labels) - _ENTRIES_NAMED} more" if len(labels) > _ENTRIES_NAMED else ""
-        warnings.append(f"{', '.join(labels[:_ENTRIES_NAMED])}{rest}: {cause}")
+        warnings.append(f"{some_of(labels, 3)}: {cause}")
     contents.warnings += [(file, warning) for warning in warnings]
 
 
@@ -99,7 +134,7 @@ def read_record(record: RawEntry, file: str, standard: Standard, unit: str = "")
             raise FieldError("EventName", "is missing; an entry needs an EventName, a MetricName or an ArchStdEvent")
         counters = _counter_count(fields)
     if record.is_perfs:
-        typos += value_typos(own, event.terms if event else "")
+        typos += _value_typos(own, event.terms if event else "")
     return Read(scope, event, metric, counters, typos)
 
 
@@ -122,16 +157,29 @@ def _event(fields: Fields, ready_terms: str, file: str, typos: list[Typo]) -> En
         f"{brief} (errata: {errata})" if brief and errata else brief,
         "" if full == brief else full,
         file,
-        fact_text_of(name, fields, lambda error: typos.append(ignored_field(error))),
+        fact_text_of(name, fields, lambda error: typos.append(_ignored_field(error))),
     )
 
 
 def _terms_without_code(name: str, fields: Fields, terms: str) -> str:
     if re.search(r"(^|,)\s*(event|eventid|config)\s*=", text(fields, "Filter")):
         return terms.removeprefix("event=0,")
-    if not means_event_zero(name, fields, terms):
+    if not _means_event_zero(name, fields, terms):
         raise LeftOut("EventCode", 'is missing (for event 0, write "0")')
     return terms
+
+
+def _means_event_zero(name: str, fields: Fields, terms: str) -> bool:
+    """Linux's Intel tables leave out an EventCode of zero; anywhere else it was forgotten."""
+    if name in FIXED_COUNTERS:
+        return True
+    if str(fields.get("Counter")).lower().startswith("fixed") and number(fields, "UMask"):
+        return True
+    is_intel_uncore = name.startswith(("unc_", "qpi_")) and bool(text(fields, "Unit") and flag(fields, "PerPkg"))
+    if is_intel_uncore and "clockticks" in name:
+        return True
+    known = builtin_encodings("x86", name)
+    return selection_of(terms) in map(selection_of, known) if known else is_intel_uncore
 
 
 def _metric(fields: Fields, file: str, typos: list[Typo]) -> MetricEntry:
@@ -139,7 +187,7 @@ def _metric(fields: Fields, file: str, typos: list[Typo]) -> MetricEntry:
         try:
             return text(fields, field)
         except FieldError as error:
-            typos.append(ignored_field(error))
+            typos.append(_ignored_field(error))
             return ""
 
     expr, unavailable = text(fields, "MetricExpr"), optional("MetricUnavailable")
@@ -155,8 +203,6 @@ def _metric(fields: Fields, file: str, typos: list[Typo]) -> MetricEntry:
         file,
         optional("MetricThreshold"),
         optional("MetricConstraint").upper(),
-        optional("MetricgroupNoGroup"),
-        optional("DefaultMetricgroupName"),
         unavailable,
     )
 
@@ -197,7 +243,7 @@ def standard_entries(documents: Iterable[Any]) -> dict[str, Fields]:
 def _inherit(fields: Fields, standard: Mapping[str, Fields]) -> Fields:
     name = text(fields, "ArchStdEvent")
     if name.lower() not in standard:
-        hint = did_you_mean(found.upper() for found in near_names(name, standard, 1, 0.8))
+        hint = did_you_mean(found.upper() for found in one_typo_away(name, standard))
         if not any("MetricName" in known for known in standard.values()):
             hint = hint or "; a standard metric needs the pmu-events tree that defines it"
         raise FieldError("ArchStdEvent", f"the architecture has no standard event {name}{hint}")
@@ -223,53 +269,7 @@ def field_line(raw: Fields, field: str) -> int | None:
     return line_of(raw, field if field in raw else next((key for key in raw if usual_name(key) == field), None))
 
 
-def means_event_zero(name: str, fields: Fields, terms: str) -> bool:
-    if name in FIXED_COUNTERS:
-        return True
-    if str(fields.get("Counter")).lower().startswith("fixed") and number(fields, "UMask"):
-        return True
-    is_intel_uncore = name.startswith(("unc_", "qpi_")) and bool(text(fields, "Unit") and flag(fields, "PerPkg"))
-    if is_intel_uncore and "clockticks" in name:
-        return True
-    known = builtin_encodings("x86", name)
-    return selection_of(terms) in map(selection_of, known) if known else is_intel_uncore
-
-
-# What people write who know an event from its terms, or from a manual.
-_OTHER_NAMES = {term: field for field, term in VALUE_TERMS.items()} | {
-    "code": "EventCode", "event": "EventCode", "eventselect": "EventCode", "config": "ConfigCode",
-    "eventid": "EventidCode", "mask": "UMask", "unitmask": "UMask", "pmu": "Unit", "identifier": "Compat",
-    "compatible": "Compat", "scale": "ScaleUnit", "terms": "Filter", "encoding": "Filter", "name": "EventName",
-    "threshold": "MetricThreshold", "constraint": "MetricConstraint", "group": "MetricGroup", "groups": "MetricGroup",
-    "description": "BriefDescription", "desc": "BriefDescription",
-    "offcore_rsp": "MSRValue", "ldlat": "MSRValue", "frontend": "MSRValue",
-}  # fmt: skip
-_WHEN_EMPTY = {
-    "Unit": "the entry is for the core PMUs",
-    "Filter": "the event has no filter",
-    "ScaleUnit": "counts are not scaled",
-    "Counter": "any counter may take the event",
-}
-# What a spec can name, and what a PMU can be called. A pasted name often brings a character that does not show.
-_SHAPES = {"EventName": r"[\w.:=+-]+", "Unit": r"\w([\w ,.-]*\w)?"}
-_NAMED_BY = {"EventName": "EventCode", "MetricName": "MetricExpr"}
-_FIXED_CODES = (0, 0xA, 0x3C, 0xC0)  # what Intel's tables give the names in FIXED_COUNTERS
-_CHOICES = {
-    "MetricConstraint": (
-        "NO_GROUP_EVENTS", "NO_GROUP_EVENTS_NMI", "NO_GROUP_EVENTS_SMT", "NO_NMI_WATCHDOG", "NO_THRESHOLD_AND_NMI",
-    ),
-    "AggregationMode": ("PerChip", "PerCore"),
-}  # fmt: skip
-
-
-class Typo(NamedTuple):
-    check: Literal["bad-field", "duplicate-field", "empty-field", "field-case", "ignored-field", "unknown-field"]
-    field: str
-    cause: str
-    matters: bool = True  # whether it may change what is counted, or how
-
-
-def ignored_field(error: FieldError) -> Typo:
+def _ignored_field(error: FieldError) -> Typo:
     return Typo("bad-field", error.field, f"{error}; it is ignored")
 
 
@@ -294,7 +294,7 @@ def spelling_typos(record: RawEntry) -> Iterator[Typo]:
             yield Typo("unknown-field", key, cause, matters)
 
 
-def value_typos(own: Fields, terms: str) -> Iterator[Typo]:
+def _value_typos(own: Fields, terms: str) -> Iterator[Typo]:
     """`own` are the fields of an entry in perf's dialect, and `terms` what its event came to."""
     for field, outcome in _WHEN_EMPTY.items():
         if field in own and not str("" if own[field] is None else own[field]).strip():
@@ -304,7 +304,7 @@ def value_typos(own: Fields, terms: str) -> Iterator[Typo]:
             yield Typo("bad-field", field, f"field {field}: {name[:80]!a} has a character that such a name cannot have")
     for field, choices in _CHOICES.items():
         if own.get(field) and str(own[field]).strip().lower() not in map(str.lower, choices):
-            yield ignored_field(FieldError(field, f"expected {' or '.join(choices)}, not '{str(own[field])[:40]}'"))
+            yield _ignored_field(FieldError(field, f"expected {' or '.join(choices)}, not '{str(own[field])[:40]}'"))
     for name, field in _NAMED_BY.items():
         if own.get(field) and not own.get(name) and "ArchStdEvent" not in own:
             yield Typo("ignored-field", field, f"{field} is ignored, as the entry has no {name}")
@@ -340,7 +340,7 @@ def _overruled_by_standard(own: Fields, terms: str) -> Iterator[Typo]:
 @functools.lru_cache(maxsize=256)
 def _meant_field(key: str) -> str | None:
     known = usual_name(key) or _OTHER_NAMES.get(key.strip().lower())
-    return known or next(iter(near_names(key, KNOWN_FIELDS, 1, 0.75)), None)
+    return known or next(iter(one_typo_away(key, KNOWN_FIELDS)), None)
 
 
 def _may_be_bits(value: object) -> bool:

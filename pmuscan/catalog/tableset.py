@@ -1,4 +1,4 @@
-"""A catalog: a set of tables, and the rule that picks among them for a CPU."""
+"""A catalog: a set of tables, and the mapfile.csv or other rule that picks among them for a CPU id."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,12 @@ from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import Files, cause_of, decode_text, is_safe_path, join
 
+MAPFILE = "mapfile.csv"
+FAMILIES = ("x86", "arm64", "powerpc", "s390", "riscv", "nds32")
+ROLE_UNITS = {"core": "cpu_core", "atom": "cpu_atom", "lowpower_atom": "cpu_lowpower"}
 _VARIANT_AND_REVISION = 0x00F0000F
+
+Warn = Callable[[str], None]
 
 
 class MapfileRow(NamedTuple):
@@ -44,7 +49,7 @@ def _cells(line: str) -> list[str]:
         return line.split(",")
     import csv
 
-    return next(csv.reader([line[:10_000].replace("\0", "")]))
+    return next(csv.reader([line[:10_000]]))
 
 
 def cpuid_matches(pattern: str, cpuid: str, family: str | None) -> bool:
@@ -94,13 +99,6 @@ def _spelt_out(pattern: str) -> list[str] | None:
         start, choices = pattern[:-1], [pattern[-1:]]
     is_plain = start.replace("-", "").isalnum() and "".join(choices).isalnum()
     return [start + choice for choice in choices] if is_plain else None
-
-
-MAPFILE = "mapfile.csv"
-FAMILIES = ("x86", "arm64", "powerpc", "s390", "riscv", "nds32")
-ROLE_UNITS = {"core": "cpu_core", "atom": "cpu_atom", "lowpower_atom": "cpu_lowpower"}
-
-Warn = Callable[[str], None]
 
 
 class ChosenTable(NamedTuple):

@@ -69,7 +69,7 @@ def _print_result(machine: Machine, result: Mapping[str, Any]) -> None:
     events = result["events"]
     several = len({event["name"] for event in events}) > 1
     spec = result["spec"]
-    respelt = spec if all(event["name"] == spec for event in events) else _in_perfs_spelling(machine, spec)
+    respelt = spec if all(event["name"] == spec for event in events) else machine.encoder.perf_spelling(spec)
     emit((BOLD, spec), f" = {respelt}" if respelt != spec else "")
     # Siblings differ only in type, and in the number of their copy of a group.
     same: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
@@ -89,12 +89,6 @@ def _print_result(machine: Machine, result: Mapping[str, Any]) -> None:
         rows.append((pmus[0], " ".join((f"type={shown}", *facts))))
         rows += [(pmu, "") for pmu in pmus[1:]]
     emit_table((), rows, indent=2)
-
-
-def _in_perfs_spelling(machine: Machine, spec: str) -> str:
-    from pmuscan.spec.spellings import perf_spelling
-
-    return perf_spelling(machine.encoder, spec)
 
 
 def _facts(event: Mapping[str, Any]) -> list[str]:

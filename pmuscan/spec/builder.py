@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr
@@ -17,7 +17,6 @@ from pmuscan.resolve.fields import field_of
 from pmuscan.resolve.generic import CACHE_TERM, HARDWARE_TERM
 from pmuscan.resolve.index import Definition, EventIndex
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
-from pmuscan.spec.syntax import Term
 from pmuscan.sysfs.pmu import Pmu
 
 
@@ -147,6 +146,9 @@ def _period_near_three(allowed: int) -> int:
     return (allowed & 0b1111 or allowed & -allowed).bit_length() - 1
 
 
+if TYPE_CHECKING:
+    from pmuscan.spec.syntax import Term
+
 RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _PMU_TYPE_SHIFT = 32
@@ -156,7 +158,8 @@ _CODE_TERMS = ("event", "type", "config")  # with one of these from the user, it
 class Builder:
     def __init__(self, index: EventIndex) -> None:
         self.index = index
-        self._hardware = index.hardware
+        self.hardware = index.hardware
+        self.evidence = index.evidence
         self._byte_order = index.hardware.byte_order
         self._targets: dict[Pmu, tuple[TermPacker, tuple[int, ...] | None]] = {}
 
@@ -215,11 +218,10 @@ class Builder:
             number, words[0], config1=words[1], config2=words[2], config3=words[3], config4=words[4],
             byte_order=self._byte_order,
         )  # fmt: skip
-        evidence = self.index.evidence
         if definition is None or (terms and any(term.name.lower() in _CODE_TERMS for term in terms)):
-            support = evidence.of_attr(pmu, attr)
+            support = self.evidence.of_attr(pmu, attr)
         else:
-            support = evidence.of_definition(pmu, definition)
+            support = self.evidence.of_definition(pmu, definition)
         if definition is None:
             return Event(name, pmu, cpus, attr, warnings=tuple(warnings), support=support)
         facts = *definition.scale_and_unit, definition.per_pkg, definition.snapshot
@@ -243,7 +245,24 @@ class Builder:
 
     def _extended(self, pmu: Pmu, config: int) -> int:
         """Where there are several core PMUs, the high half of a generic config says which is meant."""
-        return config | (pmu.type or 0) << _PMU_TYPE_SHIFT if len(self._hardware.core_pmus) > 1 else config
+        return config | (pmu.type or 0) << _PMU_TYPE_SHIFT if len(self.hardware.core_pmus) > 1 else config
+
+    def owner(self, number: int) -> Pmu | None:
+        """The one PMU that serves a type."""
+        cores = self.hardware.core_pmus
+        if number in (abi.HARDWARE, abi.HW_CACHE) or (number == abi.RAW and number not in self._by_type):
+            return cores[0] if len(cores) == 1 else self._by_type.get(number)
+        return self._by_type.get(number)
+
+    @cached_property
+    def _by_type(self) -> dict[int | None, Pmu]:
+        return {pmu.type: pmu for pmu in reversed(list(self.hardware.pmus.values()))}
+
+    def no_core_pmu(self, suggestions: Sequence[str] = ()) -> Refusal:
+        hint = "`pmuscan doctor` says why"
+        if self.hardware.cpus.override:
+            hint = f"to encode for that CPU without its machine, use --root cpu:{self.hardware.cpuid}"
+        return Refusal(f"this machine has no core PMU; {hint}", 0, suggestions, "no-core-pmu")
 
     def cpus(self, pmu: Pmu) -> tuple[int, ...] | None:
         return self._target(pmu)[1]
@@ -252,7 +271,7 @@ class Builder:
         if pmu not in self._targets:
             cpus = pmu.cpus
             # Arm's core and SPE drivers list offline CPUs too.
-            if cpus and pmu.kind != "uncore" and (online := self._hardware.online_cpus):
+            if cpus and pmu.kind != "uncore" and (online := self.hardware.online_cpus):
                 cpus = tuple(sorted(set(cpus).intersection(online)))
             self._targets[pmu] = TermPacker(pmu), cpus
         return self._targets[pmu]

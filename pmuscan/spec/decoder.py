@@ -159,7 +159,7 @@ class Decoder:
                 yield from ((pmu, event.attr) for pmu in pmus or [event.pmu] if not event.implied)
             return
         attr = what if isinstance(what, Attr) else self._unpack(what)
-        owner = self._encoder.owner(attr.type)
+        owner = self._encoder.builder.owner(attr.type)
         if owner is None and attr.type > abi.BREAKPOINT:
             raise SpecError(bytes(attr).hex(), 1, f"no PMU of this machine has the type {attr.type}")
         yield from ((pmu, attr) for pmu in (cores if owner is None and attr.type == abi.RAW else [owner]))

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from pmuscan.abi.attr import HARDWARE, HW_CACHE, RAW, SOFTWARE, Attr
 from pmuscan.catalog.entry import Entry
-from pmuscan.errors import RefusalKind, near_names
+from pmuscan.errors import RefusalKind
 from pmuscan.resolve.support import RAW_NUMBER, Support, best, worst
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import near_names
 
 SLOTS = 0x0400  # event=0,umask=4
 _FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)

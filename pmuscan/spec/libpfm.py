@@ -1,4 +1,4 @@
-"""An event and its unit masks, as libpfm4 names them, into the one name that the tables have."""
+"""What libpfm4's names mean here: events and unit masks, PMU prefixes, the kernel's events, and PAPI's presets."""
 
 from __future__ import annotations
 
@@ -7,18 +7,17 @@ import operator
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_family
 from pmuscan.abi.terms import parse_number
 from pmuscan.catalog.locations import builtin_catalog
-from pmuscan.errors import near_names
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.selectors import near_pmus, pmus_named
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import near_names
 
 # Intel's architectural events, which libpfm4 has on every Intel core.
 ARCHITECTURAL = {
@@ -33,22 +32,17 @@ _BOX_NAMES = {"unc_c_": "unc_cha_", "unc_io_": "unc_iio_", "unc_m2_": "unc_m2m_"
 _DIFFERENCES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libpfm.tsv")
 
 
-class Differences(NamedTuple):
-    """Where libpfm4 departs from one table. The keys are its names, in lower case and with a dot before the mask."""
-
-    renamed: dict[str, str]  # the table's name for the same code
-    disputed: dict[str, str]  # libpfm4's code, where the table has the name with another
-
-
 @functools.cache
-def differences(section: str) -> Differences:
-    found = Differences({}, {})
+def _differences(section: str) -> dict[str, str]:
+    """Where libpfm4 departs from one table. The keys are its names, in lower case and with a dot before the mask."""
     with open(_DIFFERENCES, encoding="utf-8") as file:
         rows = file.read().partition(f"\n[{section}]\n")[2].partition("\n[")[0]
-    for line in rows.splitlines():
-        name, other = line.split("\t")
-        (found.disputed if other.startswith("config=") else found.renamed)[name] = other
-    return found
+    return dict(line.split("\t") for line in rows.splitlines())
+
+
+def disputed_codes(section: str) -> dict[str, str]:
+    """libpfm4's code, where the table has the name with another."""
+    return {name: other for name, other in _differences(section).items() if other.startswith("config=")}
 
 
 class Names:
@@ -58,7 +52,8 @@ class Names:
         self._index = index
         self._pmus = pmus
         is_intel = (index.hardware.cpuid or "").startswith("GenuineIntel")
-        self.renamed = (ARCHITECTURAL if is_intel else {}) | differences(section).renamed
+        renamed = {name: other for name, other in _differences(section).items() if not other.startswith("config=")}
+        self.renamed = (ARCHITECTURAL if is_intel else {}) | renamed  # to the table's name for the same code
 
     def terms(self, name: str) -> dict[Pmu, str]:
         """What a lower-case name stands for on each PMU that has it."""
@@ -132,7 +127,7 @@ class Names:
             if absence := self._index.absence(name):
                 return Refusal(f"no event {name} on this machine: {absence}", kind="unknown-event")
         where = self._pmus[0].name if self._pmus else "this machine"
-        near = near_names(wanted, family, cutoff=0) if family else near_names(wanted, self._all)
+        near = near_names(wanted, family or self._all) or family[:3]
         cause = f"{event.upper()} has no unit mask {':'.join(masks).upper()}" if family else f"no event {wanted}"
         return Refusal(f"{cause} in the tables for {where}", 0, self._usable(near), "unknown-event")
 
@@ -201,8 +196,7 @@ def pmus_of_prefix(hardware: Hardware, prefix: str) -> list[Pmu]:
         return _uncore(hardware, prefix, tables, f"uncore_{box}{number}")
     if prefix in hardware.pmus:  # such as s390's cpum_cf::
         return [hardware.pmus[prefix]]
-    near = near_names(f"{prefix}::", own_prefixes(hardware), cutoff=0)
-    raise Refusal(f"{prefix}:: is no libpfm4 prefix of a CPU that the tables know", 0, near)
+    raise Refusal(f"{prefix}:: is no libpfm4 prefix of a CPU that the tables know", 0, own_prefixes(hardware))
 
 
 def own_prefixes(hardware: Hardware) -> list[str]:
@@ -252,7 +246,7 @@ _DOMAINS = {"dram": "ram"}
 
 
 def kernel_name(event: str, masks: Sequence[str]) -> str:
-    """perf's name, from lower-case parts. Raises Refusal."""
+    """perf's name for one such as PERF_COUNT_SW_TASK_CLOCK, from lower-case parts. Raises Refusal."""
     if cache := _CACHES.get(event.removeprefix("perf_count_hw_cache_")) if event.startswith(KERNEL_STARTS) else None:
         return _cache_name(cache, masks)
     if masks:
@@ -288,6 +282,7 @@ _CACHE_RESULTS = {"m": "miss", "h": "hit", "a": "access", "r": "read", "w": "wri
 
 
 def preset_refusal(event: str) -> Refusal:
+    """A preset such as PAPI_L2_DCM is a formula of PAPI's own, so it leads to `search`."""
     words = " ".join(_preset_words(event.lower().split("_")[1:]))
     cause = f"{event} is a preset that PAPI derives from events; look for them with `pmuscan search {words or 'WORDS'}`"
     return Refusal(cause, kind="unknown-event")

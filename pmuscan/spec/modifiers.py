@@ -9,7 +9,6 @@ from typing import Any
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.terms import WORDS, parse_number
-from pmuscan.errors import did_you_mean, near_names
 from pmuscan.resolve.drivers import driver_of
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import DEVICES
@@ -17,6 +16,7 @@ from pmuscan.spec.event import Event, Refusal, warned
 from pmuscan.spec.opencall import most_precise
 from pmuscan.spec.syntax import EventNode, Term
 from pmuscan.sysfs.hardware import Hardware
+from pmuscan.wording import did_you_mean, near_names
 
 # In the order of enum perf_branch_sample_type.
 _BRANCH_TYPES = (
@@ -176,7 +176,10 @@ def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence)
 
 
 def with_ratios(nodes: Sequence[EventNode], members: list[list[Event]]) -> list[list[Event]]:
-    """`members` has the events of each node. An event outside a group is a group of one."""
+    """ratio-to-prev samples on the ratio of two events, by Intel's auto counter reload (intel-acr.txt).
+
+    `members` has the events of each node of a group. An event outside a group is a group of one.
+    """
     for at, node in enumerate(nodes):
         for term in node.terms or ():
             if term.name.lower() == _RATIO:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support import ARM, SERVER, configs, run, write_files
 
 import pmuscan
-from pmuscan.spec.spellings import perf_spelling, without_foreign_syntax
+from pmuscan.spec.spellings import without_foreign_syntax
 from pmuscan.spec.syntax import parse_spec
 
 SKYLAKE = {
@@ -77,8 +77,8 @@ def test_intels_suffixes(spec, spelling, config):
     "spec", ["l2_rqsts.miss:e", "cycles:uk", "sched:sched_switch", "mem:0x1000/8:w", "4:0x3c", "cpu/event=1,name=A:B/"]
 )
 def test_what_perf_takes_keeps_its_meaning(skx, spec):
-    assert perf_spelling(skx.encoder, spec) == spec
-    assert perf_spelling(skx.encoder, f"{spec},L1D:REPLACEMENT") == f"{spec},l1d.replacement"
+    assert skx.encoder.perf_spelling(spec) == spec
+    assert skx.encoder.perf_spelling(f"{spec},L1D:REPLACEMENT") == f"{spec},l1d.replacement"
 
 
 def test_lists_and_groups(skx):
