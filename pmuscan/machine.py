@@ -115,9 +115,9 @@ class Machine:
             raise self.metric_index.with_hint(error) from None
         if all(event.group is None for event in events):
             return events
-        from pmuscan.plan.models import Banks
+        from pmuscan.plan.models import MachineCounters
 
-        return Banks(self.index).with_warnings(events)
+        return MachineCounters(self.index).with_warnings(events)
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         """The names and terms of a spec such as r20d1, of an Attr, or of a packed attr. Raises SpecError."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from pmuscan.hardware.arm import cpu_name
 from pmuscan.perfdata.branches.stream import BranchSample
 from pmuscan.perfdata.header import Header
-from pmuscan.perfdata.spe.cpu_models import cpu_name
 from pmuscan.perfdata.spe.info import SpeCpu, SpeInfo
 
 

@@ -1,10 +1,12 @@
-"""The model of one PMU's counters, which each driver refines."""
+"""The counters of one PMU: the plain model, and those of the cores that are not Intel's.
+
+The facts are from arch/x86/events and drivers/perf, as only Intel's tables say anything of counters.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus
@@ -13,49 +15,61 @@ from pmuscan.plan.assignment import (
     GENERAL,
     NOTHING,
     Demand,
+    Register,
+    assign,
     crowded_counters,
     overfull_register,
-    seat,
+    pairs,
     singles,
 )
 from pmuscan.plan.plans import CounterSet
 from pmuscan.resolve.index import EventIndex
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import some_of
 
 CYCLES, INSTRUCTIONS, REF_CYCLES = 0, 1, 9  # of enum perf_hw_id
 _NAMES_SHOWN = 6
+_USUAL_UNCORE_SIZE = 4
+_ZEN4_FABRIC_COUNTERS, _ZEN4_FABRIC_UMASK_BITS = 16, 12
+_FILTER_PREFIXES = ("filter_", "match", "mask", "axi_")
+# Each of these is a filter by itself. A PMU's other filter fields make one filter together.
+_SEPARATE_FILTERS = ("filter_tid", "filter_link", "filter_state", "filter_nid", "filter_band")
+MAIN_FILTER = "the filter"
+
+Size = tuple[int, bool, str]  # the number of general counters, whether it is assumed, and where it comes from
+NO_COUNTERS = 0, False, "its events never wait for a counter"
 
 
-class Size(NamedTuple):
-    general: int
-    assumed: bool
-    source: str
+class PmuCounters:
+    """Counters that each take any event, and one set of filter registers for them all. A PMU may need none."""
 
-
-class Conditions(NamedTuple):
-    """What holds for the whole machine."""
-
-    smt: bool | None
-    watchdog: bool
-
-
-class Bank:
-    """A PMU whose every counter takes any event. With no counters, its events never wait for one."""
-
-    def __init__(self, index: EventIndex, pmu: Pmu, conditions: Conditions, given: int | None = None) -> None:
+    def __init__(self, index: EventIndex, pmu: Pmu, watchdog: bool, given: int | None = None) -> None:
         self.index = index
         self.hardware = index.hardware
         self.pmu = pmu
-        self.conditions = conditions
-        self._given = given
+        self.driver = index.evidence.driver(pmu)
         self._demands: dict[Hashable, Demand] = {}
+        own = self.own_size()
+        self.general, self.assumed, self._source = (given, False, "as given") if given and own[0] else own
+        self.anywhere = singles(range(self.general))
+        # Who holds a counter before any group does.
+        self.residents = [demand] if watchdog and (demand := self.watchdog_demand()) else []
 
     def own_size(self) -> Size:
-        return Size(0, False, "its events never wait for a counter")
+        known, umask = self.driver.counters, self.pmu.format("umask") if self.pmu.name == "amd_df" else None
+        if self.pmu.kind == "core" and self.hardware.arch_family != "s390":  # which has a counter for every event
+            return 4, True, "nothing is known of this PMU"
+        if self.pmu.kind != "uncore" or self.pmu.is_trace or known == 0:
+            return NO_COUNTERS
+        if umask and umask.width >= _ZEN4_FABRIC_UMASK_BITS:
+            return _ZEN4_FABRIC_COUNTERS, True, "the usual number since Zen 4; only CPUID tells"
+        if known is None:
+            return _USUAL_UNCORE_SIZE, True, "neither sysfs nor a table tells"
+        return (known, True, "the usual number") if self.driver.counters_vary else (known, False, "from the driver")
 
     def demand(self, event: Event) -> Demand:
-        return Demand(self.anywhere) if self.general else NOTHING
+        return Demand(self.anywhere, self.filters(event)) if self.general else NOTHING
 
     def fixed_names(self) -> Mapping[int, str]:
         """By their number, which counts from 0."""
@@ -65,28 +79,22 @@ class Bank:
         """What the NMI watchdog's cycles event needs, on a PMU that it uses."""
         return None
 
-    @property
-    def takes_groups(self) -> bool:
-        return True
+    def obeys(self, event: Event, name: str, is_set: bool) -> bool:
+        """Whether this filter bears on the event."""
+        return is_set
+
+    def filters(self, event: Event) -> tuple[Register, ...]:
+        values = {name: tuple(self.term(event, field) for field in fields) for name, fields in self._filters.items()}
+        return tuple(Register(name, own) for name, own in values.items() if self.obeys(event, name, any(own)))
 
     @cached_property
-    def size(self) -> Size:
-        own = self.own_size()
-        return Size(self._given, False, "as given") if self._given and own.general else own
-
-    @property
-    def general(self) -> int:
-        return self.size.general
-
-    @cached_property
-    def anywhere(self) -> tuple[int, ...]:
-        return singles(range(self.general))
-
-    @cached_property
-    def residents(self) -> list[Demand]:
-        """Who holds a counter before any group does."""
-        demand = self.watchdog_demand() if self.conditions.watchdog else None
-        return [demand] if demand else []
+    def _filters(self) -> dict[str, list[str]]:
+        """The fields of each."""
+        found: dict[str, list[str]] = {}
+        for name in self.pmu.format_names:
+            if name.startswith(_FILTER_PREFIXES) and (field := self.pmu.format(name)) and field.word:
+                found.setdefault(name if name.startswith(_SEPARATE_FILTERS) else MAIN_FILTER, []).append(name)
+        return found
 
     def term(self, event: Event, name: str) -> int:
         """The value of a format field in an event; 0 where the PMU has no such field."""
@@ -96,7 +104,7 @@ class Bank:
     def describe(self) -> CounterSet:
         names = (*map(str, range(self.general)), *self.fixed_names().values())
         watchdog = self.name_of(self.residents[0].choices[0]) if self.residents else None
-        return CounterSet(self.pmu, names, *self.size, watchdog)
+        return CounterSet(self.pmu, names, self.general, self.assumed, self._source, watchdog)
 
     def name_of(self, counters: int) -> str | None:
         """Of a pair, the first."""
@@ -112,41 +120,38 @@ class Bank:
 
     def packs(self, event: Event) -> bool:
         """Whether the event is put into groups with others."""
-        return self.takes_groups and self.demands([event]) != [NOTHING]
-
-    def fits(self, events: Sequence[Event]) -> bool:
-        return seat([*self.residents, *self.demands(events)]) is not None
+        return self.driver.takes_groups and self.demands([event]) != [NOTHING]
 
     def group_misfit(self, events: Sequence[Event]) -> str | None:
         """Why these events cannot be one group, or None."""
-        if not self.takes_groups and sum(event.pmu is self.pmu for event in events) > 1:
+        if not self.driver.takes_groups and sum(event.pmu is self.pmu for event in events) > 1:
             return "its driver takes one event to a group"
         return self.misfit(events)
 
     def misfit(self, events: Sequence[Event]) -> str | None:
         """Why these events cannot be counted at once, or None."""
-        if self.fits(events):
-            return None
         demands = self.demands(events)
-        if seat(demands) is None:
+        if assign([*self.residents, *demands]) is not None:
+            return None
+        if assign(demands) is None:
             reason = self._obstacle(events, demands)
         else:
             reason = "the NMI watchdog holds a counter that they need; sysctl kernel.nmi_watchdog=0 frees it"
-        return reason + (f" (assuming {self.general} general counters)" if self.size.assumed else "")
+        return reason + (f" (assuming {self.general} general counters)" if self.assumed else "")
 
     def _obstacle(self, events: Sequence[Event], demands: Sequence[Demand]) -> str:
         if crowded := crowded_counters(demands):
             counters, inside = crowded
-            names = _listed([events[at].name for at in inside])
+            names = some_of((events[at].name for at in inside), _NAMES_SHOWN)
             if not counters:
                 return f"no counter of {self.pmu.name} takes {names}"
             return f"{len(inside)} events ({names}) can use only {self._spelt(counters)}"
         if overfull := overfull_register(demands):
             name, values, copies = overfull
             return f"they need {values} different values of {name}, and the PMU holds {copies} at a time"
-        event, strictest = min(zip(events, demands, strict=True), key=lambda pair: pair[1].company)
-        if strictest.company_reason:
-            return f"{event.name} {strictest.company_reason}"
+        event, strictest = min(zip(events, demands, strict=True), key=lambda pair: pair[1].most_in_use)
+        if strictest.why_so_few:
+            return f"{event.name} {strictest.why_so_few}"
         return "the driver finds no counter for each of them"
 
     def _spelt(self, counters: int) -> str:
@@ -172,5 +177,94 @@ def is_generic(event: Event) -> bool:
     return event.attr.type in (abi.HARDWARE, abi.HW_CACHE)
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join([*names[:_NAMES_SHOWN], *(["..."] if len(names) > _NAMES_SHOWN else [])])
+_ZEN, _BULLDOZER = 0x17, 0x15
+_AMD_PAIRED_EVENT = 0x003
+_ARM_CYCLES = 0x11
+_POWER_GENERIC = {INSTRUCTIONS: 0, CYCLES: 1}
+
+
+class AmdCore(PmuCounters):
+    """arch/x86/events/amd/core.c"""
+
+    def own_size(self) -> Size:
+        if self.hardware.is_guest:
+            has_six = "perfctr_core" in self.hardware.cpus.info.get("flags", "").split()
+            return 6 if has_six else 4, True, "a hypervisor may offer fewer"
+        if self._family >= _ZEN:
+            return 6, False, "as on every Zen"
+        return 6 if self._family == _BULLDOZER else 4, True, "the usual number before Zen"
+
+    def watchdog_demand(self) -> Demand:
+        return Demand(self.anywhere)
+
+    def demand(self, event: Event) -> Demand:
+        is_paired = self._family >= _ZEN and not is_generic(event) and self.term(event, "event") == _AMD_PAIRED_EVENT
+        return Demand(pairs(self.general) if is_paired else self.anywhere)
+
+    @cached_property
+    def _family(self) -> int:
+        family = (self.hardware.cpuid or "").partition("-")[2].partition("-")[0]
+        return int(family) if family.isdecimal() else 0
+
+
+class ArmCore(PmuCounters):
+    """drivers/perf/arm_pmuv3.c"""
+
+    def own_size(self) -> Size:
+        usual = 4 if self.pmu.name.startswith("armv7") else 6
+        return usual, True, "the usual number; only the kernel's boot log tells"
+
+    def fixed_names(self) -> Mapping[int, str]:
+        from pmuscan.hardware.arm import arm_cpu
+
+        core = arm_cpu(self.hardware.cpuid_of(self.pmu))
+        return {} if core and not core.uses_cycle_counter else {0: "cycles"}
+
+    def watchdog_demand(self) -> Demand:
+        return Demand((*self._cycle_counter, *self.anywhere))
+
+    def demand(self, event: Event) -> Demand:
+        is_cycles = generic_id(event) == CYCLES if is_generic(event) else self.term(event, "event") == _ARM_CYCLES
+        own = self._cycle_counter if is_cycles and not self.term(event, "threshold") else ()
+        # Before PMUv3.5 a 64-bit count chains two counters, and sysfs does not tell the version.
+        is_chained = self.term(event, "long") and not self.term(event, "rdpmc")
+        return Demand((*own, *(pairs(self.general) if is_chained else self.anywhere)))
+
+    @cached_property
+    def _cycle_counter(self) -> tuple[int, ...]:
+        return tuple(map(fixed, self.fixed_names()))
+
+
+class PowerCore(PmuCounters):
+    """PMC1 to PMC4 are programmable, and PMC5 and PMC6 count instructions and cycles. An event's code may name one."""
+
+    def own_size(self) -> Size:
+        return 4, True, "PMC1 to PMC4; the driver has further rules for events that share a unit"
+
+    def fixed_names(self) -> Mapping[int, str]:
+        return {0: "pmc5", 1: "pmc6"}
+
+    def demand(self, event: Event) -> Demand:
+        generic = generic_id(event)
+        if generic in _POWER_GENERIC:
+            return Demand((fixed(_POWER_GENERIC[generic]), *self.anywhere))
+        pmc = 0 if is_generic(event) else self.term(event, "pmc")
+        if pmc in (5, 6):
+            return Demand((fixed(pmc - 5),))
+        return Demand(singles([pmc - 1]) if 0 < pmc <= self.general else self.anywhere)
+
+
+class RiscvCore(PmuCounters):
+    """drivers/perf/riscv_pmu_sbi.c. The firmware has counters of its own for its events."""
+
+    def own_size(self) -> Size:
+        return 2, True, "the fewest in common use; only the firmware knows"
+
+    def fixed_names(self) -> Mapping[int, str]:
+        return {CYCLES: "cycle", INSTRUCTIONS: "instret"}
+
+    def demand(self, event: Event) -> Demand:
+        generic = generic_id(event)
+        if generic in (CYCLES, INSTRUCTIONS):
+            return Demand((fixed(generic), *self.anywhere))
+        return NOTHING if not is_generic(event) and self.term(event, "firmware") else Demand(self.anywhere)

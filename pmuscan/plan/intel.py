@@ -1,4 +1,4 @@
-"""The counters of Intel's cores. The facts are from arch/x86/events/intel/core.c and the event tables."""
+"""The counters of Intel's cores and uncore boxes. The facts are from arch/x86/events/intel and the event tables."""
 
 from __future__ import annotations
 
@@ -7,39 +7,21 @@ from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.catalog.facts import Facts
-from pmuscan.plan.assignment import UNSEEN, Demand, Register, singles
-from pmuscan.plan.counters import CYCLES, INSTRUCTIONS, REF_CYCLES, Bank, Size, fixed, generic_id
-from pmuscan.plan.tablelimits import Code, TableLimits, code_of
-from pmuscan.roots.paths import CPUS
-from pmuscan.spec.event import Event, is_topdown_metric
-
-_SANDY_BRIDGE, _IVY_BRIDGE = ("6-2A", "6-2D"), ("6-3A", "6-3E")
-_HASWELL, _BROADWELL = ("6-3C", "6-3F", "6-45", "6-46"), ("6-3D", "6-47", "6-4F", "6-56")
-_SKYLAKE = ("6-4E", "6-55", "6-5E", "6-8E", "6-9E", "6-A5", "6-A6")
-_NOVA_LAKE = ("18-1", "18-3")
-# A core of these has eight counters, which its two threads divide.
-_DIVIDED = (*_SANDY_BRIDGE, *_IVY_BRIDGE, *_HASWELL, *_BROADWELL, *_SKYLAKE)
-_LOW_FOUR = range(4)
-_MEMORY_EVENTS = (0xD0, 0xD1, 0xD2, 0xD3)
-# With SMT on, these cores' memory events corrupt the other thread's counts, so the driver uses half the counters.
-_LEAKING = (*_SANDY_BRIDGE, *_IVY_BRIDGE, *_HASWELL)
-# The events that stay on the low four counters when SMT is off.
-_NEVER_HIGH = {
-    _SANDY_BRIDGE: (*_MEMORY_EVENTS, 0xA3),
-    _IVY_BRIDGE: (*_MEMORY_EVENTS, 0xA3, 0x79, 0x9C),
-    _HASWELL: (*_MEMORY_EVENTS, 0xA3),
-    _BROADWELL: (0xD0, 0xD1, 0xD2, 0xCD),
-    _SKYLAKE: (0xD0, 0xD1, 0xD2, 0xCD, 0xC6),
-}
-# Where the driver allows fewer counters than Linux's tables do: CPUs, PMU, event, umask (None for any), counters.
-_STRICTER: Sequence[tuple[tuple[str, ...], str, int, int | None, Sequence[int]]] = (
-    (_SANDY_BRIDGE, "cpu", 0x48, None, (2,)),
-    (_SKYLAKE, "cpu", 0xC0, 0x01, (1,)),
-    *((_NOVA_LAKE, "cpu_core", event, None, _LOW_FOUR) for event in (0x79, 0xB2, 0xD0, 0xDF)),
-    (_NOVA_LAKE, "cpu_core", 0x76, 0x01, _LOW_FOUR),
-    (_NOVA_LAKE, "cpu_atom", 0x75, 0x01, (0,)),
-    (_NOVA_LAKE, "cpu_atom", 0x75, 0x02, (1,)),
+from pmuscan.hardware.cpus import MEMORY_EVENTS, Core
+from pmuscan.plan.assignment import NOTHING, UNSEEN, Demand, Register, singles
+from pmuscan.plan.counters import (
+    CYCLES,
+    INSTRUCTIONS,
+    MAIN_FILTER,
+    NO_COUNTERS,
+    REF_CYCLES,
+    PmuCounters,
+    Size,
+    fixed,
+    generic_id,
 )
+from pmuscan.resolve.tablefacts import Code, TableLimits, code_of
+from pmuscan.spec.event import Event, is_topdown_metric
 
 _ANY_THREAD, _CHECKPOINTED = 1 << 21, 1 << 33
 _GENERIC_CODES = {CYCLES: 0x3C, INSTRUCTIONS: 0xC0, REF_CYCLES: 0x300}
@@ -51,21 +33,21 @@ _REGISTER_TERMS = {0x3F6: "ldlat", 0x3F7: "frontend"}
 _OFFCORE = (0x1A6, 0x1A7)
 # The registers of an event number that no table has.
 _USUAL_REGISTERS = {0xCD: (0x3F6,), 0xC6: (0x3F7,)} | dict.fromkeys((0xB7, 0xBB, 0x2A, 0x2B), _OFFCORE)
+_FIXED_EVENT, _FIRST_FREE_RUNNING_UMASK = 0xFF, 0x10
+_LOOKUP, _QUEUE_EVENTS = 0x34, (0x35, 0x36)
 
 
-class IntelCore(Bank):
+class IntelCore(PmuCounters):
     def own_size(self) -> Size:
         if self._has_both_halves:
             # Only the firmware's switch hands a thread the other half; Linux's own leaves it idle.
-            control = self.hardware.reader.text(f"{CPUS}/smt/control")
-            size = Size(8, control != "notsupported", "twice the table's, if SMT is off in the firmware")
+            is_assumed = not self.hardware.topology.smt_is_off_in_firmware
+            size = 8, is_assumed, "twice the table's, if SMT is off in the firmware"
         elif self._table.general:
-            size = Size(self._table.general, False, "from the event table")
+            size = self._table.general, False, "from the event table"
         else:
-            return Size(8 if self._has_slots else 4, True, "no event table tells")
-        if "hypervisor" in self.hardware.cpus.info.get("flags", "").split():
-            return Size(size.general, True, "the CPU's own; a hypervisor may offer fewer")
-        return size
+            return 8 if self._has_slots else 4, True, "no event table tells"
+        return (size[0], True, "the CPU's own; a hypervisor may offer fewer") if self.hardware.is_guest else size
 
     def fixed_names(self) -> Mapping[int, str]:
         numbers = [0, 1, 2, *([3] if self._has_slots else []), *range(4, self._table.fixed)]
@@ -90,7 +72,7 @@ class IntelCore(Bank):
         if plain in range(0x100, 0x1001, 0x100):  # event 0 with the umask N is the fixed counter N - 1
             return Demand((fixed((plain >> 8) - 1),))
         code = self.term(event, "event"), self.term(event, "umask")
-        return self._general_demand(event, code, self._table.facts(event, code))
+        return self._general_demand(event, code, self._table.facts(event.entry, code))
 
     def _general_demand(self, event: Event, code: Code, facts: Facts | None) -> Demand:
         counters = self._counters(code, facts)
@@ -100,10 +82,10 @@ class IntelCore(Bank):
         numbers = (facts.registers if facts else ()) or (_USUAL_REGISTERS.get(code[0], ()) if value else ())
         demand = Demand(singles(counters), (_register(numbers, value),) if numbers else ())
         if facts and facts.taken_alone:
-            return demand._replace(company=1, company_reason="must have the general counters alone (TakenAlone)")
-        if code[0] in _MEMORY_EVENTS and self._model in _LEAKING and self.conditions.smt:
+            return demand._replace(most_in_use=1, why_so_few="must have the general counters alone (TakenAlone)")
+        if code[0] in MEMORY_EVENTS and self._core.leaks and self.hardware.topology.smt:
             reason = "halves the usable counters of this CPU while SMT is on, to work around an erratum"
-            return demand._replace(company=self.general // 2, company_reason=reason)
+            return demand._replace(most_in_use=self.general // 2, why_so_few=reason)
         return demand
 
     def _counters(self, code: Code, facts: Facts | None) -> list[int]:
@@ -111,12 +93,11 @@ class IntelCore(Bank):
         if facts and self._has_both_halves and facts.counters_smt_off:
             counters = facts.counters_smt_off
         elif not counters or len(counters) == self._table.general:
-            is_low = any(self._model in models and code[0] in events for models, events in _NEVER_HIGH.items())
-            counters = _LOW_FOUR if is_low else range(self.general)
-        for models, pmu, number, umask, allowed in _STRICTER:
-            if number == code[0] and umask in (None, code[1]) and self._model in models and pmu == self.pmu.name:
-                counters = allowed
-        return [counter for counter in counters if counter < self.general]
+            counters = range(self.general)
+        limits = self._core.limits
+        mask = limits.get(code[1] << 8 | code[0]) or limits.get(code[0], -1)
+        allowed = [counter for counter in range(self.general) if mask >> counter & 1]
+        return [counter for counter in allowed if counter in counters] or (allowed if mask > 0 else [])
 
     def _cache_demand(self, config: int) -> Demand:
         """The driver chooses the code. Those of the caches and TLBs are restricted as the load events are, or less."""
@@ -132,9 +113,8 @@ class IntelCore(Bank):
         return TableLimits(self.index, self.pmu)
 
     @cached_property
-    def _model(self) -> str:
-        """Family and model, as in 6-8F."""
-        return "-".join((self.hardware.cpuid or "").upper().split("-")[1:3])
+    def _core(self) -> Core:
+        return self.index.evidence.intel_core(self.pmu)
 
     @property
     def _counts_reference_anywhere(self) -> bool:
@@ -148,7 +128,52 @@ class IntelCore(Bank):
 
     @property
     def _has_both_halves(self) -> bool:
-        return self._model in _DIVIDED and self.conditions.smt is False
+        return self._core.divides_counters and self.hardware.topology.smt is False
+
+
+class IntelUncore(PmuCounters):
+    def own_size(self) -> Size:
+        is_client_imc = self.pmu.name == "uncore_imc" and "data_reads" in self.pmu.event_names  # before Tiger Lake
+        if is_client_imc or self.driver.counters == 0:
+            return NO_COUNTERS
+        return (self._table.general, False, "from the event table") if self._table.general else super().own_size()
+
+    def fixed_names(self) -> Mapping[int, str]:
+        return {0: "fixed"} if self.general and self._has_fixed else {}
+
+    def demand(self, event: Event) -> Demand:
+        code = self._code(event)
+        if not self.general or (code[0] == _FIXED_EVENT and code[1] >= _FIRST_FREE_RUNNING_UMASK):
+            return NOTHING
+        if event.attr.config == _FIXED_EVENT:
+            return Demand((fixed(0),))
+        facts = self._table.facts(event.entry, code)
+        if not facts or len(facts.counters) in (0, self._table.general):
+            return super().demand(event)
+        counters = singles(counter for counter in facts.counters if counter < self.general)
+        return Demand(counters, self.filters(event))
+
+    def obeys(self, event: Event, name: str, is_set: bool) -> bool:
+        number, umask = self._code(event)
+        if name == "filter_tid":
+            return bool(self.term(event, "tid_en"))
+        if name == "filter_state":
+            return number == _LOOKUP
+        # A CHA matches opcodes in every event of its request queue, and a CBox in those whose umask says so.
+        matches_opcodes = "filter_opc0" in self.pmu.format_names or umask & 0xF in (1, 3)
+        return is_set or (name == MAIN_FILTER and number in _QUEUE_EVENTS and matches_opcodes)
+
+    def _code(self, event: Event) -> Code:
+        return self.term(event, "event"), self.term(event, "umask")
+
+    @cached_property
+    def _table(self) -> TableLimits:
+        return TableLimits(self.index, self.pmu)
+
+    @cached_property
+    def _has_fixed(self) -> bool:
+        clock = self.pmu.event("clockticks")
+        return self._table.fixed > 0 or (clock is not None and clock.terms.startswith("event=0xff"))
 
 
 def _register(numbers: Sequence[int], value: object) -> Register:

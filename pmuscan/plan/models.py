@@ -1,29 +1,28 @@
-"""The model of each of a machine's PMUs."""
+"""The counters of a whole machine: the model for each of its PMUs, and whether some events fit them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
-from pmuscan.errors import PmuscanError, did_you_mean, near_names
-from pmuscan.metrics.literals import literal_value
+from pmuscan.errors import PmuscanError
 from pmuscan.plan.assignment import FIXED
-from pmuscan.plan.cores import AmdCore, ArmCore, PowerCore, RiscvCore, UnknownCore
-from pmuscan.plan.counters import Bank, Conditions
-from pmuscan.plan.intel import IntelCore
-from pmuscan.plan.uncore import IntelUncore, Uncore, always_counts
-from pmuscan.resolve.drivers import driver_of
+from pmuscan.plan.counters import AmdCore, ArmCore, PmuCounters, PowerCore, RiscvCore
+from pmuscan.plan.intel import IntelCore, IntelUncore
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.selectors import pmus_named
-from pmuscan.roots.paths import SYSCTL
 from pmuscan.spec.event import Event, warned
 from pmuscan.spec.groups import groups_of
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import did_you_mean, near_names
 
-# An s390 core has a counter for every event.
-_CORES: Mapping[str | None, type[Bank]] = {"arm64": ArmCore, "powerpc": PowerCore, "riscv": RiscvCore, "s390": Bank}
+_CORES: Mapping[str | None, type[PmuCounters]] = {
+    "x86": IntelCore,
+    "arm64": ArmCore,
+    "powerpc": PowerCore,
+    "riscv": RiscvCore,
+}
 
 
 class Fit(NamedTuple):
@@ -32,7 +31,7 @@ class Fit(NamedTuple):
     assumed: bool  # the answer rests on a number of counters that the machine does not tell
 
 
-class Banks:
+class MachineCounters:
     """`counters` overrides the number of general counters: of the core PMUs, or by PMU name or glob."""
 
     def __init__(
@@ -40,22 +39,14 @@ class Banks:
     ) -> None:
         self._index = index
         self._hardware = index.hardware
-        self._watchdog = watchdog
+        self.watchdog = self._hardware.nmi_watchdog if watchdog is None else watchdog
         self._given = self._by_pmu(counters)
-        self._banks: dict[Pmu, Bank] = {}
+        self._counters: dict[Pmu, PmuCounters] = {}
 
-    @cached_property
-    def conditions(self) -> Conditions:
-        smt = literal_value(self._hardware, "smt_on", None)
-        watchdog = self._watchdog
-        if watchdog is None:
-            watchdog = self._hardware.reader.text(f"{SYSCTL}/nmi_watchdog") == "1"
-        return Conditions(None if smt is None else bool(smt), watchdog)
-
-    def of(self, pmu: Pmu) -> Bank:
-        if pmu not in self._banks:
-            self._banks[pmu] = self._model_of(pmu)(self._index, pmu, self.conditions, self._given.get(pmu))
-        return self._banks[pmu]
+    def of(self, pmu: Pmu) -> PmuCounters:
+        if pmu not in self._counters:
+            self._counters[pmu] = self._model_of(pmu)(self._index, pmu, self.watchdog, self._given.get(pmu))
+        return self._counters[pmu]
 
     def owner(self, events: Sequence[Event]) -> Pmu | None:
         """The PMU whose counters a group takes. Software events can join any group."""
@@ -70,8 +61,8 @@ class Banks:
                 by_pmu.setdefault(event.pmu, []).append(event)
         for pmu, own in by_pmu.items():
             if reason := self.of(pmu).misfit(own):
-                return Fit(False, f"on {pmu.name}, {reason}", self.of(pmu).size.assumed)
-        return Fit(True, "", any(self.of(pmu).size.assumed and len(own) > 1 for pmu, own in by_pmu.items()))
+                return Fit(False, f"on {pmu.name}, {reason}", self.of(pmu).assumed)
+        return Fit(True, "", any(self.of(pmu).assumed and len(own) > 1 for pmu, own in by_pmu.items()))
 
     def with_warnings(self, events: Sequence[Event]) -> list[Event]:
         """One spec's events, with a warning on the members of each group that does not fit the counters."""
@@ -87,15 +78,13 @@ class Banks:
         }
         return [warned(event, messages[event.group]) if event.group in messages else event for event in events]
 
-    def _model_of(self, pmu: Pmu) -> type[Bank]:
-        if pmu.kind == "other" or pmu.is_trace or always_counts(pmu):
-            return Bank
+    def _model_of(self, pmu: Pmu) -> type[PmuCounters]:
         family = self._hardware.arch_family
-        if pmu.kind == "uncore":
-            return IntelUncore if family == "x86" and pmu.name.startswith("uncore_") else Uncore
-        if family != "x86":
-            return _CORES.get(family, UnknownCore)
-        return AmdCore if driver_of(self._hardware, pmu) == "amd" else IntelCore
+        if pmu.kind == "core":
+            return AmdCore if self._index.evidence.driver(pmu).name == "amd" else _CORES.get(family, PmuCounters)
+        return (
+            IntelUncore if (pmu.kind, family) == ("uncore", "x86") and pmu.name.startswith("uncore_") else PmuCounters
+        )
 
     def _by_pmu(self, counters: int | Mapping[str, int] | None) -> dict[Pmu, int]:
         if isinstance(counters, int):

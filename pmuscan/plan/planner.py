@@ -1,35 +1,23 @@
-"""Events and metrics into a plan."""
+"""Events and metrics into a plan: which events share a group, and when the kernel will count each group."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from pmuscan.abi.pmunames import folded
 from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.plan.assignment import Demand, seat
-from pmuscan.plan.counters import Conditions
-from pmuscan.plan.models import Banks, group_label
-from pmuscan.plan.packing import Packer, members
-from pmuscan.plan.perfline import perf_arguments
+from pmuscan.plan.assignment import LOOK_BACK, Demand, Packer, assign, members
+from pmuscan.plan.counters import PmuCounters
+from pmuscan.plan.models import MachineCounters, group_label
 from pmuscan.plan.plans import Plan, PlannedGroup, Spot
 from pmuscan.plan.selection import Selection, select
-from pmuscan.plan.turns import Turn, turns_of
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots, is_topdown_metric
 from pmuscan.spec.groups import arrange, groups_of
 from pmuscan.sysfs.pmu import Pmu
 
 _CROWDED_OUT = "a pinned event or the NMI watchdog holds a counter that it needs"
-
-
-class _Draft(NamedTuple):
-    events: tuple[Event, ...]
-    pmu: Pmu | None
-    asked: bool = False
-    runs: bool = True  # False for a user's group that does not fit
 
 
 class _Pool:
@@ -87,15 +75,17 @@ def make_plan(
     watchdog: bool | None = None,
 ) -> Plan:
     """Its warnings are only the planner's own: of each group that will never be counted."""
-    banks = Banks(encoder.index, counters, watchdog)
-    planner = _Planner(banks)
+    models = MachineCounters(encoder.index, counters, watchdog)
+    planner = _Planner(models)
     written = [group.events for events in selection.specs for group in groups_of(events)]
     kept = [planner.keep(events) for events in written]
     for events, number in zip(written, kept, strict=True):
         if number is None:
             planner.want(events, together=True)
     for metric in selection.metrics:
-        planner.want(metric.events, together=may_group(metric.constraint, banks.conditions))
+        planner.want(
+            metric.events, together=_may_group(metric.constraint, models.watchdog, encoder.hardware.topology.smt)
+        )
     planner.pack()
 
     found: dict[int, Spot] = {}  # by identity, as a user may put equal events into several groups
@@ -111,24 +101,23 @@ def make_plan(
         for spot in places.values():
             readers.setdefault(spot.group, {})[name] = None
     planned = tuple(planner.finish(readers))
-    used = tuple(banks.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
-    spell = functools.partial(perf_arguments, encoder, selection.times)
-    return Plan(planned, used, planner.warnings, spots, metric_spots, spell)
+    used = tuple(models.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
+    return Plan(planned, used, planner.warnings, spots, metric_spots, encoder, selection.times)
 
 
-def may_group(constraint: str, conditions: Conditions) -> bool:
+def _may_group(constraint: str, watchdog: bool, smt: bool | None) -> bool:
     """Whether a MetricConstraint lets the metric's events be one group. A threshold adds no event to a plan."""
     if constraint in ("NO_GROUP_EVENTS_NMI", "NO_NMI_WATCHDOG"):
-        return not conditions.watchdog
+        return not watchdog
     if constraint == "NO_GROUP_EVENTS_SMT":
-        return not conditions.smt
+        return not smt
     return constraint != "NO_GROUP_EVENTS"
 
 
 class _Planner:
-    def __init__(self, banks: Banks) -> None:
-        self._banks = banks
-        self._drafts: list[_Draft] = []
+    def __init__(self, models: MachineCounters) -> None:
+        self._counters = models
+        self._groups: list[PlannedGroup] = []
         self._kept: dict[tuple[AttrKey, ...], int] = {}
         self._holders: dict[AttrKey, dict[int, int]] = {}  # the groups that hold an event, and its place in each
         self._pinned: dict[Pmu, list[Event]] = {}
@@ -146,11 +135,11 @@ class _Planner:
             return None
         keys = tuple(map(attr_key, events))
         if keys not in self._kept:
-            pmu = self._banks.owner(events)
-            reason = self._banks.of(pmu).group_misfit(events) if pmu else None
+            pmu = self._counters.owner(events)
+            reason = self._counters.of(pmu).group_misfit(events) if pmu else None
             if pmu and reason:
                 self._complain(f"the group {group_label(events)} will never be counted", pmu, reason)
-            self._kept[keys] = self._add(_Draft(events, pmu, asked=True, runs=not reason))
+            self._kept[keys] = self._add(pmu, events, asked=True, fits=not reason)
         return self._kept[keys]
 
     def want(self, events: Sequence[Event], *, together: bool) -> None:
@@ -161,7 +150,7 @@ class _Planner:
                 self._pools.setdefault(key, _Pool(event.pmu))
                 by_pool.setdefault(key, []).append(event)
             elif attr_key(event) not in self._holders:
-                self._add(_Draft(tuple(_with_leader(event)), event.pmu))
+                self._add(event.pmu, _with_leader(event))
         for key, own in by_pool.items():
             parts = [_with_leader(event) for event in own]
             whole = list({attr_key(event): event for part in parts for event in part}.values())
@@ -173,15 +162,15 @@ class _Planner:
     def pack(self) -> None:
         solved: dict[Hashable, list[int]] = {}  # sibling PMUs pose the same problem
         for pool in self._pools.values():
-            bank = self._banks.of(pool.pmu)
-            demands = tuple(bank.demands(pool.events))
+            counters = self._counters.of(pool.pmu)
+            demands = tuple(counters.demands(pool.events))
             residents = self._residents(pool.pmu)
             problem = demands, tuple(residents), tuple(pool.sets)
             if problem not in solved:
                 solved[problem] = Packer(demands, residents).pack(pool.sets)
             for numbers in sorted(list(members(group)) for group in solved[problem]):
                 events = sorted((pool.events[number] for number in numbers), key=_rank_in_group)
-                self._add(_Draft(tuple(events), pool.pmu))
+                self._add(pool.pmu, events)
 
     def spots(self, events: Sequence[Event], group: int | None = None) -> list[Spot]:
         """Where to read some events: in the user's own group, or in as few groups as can be."""
@@ -199,57 +188,108 @@ class _Planner:
         return [found[at] for at in range(len(events))]
 
     def finish(self, readers: dict[int, dict[str, None]]) -> Iterator[PlannedGroup]:
-        turns = self._turns()
-        for number, (events, pmu, asked, runs) in enumerate(self._drafts):
-            turn = turns.get(number) or Turn((None,) * len(events), float(runs), 0)
-            if pmu and runs and not turn.share:
-                reason = self._banks.of(pmu).misfit(events) or _CROWDED_OUT
-                self._complain(f"{group_label(events)} will never be counted", pmu, reason)
-            numbered = tuple(event._replace(group=number if len(events) > 1 else None) for event in events)
-            yield PlannedGroup(pmu, numbered, *turn, tuple(readers.get(number, ())), asked)
-
-    def _turns(self) -> dict[int, Turn]:
-        """Of each group that needs counters and fits them."""
         by_pmu: dict[Pmu, list[int]] = {}
-        for number, draft in enumerate(self._drafts):
-            if draft.runs and draft.pmu and self._banks.of(draft.pmu).general:
-                by_pmu.setdefault(draft.pmu, []).append(number)
-        turns: dict[int, Turn] = {}
+        for number, group in enumerate(self._groups):
+            if group.share and group.pmu and self._counters.of(group.pmu).general:
+                by_pmu.setdefault(group.pmu, []).append(number)
+        timed: dict[int, PlannedGroup] = {}
         for pmu, numbers in by_pmu.items():
-            groups = [self._drafts[number].events for number in numbers]
-            turns |= zip(numbers, turns_of(self._banks.of(pmu), groups), strict=True)
-        return turns
+            timed |= zip(numbers, _in_turns(self._counters.of(pmu), [self._groups[at] for at in numbers]), strict=True)
+        for number, untimed in enumerate(self._groups):
+            group = timed.get(number, untimed)
+            if group.pmu and untimed.share and not group.share:
+                reason = self._counters.of(group.pmu).misfit(group.events) or _CROWDED_OUT
+                self._complain(f"{group_label(group.events)} will never be counted", group.pmu, reason)
+            numbered = tuple(event._replace(group=number if len(group.events) > 1 else None) for event in group.events)
+            yield group._replace(events=numbered, metrics=tuple(readers.get(number, ())))
 
     def _residents(self, pmu: Pmu) -> list[Demand]:
         """Who holds a counter all the time: the NMI watchdog, and the pinned groups."""
-        bank = self._banks.of(pmu)
-        return [*bank.residents, *bank.demands(self._pinned.get(pmu, ()))]
+        counters = self._counters.of(pmu)
+        return [*counters.residents, *counters.demands(self._pinned.get(pmu, ()))]
 
     def _fits(self, pmu: Pmu, events: Sequence[Event]) -> bool:
-        return seat([*self._residents(pmu), *self._banks.of(pmu).demands(events)]) is not None
+        return assign([*self._residents(pmu), *self._counters.of(pmu).demands(events)]) is not None
 
     def _stands_alone(self, event: Event) -> bool:
         """Whether a place in a group would change its meaning, or gain nothing."""
         attr = event.attr
         if attr.pinned or attr.exclusive or attr.sample_period or attr.sample_freq or attr.precise_ip:
             return True
-        return event.pmu is None or not self._banks.of(event.pmu).packs(event)
+        return event.pmu is None or not self._counters.of(event.pmu).packs(event)
 
     def _is_held(self, events: Sequence[Event]) -> bool:
         """Whether one of the user's groups has them all."""
         return bool(set.intersection(*(set(self._holders.get(attr_key(event), ())) for event in events)))
 
-    def _add(self, draft: _Draft) -> int:
-        number = len(self._drafts)
-        if draft.pmu and draft.events[0].attr.pinned and self._fits(draft.pmu, draft.events):
-            self._pinned.setdefault(draft.pmu, []).extend(draft.events)
-        self._drafts.append(draft)
-        for member, event in enumerate(draft.events if draft.runs else ()):
+    def _add(self, pmu: Pmu | None, events: Sequence[Event], *, asked: bool = False, fits: bool = True) -> int:
+        number = len(self._groups)
+        if pmu and events[0].attr.pinned and self._fits(pmu, events):
+            self._pinned.setdefault(pmu, []).extend(events)
+        self._groups.append(PlannedGroup(pmu, tuple(events), (None,) * len(events), float(fits), 0, (), asked))
+        for member, event in enumerate(events if fits else ()):
             self._holders.setdefault(attr_key(event), {}).setdefault(number, member)
         return number
 
     def _complain(self, what: str, pmu: Pmu, why: str) -> None:
         self._complaints.setdefault((what, why), []).append(pmu.name)
+
+
+def _in_turns(counters: PmuCounters, groups: Sequence[PlannedGroup]) -> list[PlannedGroup]:
+    """One PMU's groups, each with its counters, its share of the time, and the first run that has room for it."""
+    demands = [counters.demands(group.events) for group in groups]
+    leaders = [group.events[0] for group in groups]
+
+    def assigned(numbers: Sequence[int]) -> list[list[int]]:
+        """The counters of each of these groups; empty if they do not fit at once."""
+        if any(leaders[at].attr.exclusive for at in numbers) and (len(numbers) > 1 or counters.residents):
+            return []
+        masks = assign([*counters.residents, *(demand for at in numbers for demand in demands[at])])
+        rest = iter((masks or ())[len(counters.residents) :])
+        return [] if masks is None else [[next(rest) for _ in demands[at]] for at in numbers]
+
+    timed = list(groups)
+    # Groups on different CPUs of a core PMU do not compete. Each is judged on its first CPU.
+    places = [leader.cpus if counters.pmu.kind == "core" else None for leader in leaders]
+    for own in dict.fromkeys(places):
+        rivals = [at for at, other in enumerate(places) if not own or not other or own[0] in other]
+        ticks = _rotation({at: leaders[at].attr.pinned for at in rivals}, assigned)
+        for at in (at for at in rivals if places[at] == own):
+            turns = [tick[at] for tick in ticks if at in tick]
+            names = tuple(map(counters.name_of, turns[0])) if turns else groups[at].counters
+            timed[at] = groups[at]._replace(counters=names, share=len(turns) / len(ticks))
+    runs: list[list[int]] = []
+    for at, group in enumerate(timed):
+        run = next((run for run in range(len(runs))[-LOOK_BACK:] if assigned([*runs[run], at])), len(runs))
+        if run == len(runs):
+            runs.append([])
+        runs[run].append(at)
+        timed[at] = group._replace(run=run)
+    return timed
+
+
+def _rotation(
+    is_pinned: Mapping[int, bool], assigned: Callable[[Sequence[int]], list[list[int]]]
+) -> list[dict[int, list[int]]]:
+    """For each tick of one round, the groups that are counted, with their counters.
+
+    Pinned groups are placed first, for good. Of the others the kernel takes one after another until one does not fit,
+    and at each tick the queue moves on by one.
+    """
+    pinned: list[int] = []
+    for at in is_pinned:
+        if is_pinned[at] and assigned([*pinned, at]):
+            pinned.append(at)
+    waiting = [at for at in is_pinned if not is_pinned[at] and assigned([*pinned, at])]
+    ticks = []
+    for tick in range(max(len(waiting), 1)):
+        running = list(pinned)
+        for at in waiting[tick:] + waiting[:tick]:
+            if not assigned([*running, at]):
+                break
+            running.append(at)
+        ticks.append(dict(zip(running, assigned(running), strict=True)))
+    return ticks
 
 
 def _with_leader(event: Event) -> list[Event]:

@@ -9,17 +9,10 @@ from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.catalog.knowncpus import known_cpus
-from pmuscan.catalog.tableset import Catalog, midr_matches
-from pmuscan.errors import RootError, did_you_mean, near_names
-
-# Arm cores that share a table, with their MIDRs (arch/arm64/include/asm/cputype.h, and Arm's manuals).
-_ARM_CORES = {
-    "cortex-a57-a72": {"cortex-a57": 0x410FD070, "cortex-a72": 0x410FD080},
-    "cortex-a65-e1": {"cortex-a65": 0x410FD060, "neoverse-e1": 0x410FD4A0},
-    "cortex-a78": {"cortex-a78": 0x410FD410, "cortex-a78c": 0x410FD4B0},
-    "cortex-x1": {"cortex-x1": 0x410FD440, "cortex-x1c": 0x410FD4C0},
-    "neoverse-n2-v2": {"neoverse-n2": 0x410FD490, "neoverse-v2": 0x410FD4F0},
-}
+from pmuscan.catalog.tableset import Catalog
+from pmuscan.errors import RootError
+from pmuscan.hardware.arm import ARM_CPUS, ArmCpu, arm_cpu
+from pmuscan.wording import did_you_mean, near_names
 
 
 class Cpu(NamedTuple):
@@ -38,7 +31,7 @@ def list_cpus(catalogs: Sequence[Catalog], pattern: str = "*") -> list[Cpu]:
         table, arch = short_name(known.tables[0].name), arch_of_cpuid(known.cpuid)
         if arch is None:  # nds32, which Linux no longer runs on
             continue
-        cores = {name: format_midr(midr) for name, midr in _ARM_CORES.get(table, {}).items()}
+        cores = {_root_name(core): format_midr(core.midr) for core in ARM_CPUS if core.table == table}
         for name, cpuid in (cores or {table: known.cpuid}).items():
             cpus.setdefault(name, Cpu(name, arch, cpuid, table))
     glob = pattern.strip().lower()
@@ -64,8 +57,7 @@ def find_cpu(catalogs: Sequence[Catalog], wanted: str, label: str) -> Cpu:
         return found[0]
     if "*" in wanted or "?" in wanted:
         raise RootError(label, "a root is one CPU; a glob works in a check file and in `pmuscan cpus`")
-    longer = [cpu.name for cpu in cpus if letters and letters in _letters(cpu.name)]
-    near = did_you_mean(longer[:6] or near_names(wanted, (cpu.name for cpu in cpus)))
+    near = did_you_mean(near_names(wanted, (cpu.name for cpu in cpus), 6))
     raise RootError(label, f"no CPU has this name or id (`pmuscan cpus` lists them){near}")
 
 
@@ -87,11 +79,11 @@ def _cpu_with_id(catalogs: Sequence[Catalog], cpuid: str, label: str) -> Cpu:
         for choice in catalog.for_cpu(arch_family(arch), cpuid, lambda warning: None):
             if choice.cpus:
                 table = short_name(choice.table.name)
-                return Cpu(_core_name(table, cpuid), arch, cpuid, table)
+                core = arm_cpu(cpuid)
+                return Cpu(_root_name(core) if core and core.table == table else table, arch, cpuid, table)
     stepping = "; some models need the stepping too" if arch == "x86_64" and cpuid.count("-") == 2 else ""
     raise RootError(label, f"no event table is for this CPU id (`pmuscan cpus` lists them){stepping}")
 
 
-def _core_name(table: str, cpuid: str) -> str:
-    cores = _ARM_CORES.get(table, {})
-    return next((name for name, midr in cores.items() if midr_matches(hex(midr), cpuid)), table)
+def _root_name(core: ArmCpu) -> str:
+    return core.name.lower().replace(" ", "-")

@@ -2,47 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
-from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
+from pmuscan.catalog.entry import Entry
 from pmuscan.catalog.tableset import midr_matches
 from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import Evidence, Probe
+from pmuscan.resolve.verdicts import Definition as Definition
 from pmuscan.resolve.verdicts import Judge, Layer, Origin
-from pmuscan.sysfs.pmu import Pmu, SysfsEvent
-
-
-class Definition(NamedTuple):
-    """What a name means on a PMU: a table entry, a sysfs event, or the first over the second."""
-
-    entry: Entry | None
-    sysfs: SysfsEvent | None
-    scope: Scope | None = None  # of a table entry, in a listing
-    cpus: tuple[int, ...] | None = None  # where only some of the PMU's core types have it
-
-    @property
-    def name(self) -> str:
-        return self.sysfs.name if self.sysfs else self.entry.name if self.entry else ""
-
-    @property
-    def terms(self) -> str:
-        return self.entry.terms if self.entry else self.sysfs.terms if self.sysfs else ""
-
-    @property
-    def scale_and_unit(self) -> tuple[float, str]:
-        if self.entry and self.entry.scale_unit:
-            return split_scale_unit(self.entry.scale_unit)
-        return (self.sysfs.scale, self.sysfs.unit) if self.sysfs else (1.0, "")
-
-    @property
-    def per_pkg(self) -> bool:
-        return bool(self.entry and self.entry.per_pkg) or bool(self.sysfs and self.sysfs.per_pkg)
-
-    @property
-    def snapshot(self) -> bool:
-        return bool(self.sysfs and self.sysfs.snapshot)
+from pmuscan.sysfs.pmu import Pmu
 
 
 def generic_entry(pmu: Pmu, name: str) -> Entry | None:

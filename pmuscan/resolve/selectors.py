@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 
 from pmuscan.abi.pmunames import is_glob
 from pmuscan.catalog.units import judge_unit, short_names
-from pmuscan.errors import near_names
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import near_names
 
 
 def pmus_named(hardware: Hardware, pattern: str) -> list[Pmu]:
@@ -42,8 +42,5 @@ def _is_among(name: str, stem: str, numbers: list[str]) -> bool:
 
 
 def near_pmus(hardware: Hardware, name: str) -> list[str]:
-    """For a name that matched none: the PMUs that start with it, or else look like it."""
-    stems = {pmu.stem.rstrip("_"): None for pmu in hardware.pmus.values()}
-    start = name.lower().removeprefix("uncore_")
-    longer = [stem for stem in stems if stem.removeprefix("uncore_").startswith(start)]
-    return sorted(longer, key=len)[:3] or near_names(name, stems)
+    """For a name that matched none."""
+    return near_names(name.lower().removeprefix("uncore_"), (pmu.stem.rstrip("_") for pmu in hardware.pmus.values()))

@@ -1,20 +1,21 @@
 """Whether the kernel counts an event that has a spelling, and how we know. Every command shows these verdicts."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmuscan.abi import BREAKPOINT, HARDWARE, HW_CACHE, SOFTWARE, TRACEPOINT
 from pmuscan.abi.terms import term_value
+from pmuscan.hardware.drivers import UNKNOWN_DRIVER, X86_CORES, Driver, core_driver, driver_named_by
 from pmuscan.resolve import generic
-from pmuscan.resolve.drivers import X86_CORES, driver_of
+from pmuscan.resolve.verdicts import Definition
 from pmuscan.roots.paths import PRESET
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
 if TYPE_CHECKING:
     from pmuscan.abi.attr import Attr
-    from pmuscan.resolve.index import Definition
+    from pmuscan.hardware.cpus import Core
 
 Status = Literal["supported", "unsupported", "unverified"]
 SUPPORTED: Status = "supported"
@@ -56,37 +57,14 @@ def worst(supports: Iterable[Support]) -> Support:
     return min(supports, key=lambda support: _RANKS[support.status], default=IN_EVERY_KERNEL)
 
 
-_READS_ZERO = "{pmu} does not implement the event {:#x}, as its events/ shows; it would open and count nothing"
-_REFUSED = "the kernel will refuse the event {:#x}, as {pmu} takes only those in its events/"
-_NO_NODE = "the kernel will refuse it, as events/ shows no node of the type {:#x} in this mesh"
-_ANY = range(1 << 64)
-# Of these values of a term, a driver has in events/ just those that the hardware has. Last is what an absence means.
-_LISTINGS: dict[str, tuple[str, Container[int], str]] = {
-    "pmuv3": ("event", frozenset((*range(0x40), *range(0x4000, 0x4040))), _READS_ZERO),
-    "dsu": ("event", {0x11, 0x19, 0x1A, 0x1D, 0x29, 0x2A, 0x2B, 0x2C}, _READS_ZERO),
-    "smmu": ("event", range(8), _REFUSED),
-    "cmn": ("type", {0x1, 0x4, 0x5, 0x7, 0xA, 0x10, 0x103, 0x104, 0x105, 0x200}, _NO_NODE),
-    "msr": ("event", _ANY, _REFUSED),
-    "rapl": ("event", _ANY, _REFUSED),
-    "cstate": ("event", _ANY, _REFUSED),
-}
-# The release from which the PMUv3 driver names a common event. It hides the rest, such as sw_incr (0).
-_NAMED_SINCE = (
-    ((0, 0), range(1, 0x31)),
-    ((5, 0), (*range(0x31, 0x39), *range(0x4000, 0x4004))),
-    ((5, 10), (*range(0x39, 0x40), 0x4004, 0x4005, 0x4006, 0x4009, 0x400A, 0x400B)),
-    ((5, 10), (0x4020, 0x4021, 0x4022, 0x4024, 0x4025, 0x4026)),
-    ((5, 18), (0x400C, 0x400E, *range(0x4010, 0x4014), *range(0x4018, 0x401C))),
-)
-
-
 class Evidence:
     """What a machine's files show, and on the running machine what its kernel says."""
 
     def __init__(self, hardware: Hardware, probe: Probe | None = None) -> None:
         self.hardware = hardware
         self._probe = probe
-        self._drivers: dict[Pmu, str] = {}
+        self._drivers: dict[Pmu, Driver] = {}
+        self._cores: dict[Pmu, Core] = {}
         self._usual: dict[Pmu, Support | None] = {}
         self._listed: dict[Pmu, set[int | None]] = {}
         self._generics: dict[tuple[Pmu, int, int], Support] = {}
@@ -97,16 +75,26 @@ class Evidence:
         hardware = self.hardware
         return hardware.origin == "kernel" and not (hardware.cpus.override and hardware.root.label.startswith(PRESET))
 
-    def driver(self, pmu: Pmu) -> str:
+    def driver(self, pmu: Pmu) -> Driver:
         if pmu not in self._drivers:
-            self._drivers[pmu] = driver_of(self.hardware, pmu)
+            hardware = self.hardware
+            other = core_driver(hardware.arch_family, hardware.cpuid) if pmu.kind == "core" else UNKNOWN_DRIVER
+            self._drivers[pmu] = driver_named_by(pmu.name) or other
         return self._drivers[pmu]
+
+    def intel_core(self, pmu: Pmu) -> "Core":
+        if pmu not in self._cores:
+            from pmuscan.hardware.cpus import intel_core
+
+            pmu_name = None if self.hardware.cpus.override else pmu.caps.get("pmu_name")
+            self._cores[pmu] = intel_core(pmu.name, pmu_name, self.hardware.cpuid)
+        return self._cores[pmu]
 
     def is_before(self, release: tuple[int, int]) -> bool:
         """A machine that does not tell its kernel is taken to have the newest."""
         return (self.hardware.kernel_version or release) < release
 
-    def of_definition(self, pmu: Pmu, definition: "Definition") -> Support:
+    def of_definition(self, pmu: Pmu, definition: Definition) -> Support:
         terms = definition.terms
         if terms.startswith("legacy-"):
             term = terms.partition("=")[0]
@@ -136,7 +124,7 @@ class Evidence:
             field = pmu.format(term)
             return field.unpack(attr.words[field.word]) if field else None
 
-        if pmu.is_trace or self.driver(pmu) == "ibs":
+        if pmu.is_trace or self.driver(pmu).name == "ibs":
             return self.of_trace()
         if pmu.name.startswith("uncore_cbox_") and (verdict := _of_cbox(pmu, attr.config)):
             return verdict
@@ -148,17 +136,32 @@ class Evidence:
     def of_any_table_event(self, pmu: Pmu) -> Support | None:
         """What of_definition() gives for each event that only a table has, where that is one verdict."""
         if pmu not in self._usual:
-            differs = self.driver(pmu) in _LISTINGS or pmu.name.startswith(("software", "uncore_cbox_"))
+            differs = self.driver(pmu).lists or pmu.name.startswith(("software", "uncore_cbox_"))
             self._usual[pmu] = None if differs else self._doubt(pmu) or _TABLED
         return self._usual[pmu]
 
-    def arm_code(self, pmu: Pmu, name: str) -> int | None:
-        """The event that an Arm core's driver takes for a generic one, or would take if the core had it."""
-        from pmuscan.resolve import armgenerics
+    def raw_config(self, pmu: Pmu, name: str) -> int | None:
+        """The config that a core's driver takes for a generic event, by its usual name. None where nothing tells.
 
-        common, own = armgenerics.common_events(pmu.name, name), armgenerics.own_event(pmu.name, name)
-        present = next((code for code in common if code in self._values(pmu, "event")), None)
-        return present or (own if self.is_proof else None) or next(reversed(common), own)
+        On Arm it is the one that the driver would take, even if the core lacks that event.
+        """
+        driver = self.driver(pmu)
+        if driver.name == "pmuv3":
+            from pmuscan.hardware.arm import COMMON_EVENTS, own_event
+
+            common, own = COMMON_EVENTS.get(name, {}), own_event(pmu.name, name)
+            present = next((code for code in common if code in self._values(pmu, "event")), None)
+            return present or (own if self.is_proof else None) or next(reversed(common), own)
+        if not (event := pmu.event(name)):
+            return driver.generics.get(name)
+        config = 0
+        for term in event.terms.split(","):
+            key, _, value = term.partition("=")
+            field, number = pmu.format(key), term_value(term, key) if value else 1
+            if field is None or field.word or number is None or number > field.maximum:
+                return None
+            config |= field.pack(number)
+        return config
 
     @cached_property
     def _shows_events(self) -> bool:
@@ -166,7 +169,7 @@ class Evidence:
 
     def _doubt(self, pmu: Pmu) -> Support | None:
         # A model of an x86 core has its driver's whole events/.
-        if not self.is_proof and not (self.hardware.origin == "model" and self.driver(pmu) in X86_CORES):
+        if not self.is_proof and not (self.hardware.origin == "model" and self.driver(pmu).name in X86_CORES):
             return _DESCRIBED
         return None if (pmu.event_names if pmu.kind == "core" else self._shows_events) else _NO_EVENTS
 
@@ -177,18 +180,20 @@ class Evidence:
 
     def _of_value(self, pmu: Pmu, value_of: Callable[[str], int | None]) -> Support | None:
         driver = self.driver(pmu)
-        if driver not in _LISTINGS or not (pmu.event_names or driver == "rapl"):  # a guest's RAPL often has no event
+        if not driver.lists or not (pmu.event_names or driver.name == "rapl"):  # a guest's RAPL often has no event
             return None
-        term, listable, absence = _LISTINGS[driver]
+        term, listable, absence = driver.lists
         value = value_of(term)
         if value is None or value not in listable:
             return None
         if value in self._values(pmu, term):
             return _NAMED
-        if driver == "pmuv3":
+        if driver.name == "pmuv3":
+            from pmuscan.hardware.arm import NAMED_SINCE
+
             if value == _ARM_CHAIN:
                 return Support(UNSUPPORTED, "chain counts nothing alone, and newer kernels refuse it; add long instead")
-            if not any(value in codes and not self.is_before(since) for since, codes in _NAMED_SINCE):
+            if not any(value in codes and not self.is_before(since) for since, codes in NAMED_SINCE):
                 return Support(UNVERIFIED, "the driver leaves this common event out of events/ even if the core has it")
             if len(self.hardware.core_types(pmu)) > 1:
                 return Support(UNVERIFIED, "events/ lacks it, but shows only one of the PMU's core types")
@@ -202,7 +207,7 @@ class Evidence:
 
     def _probed(self, pmu: Pmu, number: int, config: int) -> Support | None:
         if len(self.hardware.core_pmus) > 1:
-            if self.driver(pmu) in ("pmuv3", "apple") and self.is_before(EXTENDED_TYPES_ON_ARM):
+            if self.driver(pmu).name in ("pmuv3", "apple") and self.is_before(EXTENDED_TYPES_ON_ARM):
                 return None
             config |= (pmu.type or 0) << 32
         refusal = self._probe(number, config) if self._probe and pmu.cpus != () else None
@@ -213,7 +218,7 @@ class Evidence:
         return Support(UNSUPPORTED, f"the running kernel refuses this generic event on {pmu.name}; {_remedy(pmu)}")
 
     def _generic_by_files(self, pmu: Pmu, number: int, config: int) -> Support:
-        name, driver = generic.name_of(number, config), self.driver(pmu)
+        name, driver = generic.name_of(number, config), self.driver(pmu).name
         if doubt := self._doubt(pmu):
             return doubt
         if name in pmu.event_names:
@@ -222,9 +227,9 @@ class Evidence:
             return _lacks(pmu) if number == HARDWARE else _ASK_THE_KERNEL
         if driver not in ("pmuv3", "apple"):
             return _ASK_THE_KERNEL
-        from pmuscan.resolve import armgenerics
+        from pmuscan.hardware.arm import COMMON_EVENTS
 
-        common, code = armgenerics.common_events(pmu.name, name), self.arm_code(pmu, name)
+        common, code = COMMON_EVENTS.get(name, {}) if driver == "pmuv3" else {}, self.raw_config(pmu, name)
         if code is None:
             return _lacks(pmu)
         listed = code in self._values(pmu, "event")

@@ -1,17 +1,48 @@
-"""Which tables and entries are for which PMU, and why. `list`, `explain` and `lint` all ask here."""
+"""Which tables and definitions are for which PMU, and why. `list`, `explain` and `lint` all ask here."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from pmuscan.catalog.entry import Scope
+from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, ChosenTable, MappedCatalog, midr_matches
 from pmuscan.catalog.units import UnitVerdict, judge_unit
 from pmuscan.sysfs.hardware import Hardware
-from pmuscan.sysfs.pmu import Pmu
+from pmuscan.sysfs.pmu import Pmu, SysfsEvent
 
 if TYPE_CHECKING:
     from pmuscan.catalog.compat import CompatSyntax, TokenVerdict
+
+
+class Definition(NamedTuple):
+    """What a name means on a PMU: a table entry, a sysfs event, or the first over the second."""
+
+    entry: Entry | None
+    sysfs: SysfsEvent | None
+    scope: Scope | None = None  # of a table entry, in a listing
+    cpus: tuple[int, ...] | None = None  # where only some of the PMU's core types have it
+
+    @property
+    def name(self) -> str:
+        return self.sysfs.name if self.sysfs else self.entry.name if self.entry else ""
+
+    @property
+    def terms(self) -> str:
+        return self.entry.terms if self.entry else self.sysfs.terms if self.sysfs else ""
+
+    @property
+    def scale_and_unit(self) -> tuple[float, str]:
+        if self.entry and self.entry.scale_unit:
+            return split_scale_unit(self.entry.scale_unit)
+        return (self.sysfs.scale, self.sysfs.unit) if self.sysfs else (1.0, "")
+
+    @property
+    def per_pkg(self) -> bool:
+        return bool(self.entry and self.entry.per_pkg) or bool(self.sysfs and self.sysfs.per_pkg)
+
+    @property
+    def snapshot(self) -> bool:
+        return bool(self.sysfs and self.sysfs.snapshot)
 
 
 class Layer(NamedTuple):

@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
+from pmuscan.hardware.drivers import driver_named_by
 from pmuscan.spec.event import SLOTS, Event, is_slots, is_topdown_metric, warned
 from pmuscan.sysfs.pmu import Pmu
-
-# These count in the kernel's software context, so they can join any PMU's group.
-_SOFTWARE_PMUS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe", "msr")
 
 
 class Group(NamedTuple):
@@ -66,7 +64,7 @@ def split_by_core_type(group: Group, types: Iterable[tuple[int, ...]]) -> list[G
 
 
 def _needs_own_group(event: Event) -> bool:
-    return event.pmu is not None and event.pmu.name not in _SOFTWARE_PMUS
+    return event.pmu is not None and not ((driver := driver_named_by(event.pmu.name)) and driver.joins_groups)
 
 
 def arrange(items: Sequence[Event | Group]) -> list[Event]:

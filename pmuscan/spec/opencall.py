@@ -1,36 +1,25 @@
 """An event as perf_event_open hands it to a driver, and the tests and repairs that rules.py is made of."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr
 from pmuscan.abi.terms import parse_number
+from pmuscan.hardware.drivers import X86_CORES, Driver
 from pmuscan.resolve import generic
-from pmuscan.resolve.drivers import X86_CORES
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import SYSCTL
 from pmuscan.spec.event import SLOTS, Event, is_topdown_metric
 from pmuscan.sysfs.pmu import Pmu
 
+if TYPE_CHECKING:
+    from pmuscan.hardware.cpus import Core
+
 IBS_ROUNDS_PERIODS = (6, 15)  # and has a shortest one
 _EXECUTE = 4  # in bp_type
 _CODE = 0xFFFF  # x86's event and umask
 _IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
-_PDIST_MODELS = ("_rapids", "_hybrid", "cove", "gracemont", "crestmont", "darkmont")  # where ppp has a shortest period
-_SERVER_OFFCORE = {0x01B7: 0x3FFFFF8FFF, 0x01BB: 0x3FFFFF8FFF}
-_GOLDEN_COVE = {0x012A: 0x3FFFFFFFFF, 0x012B: 0x3FFFFFFFFF, 0x01C6: 0x7FFF1F}
-_REDWOOD_COVE = {0x012A: 0x3FFFFFFFFF, 0x012B: 0x3FFFFFFFFF, 0x03C6: 0x7FFF1F}
-_LION_COVE = {0x012A: 0xFFFFFFFFFFF, 0x012B: 0xFFFFFFFFFFF, 0x03C6: 0x7FFF1F}
-# By caps/pmu_name and event, the bits of config1 that the big core's extra register has.
-_EXTRA_REGISTERS = {
-    **dict.fromkeys(("sandybridge", "ivybridge", "haswell", "broadwell"), _SERVER_OFFCORE),
-    "skylake": _SERVER_OFFCORE | {0x01C6: 0x7FFF17},
-    "icelake": {0x01B7: 0x3FFFFFBFFF, 0x01BB: 0x3FFFFFBFFF, 0x01C6: 0x7FFF17},
-    **dict.fromkeys(("sapphire_rapids", "alderlake_hybrid"), _GOLDEN_COVE),
-    **dict.fromkeys(("granite_rapids", "meteorlake_hybrid"), _REDWOOD_COVE),
-    **dict.fromkeys(("lunarlake_hybrid", "arrowlake_hybrid", "arrowlake_h_hybrid", "pantherlake_hybrid"), _LION_COVE),
-}
 
 
 class OpenCall(NamedTuple):
@@ -48,8 +37,12 @@ class OpenCall(NamedTuple):
         return self.attr.type in (abi.HARDWARE, abi.HW_CACHE)
 
     @property
-    def model(self) -> str:
-        return self.pmu.caps.get("pmu_name", "")
+    def driver(self) -> Driver:
+        return self.evidence.driver(self.pmu)
+
+    @property
+    def intel_core(self) -> "Core":
+        return self.evidence.intel_core(self.pmu)
 
     def term(self, name: str) -> int:
         """A format field's value; 0 if the PMU lacks it, or if it is in a generic event's config."""
@@ -156,7 +149,7 @@ def reserved_register_bits(call: OpenCall) -> str:
     attr = call.attr
     if not attr.config1 or attr.type != abi.RAW:
         return ""
-    bits = attr.config1 & ~_EXTRA_REGISTERS.get(call.model, {}).get(attr.config & _CODE, -1)
+    bits = attr.config1 & ~call.intel_core.extra_registers.get(attr.config & _CODE, -1)
     return f"{bits:#x}" if bits else ""
 
 
@@ -169,14 +162,11 @@ def is_branch_trace(call: OpenCall) -> bool:
 
 def below_intel_period(call: OpenCall) -> int:
     """The shortest period, if the event's is shorter."""
-    attr, model, least = call.attr, call.model, 0
-    limits_haswell = model == "haswell" and not call.evidence.is_before((6, 1))  # the stable 6.1 has it too
-    if (limits_haswell or model == "broadwell") and attr.type == abi.RAW and attr.config & _CODE == 0x01C0:
-        least = 128
-    elif limits_haswell or model == "nehalem":
-        least = 32
-    elif attr.precise_ip == 3 and model.endswith(_PDIST_MODELS):
-        least = 128
+    attr, core = call.attr, call.intel_core
+    periods = {} if call.evidence.is_before(core.shortest_periods_since) else core.shortest_periods
+    least = periods.get(None if call.is_generic else attr.config & _CODE) or periods.get(None, 0)
+    if attr.precise_ip == 3:
+        least = max(least, core.shortest_ppp_period)
     return least if attr.sample_period < least else 0
 
 
@@ -187,7 +177,7 @@ def ibs_config(event: Event) -> int | None:
 
 def ibs_of(event: Event, evidence: Evidence) -> Pmu | None:
     """The PMU that takes the precise events of this event's core."""
-    is_amd = event.pmu is not None and evidence.driver(event.pmu) == "amd"
+    is_amd = event.pmu is not None and evidence.driver(event.pmu).name == "amd"
     return evidence.hardware.pmus.get("ibs_op") if is_amd else None
 
 
@@ -206,14 +196,14 @@ def most_precise(event: Event, evidence: Evidence) -> int | None:
     if ibs := ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
         return 0 if ibs_config(event) is None or _is_too_much_for_ibs(OpenCall(ibs, event.attr, (), evidence)) else 2
     call, most = OpenCall(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
-    driver = evidence.driver(event.pmu)
+    driver = call.driver.name
     if most is None:
         return None if driver in ("", *X86_CORES) else 0  # the other drivers pay precise_ip no heed
     if driver != "intel":
         return most
     if call.term("in_tx") or call.term("in_tx_cp") or is_metric(call) or is_branch_trace(call):
         return 0
-    bars_three = call.term("acr_mask") or (0 < event.attr.sample_period < 128 and call.model.endswith(_PDIST_MODELS))
+    bars_three = call.term("acr_mask") or 0 < event.attr.sample_period < call.intel_core.shortest_ppp_period
     return min(most, 2) if bars_three else most
 
 
@@ -282,7 +272,7 @@ def names_its_pmu(call: OpenCall) -> bool:
 
 def as_arm_code(call: OpenCall) -> Attr | None:
     name = generic.name_of(call.attr.type, call.attr.config & 0xFFFFFFFF)
-    code = call.evidence.arm_code(call.pmu, name)
+    code = call.evidence.raw_config(call.pmu, name)
     return None if code is None or call.pmu.type is None else call.attr._replace(type=call.pmu.type, config=code)
 
 

@@ -18,7 +18,7 @@ from pmuscan.sysfs.pmu import Pmu
 class Rule(NamedTuple):
     """A rule is broken by an attr that sets one of `fields`, if it names any, and passes `test`."""
 
-    drivers: str  # as resolve/drivers.py names them, or "core", "uncore" or "all"
+    drivers: str  # as hardware/drivers.py names them, or "core", "uncore" or "all"
     fields: str
     problem: str  # {pmu} is the PMU, and {} is what the test gave
     remedy: str
@@ -57,7 +57,7 @@ RULES = (
     Rule("all", "aux_output", "aux-output goes with neither aux-sample-size nor aux-action", "drop one of them", _CORE,
          lambda call: call.attr.aux_sample_size or call.attr.aux_pause or call.attr.aux_resume),
     Rule("all", "aux_start_paused", "only intel_pt and cs_etm can be paused", "put that aux-action on the trace",
-         _CORE, lambda call: call.evidence.driver(call.pmu) not in ("pt", "etm")),
+         _CORE, lambda call: call.driver.name not in ("pt", "etm")),
     Rule("all", "inherit", "S does not go with inherit on this kernel", "drop one of them", _CORE,
          lambda call: call.attr.sample_type & SAMPLE_READ, until=(6, 12)),
     Rule("all", "inherit", "S with inherit needs the thread in each sample", "set PERF_SAMPLE_TID", _CORE,
@@ -93,12 +93,12 @@ RULES = (
 
     # Uncore PMUs, and msr
     Rule("uncore msr", f"{_MODES} {_OTHER_MODES}", "{pmu} cannot filter by mode",
-         "drop u, k, h, G, H and I", _UNCORES, lambda call: call.evidence.driver(call.pmu) != "unfiltered"),
+         "drop u, k, h, G, H and I", _UNCORES, lambda call: not call.driver.ignores_modes),
     Rule("uncore msr", _PERIOD, "{pmu} cannot sample", "drop period and freq", _UNCORES,
          lambda call: not call.pmu.is_trace),
-    Rule("ibs dmc620 ali_drw", "", "a group can hold only one event of {pmu}", "take it out of the group",
-         f"{_IBS}, drivers/perf/{{arm_dmc620_pmu,alibaba_uncore_drw_pmu}}.c", tests.shares_pmu_in_group,
-         for_members=True),
+    Rule("all", "", "a group can hold only one event of {pmu}", "take it out of the group",
+         f"{_IBS}, drivers/perf/{{arm_dmc620_pmu,alibaba_uncore_drw_pmu}}.c",
+         lambda call: not call.driver.takes_groups and tests.shares_pmu_in_group(call), for_members=True),
     Rule("rapl pt", "", "the config has bits that the driver does not know", "use only the PMU's terms",
          f"arch/x86/events/rapl.c, {_PT}", tests.has_stray_bits),
     Rule("free_running", "", "a free-running counter is event=0xff with a umask from 0x10", "use a named event",
@@ -230,6 +230,9 @@ class DriverRules:
         self._evidence = evidence
         self._chosen: dict[tuple[Pmu, bool, bool], list[Rule]] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return DriverRules, (self._evidence,)  # a machine can be pickled, and a rule's test cannot
+
     def checked(self, events: Sequence[Event], *, only_words: bool = False) -> list[Event]:
         """`only_words` promises that the attrs hold just a type and config words, which spares most rules."""
         done = []
@@ -270,7 +273,7 @@ class DriverRules:
             evidence = self._evidence
             self._chosen[key] = [
                 rule
-                for rule in _rules_of(evidence.driver(pmu), pmu.kind)
+                for rule in _rules_of(evidence.driver(pmu).name, pmu.kind)
                 if not (only_words and rule.fields)
                 and (is_member or not rule.for_members)
                 and not (rule.since and evidence.is_before(rule.since))

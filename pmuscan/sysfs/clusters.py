@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import re
 
+from pmuscan.hardware.cpus import model_with_id
 from pmuscan.sysfs.cpus import Cpus
 
-_GRANITE_RAPIDS = ("genuineintel-6-ad", "genuineintel-6-ae")
 _CHA = "uncore_cha_"
 # Memory controllers come in pairs, which go round the nodes twice in this order.
 _NODES_OF_PAIRS = (1, 0, 2)
@@ -19,10 +19,9 @@ _NODES_OF_PAIRS = (1, 0, 2)
 
 def cluster_cpus(pmu_name: str, mask: tuple[int, ...], cpus: Cpus) -> tuple[int, ...]:
     """The PMU's cpumask, moved to its own node in each package. It stays as it is wherever that is in doubt."""
-    if not (cpus.cpuid or "").lower().startswith(_GRANITE_RAPIDS):
-        return mask
     unit = re.fullmatch(r"(uncore_cha_|uncore_imc_)([0-9]{1,9})", pmu_name)
-    if not unit or (clusters := cpus.topology.nodes_per_cache) < 2:
+    model = model_with_id(cpus.cpuid)
+    if not (unit and model and model.has_sub_numa) or (clusters := cpus.topology.nodes_per_cache) < 2:
         return mask
     number = int(unit[2])
     cluster = _cha_cluster(number, clusters, cpus) if unit[1] == _CHA else _imc_cluster(number, clusters)

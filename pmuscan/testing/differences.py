@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.terms import WORDS
 from pmuscan.machine import Machine
-from pmuscan.resolve.index import Definition
+from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
 

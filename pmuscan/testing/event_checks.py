@@ -51,12 +51,12 @@ def _refused_group(machine: Machine, spec: str, events: list[Event]) -> str | No
     """The kernel refuses a group that would not fit even an idle PMU. perf then takes a weak one (:W) apart."""
     if all(event.group is None for event in events):
         return None
-    from pmuscan.plan.models import Banks
+    from pmuscan.plan.models import MachineCounters
 
     if any("W" in item.modifiers for item in parse_spec(without_foreign_syntax(spec))):
         return None
-    banks = Banks(machine.index, watchdog=False)
-    fits = (banks.fit(group.events) for group in groups_of(events) if len(group.events) > 1)
+    counters = MachineCounters(machine.index, watchdog=False)
+    fits = (counters.fit(group.events) for group in groups_of(events) if len(group.events) > 1)
     return next((f"the kernel will refuse the group: {f.reason}" for f in fits if not f.fits and not f.assumed), None)
 
 
@@ -184,7 +184,7 @@ def _differences(event: Event, wanted: Mapping[str, float | str]) -> Iterator[st
 
 
 def fit_failure(specs: list[str], machine: Machine) -> str | None:
-    from pmuscan.plan.models import Banks
+    from pmuscan.plan.models import MachineCounters
 
     events: list[Event] = []
     for spec in specs:
@@ -193,7 +193,7 @@ def fit_failure(specs: list[str], machine: Machine) -> str | None:
             return f"{spec}: {encoded}"
         events += [event for event in encoded if event.support.status != UNSUPPORTED]
         _pass_on_warnings(machine, spec, encoded)
-    verdict = Banks(machine.index).fit(events)
+    verdict = MachineCounters(machine.index).fit(events)
     if verdict.fits and verdict.assumed:
         machine.hardware.warn(f"{', '.join(specs)}: they fit, but the number of counters is assumed, not known")
     return None if verdict.fits else verdict.reason

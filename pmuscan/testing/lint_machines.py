@@ -11,9 +11,8 @@ from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.catalog.units import unit_stem
 from pmuscan.errors import did_you_mean
 from pmuscan.machine import Machine
-from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selectors import near_pmus
-from pmuscan.resolve.verdicts import Layer, Origin, Verdict
+from pmuscan.resolve.verdicts import Definition, Layer, Origin, Verdict
 from pmuscan.spec.builder import TooWide
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu

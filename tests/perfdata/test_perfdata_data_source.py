@@ -8,7 +8,6 @@ from support import run
 
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata import decode_data_source, read_header, recorded_data_source
-from pmuscan.perfdata.spe.cpu_models import CPU_MODELS, CpuModel
 
 B = Builder()
 AMPERE, HIP12 = 0xC00FAC40, 0x480FD060
@@ -39,13 +38,6 @@ def test_from_a_midr(midr, op, source, data_src, text):
     (row,) = run("meta", "data-source", "--midr", hex(midr), "--op", op, source, "--json").json
     assert (row["source"], row["data_src"], row["text"]) == (source, hex(data_src), text)
     assert (row["reason"] is None) == (text != "not available")
-
-
-def test_a_row_covers_a_range_of_releases_and_hides_no_other_row():
-    model = CpuModel(0x41, 0xD0C, "early", None, (1, 2), (3, 0))
-    releases = (0x411FD0C1, 0x411FD0C2, 0x412FD0CF, 0x413FD0C0, 0x413FD0C1)
-    assert [model.covers(midr) for midr in releases] == [False, True, True, True, False]
-    assert len({(row.implementer, row.part, row.first) for row in CPU_MODELS}) == len(CPU_MODELS)
 
 
 VERSION_1 = [B.trace_info(13, 0)]

@@ -6,7 +6,7 @@ import pytest
 from support import write_pmus
 
 import pmuscan
-from pmuscan.plan.models import Banks
+from pmuscan.plan.models import MachineCounters
 
 SPR, SKX, ZEN4, N1 = "cpu:sapphirerapids", "cpu:skylakex", "cpu:amdzen4", "cpu:neoverse-n1"
 
@@ -33,7 +33,7 @@ def offcore(*values):
 
 
 def reason(found, spec):
-    return Banks(found.index).fit(found.encoder.encode(spec)).reason
+    return MachineCounters(found.index).fit(found.encoder.encode(spec)).reason
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,8 @@ def reason(found, spec):
         ("cpu:haswell", raw(4, 0xC4), ""),
         ("cpu:haswell", raw(1, 0xD1) + "," + raw(1, 0xC4) + ",cycles", ""),
         ("cpu:haswell", raw(1, 0xD1) + "," + raw(2, 0xC4), "while SMT is on"),
+        ("cpu:sandybridge", raw(1, 0x48), ""),
+        ("cpu:sandybridge", raw(2, 0x48), "only the counter 2"),
         ("cpu:broadwell", raw(1, 0xD1) + "," + raw(3, 0xC4), ""),
         ("cpu:alderlake", raw(8, 0xC4, "cpu_core") + "," + raw(6, 0xC4, "cpu_atom"), ""),
         ("cpu:alderlake", raw(7, 0xC4, "cpu_atom"), "on cpu_atom, 7 events"),
@@ -95,6 +97,16 @@ def test_an_old_core_has_eight_counters_without_smt_but_not_for_loads():
     assert "the 4 counters 0-3" in reason(machine(SKX, smt=0), raw(5, 0xD1))
     assert not reason(machine("cpu:haswell", smt=0), raw(4, 0xD1))
     assert reason(machine("cpu:nehalemep", smt=0), raw(5, 0xC4))
+
+
+@pytest.mark.parametrize("code", ["event=0x79,umask=2", "event=0x9c,umask=1", "event=0xa3,umask=4"])
+def test_ivy_bridge_keeps_some_events_on_the_low_counters(code):
+    def events(number):
+        return ",".join(f"cpu/{code},cmask={n}/" for n in range(1, number + 1))
+
+    assert not reason(machine("cpu:ivybridge", smt=0), f"{events(4)},{raw(4, 0xC4)}")
+    assert "the 4 counters 0-3" in reason(machine("cpu:ivybridge", smt=0), events(5))
+    assert bool(reason(machine("cpu:haswell", smt=0), events(5))) == ("0xa3" in code)
 
 
 def test_taken_alone_keeps_the_other_general_counters_empty(tmp_path):
@@ -148,8 +160,8 @@ def test_a_driver_that_forbids_groups_gets_lone_events_that_all_run(uncore):
 
 
 def test_a_verdict_says_whether_it_rests_on_an_assumed_number():
-    assert Banks(machine(N1).index).fit(machine(N1).encode(arm(2))) == (True, "", True)
-    assert Banks(machine(SPR).index).fit(machine(SPR).encode(raw(2, 0xC4))) == (True, "", False)
+    assert MachineCounters(machine(N1).index).fit(machine(N1).encode(arm(2))) == (True, "", True)
+    assert MachineCounters(machine(SPR).index).fit(machine(SPR).encode(raw(2, 0xC4))) == (True, "", False)
 
 
 def test_encode_warns_of_a_group_that_does_not_fit_and_of_no_other():

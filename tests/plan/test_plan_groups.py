@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from support import PROJECT, run
 
 import pmuscan
-from pmuscan.plan.assignment import Demand, singles
-from pmuscan.plan.packing import Packer, members
+from pmuscan.plan.assignment import Demand, Packer, members, singles
 from pmuscan.spec.event import attr_key
 
 SPR, SKX = "cpu:sapphirerapids", "cpu:skylakex"

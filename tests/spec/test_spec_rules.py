@@ -55,12 +55,12 @@ REFUSED = [
     (HYBRID, "cpu_core/cycles,aux-sample-size=4096/", "a trace PMU leads"),
     (HYBRID, "{intel_pt//,cpu_core/cycles,period=999,aux-output,aux-sample-size=64/p}", "goes with neither"),
     (HYBRID, "cpu_core/cycles,aux-action=start-paused/", "can be paused"),
-    (like(INTEL, "6.1.0"), "cycles/inherit/S", "S does not go with inherit"),
+    (like(INTEL, "6.11.0"), "cycles/inherit/S", "S does not go with inherit"),
     (HYBRID, "{intel_pt//,cycles}", "cannot span core PMUs"),
     (LIMITED, "cycles/freq=1001/", "perf_event_max_sample_rate=1000"),
     (LIMITED, "cycles/call-graph=fp,max-stack=128/", "perf_event_max_stack=127"),
     (like(INTEL, "6.2.0"), "cycles/config3=1/", "no config3"),
-    (like(INTEL, "6.12.9"), "cycles/config4=1/", "no config4"),
+    (like(INTEL, "6.18.9"), "cycles/config4=1/", "no config4"),
     (INTEL, "cs/branch_type=any/", "records no branches"),
     (INTEL, "1:12", "end at 11"),
     (INTEL, "mem:0xffffffff81000000:w:u", "the kernel's"),
@@ -76,7 +76,8 @@ REFUSED = [
     (AMD, "{cycles/period=4096/p,rc1/period=4096/p}", "only one event of ibs_op"),
     (uncore("arm_dmc620_10008c000"), "{arm_dmc620/event=1/,arm_dmc620/event=2/}", "only one event"),
     (HYBRID, "intel_pt/config=0x4/", "bits that the driver does not know"),
-    (HYBRID, "uncore_imc_free_running_0/event=1/", "free-running"),
+    (HYBRID, "uncore_imc_free_running_0/event=1,umask=0x10/", "free-running"),
+    (HYBRID, "uncore_imc_free_running_0/event=0xff,umask=0xf/", "free-running"),
     (ARM, "arm_cmn/type=0x7770,eventid=1/", "eventid is 0 or 2"),
     (uncore("dwc_rootport_0", type="config:16-19"), "dwc_rootport/type=2/", "lane events"),
     (GUEST, "cycles/period=1000/p", "max_precise=0"),
@@ -87,11 +88,11 @@ REFUSED = [
     (INTEL, "instructions/period=127/ppp", "shortest period for this event is 128"),
     (model("haswell"), "cycles/period=31/", "is 32"),
     (like(INTEL, "6.1.150", cpu={"caps": {"pmu_name": "haswell"}}), "r1c0/period=127/", "is 128"),
-    (model("broadwell"), "cpu/event=0xc0,umask=1,period=100/", "is 128"),
+    (model("broadwell"), "cpu/event=0xc0,umask=1,period=127/", "is 128"),
     (INTEL, "branches/period=1/", "BTS"),
     (HYBRID, "{intel_pt//,cpu_core/cycles,aux-output/}", "needs a precise event"),
     (INTEL, "cycles-t/period=1000/p", "neither p nor any"),
-    (INTEL, "cycles-ct/period=1000/", "0x7fffffff"),
+    (INTEL, "cycles-ct/period=0x7ffffffe/", "0x7fffffff"),
     (HYBRID, "cpu_atom/instructions,acr_mask=1,freq=99/", "not a frequency"),
     (HYBRID, "cpu_atom/instructions,acr_mask=1,period=999/ppp", "write pp"),
     (INTEL, "slots/cmask=1/", "no filter"),
@@ -101,15 +102,18 @@ REFUSED = [
     (AMD, "cycles/period=4096/ppp", "at most pp"),
     (AMD, "cycles/period=4096,branch_type=stack/", "no call stack"),
     (ZEN3, "cycles/period=4096,branch_type=any/", "only for branch-brs"),
-    (AMD, "ibs_op/period=128/", "is 144"),
+    (AMD, "ibs_op/period=143/", "is 144"),
     (AMD, "ibs_op/config=0x100,period=4096/", "already hold a period"),
     (AMD, "ibs_op/period=100000/u", "write ibs_op/swfilt=1/"),
     (AMD, "rc1/period=100000/pu", "write ibs_op/cnt_ctl=1,swfilt=1/"),
     (OLD_IBS, "cycles/period=100003/p", "write period=100016"),
     (OLD_IBS, "ibs_op/period=100000/u", "drop u, k and h"),
     (AMD, "cycles/period=100000/pH", "drop G, H and I"),
-    (ZEN6, "ibs_op/period=4096,ldlat=30/", "from 128 to 2048"),
-    (ZEN6, "ibs_fetch/period=4096,fetchlat=2000/", "from 128 to 1920"),
+    *((ZEN6, f"ibs_op/period=4096,ldlat={value}/", "from 128 to 2048") for value in (127, 2049)),
+    *((ZEN6, f"ibs_fetch/period=4096,fetchlat={value}/", "from 128 to 1920") for value in (127, 1921)),
+    (AMD, "ibs_fetch/period=15/", "is 16"),
+    (ZEN3, "cpu/branch-brs,period=16,branch_type=any/", "above 16"),
+    (model("nehalem"), "cycles/period=31/", "is 32"),
     (trace(psb_cyc=0), "intel_pt/cyc/", "lacks cyc"),
     (trace(mtc=0), "intel_pt/mtc/", "lacks mtc"),
     (trace(ptwrite=0), "intel_pt/ptw/", "lacks ptw"),
@@ -170,6 +174,28 @@ ACCEPTED = [
     (BRBE, "inst_retired/threshold=255,period=1000,branch_type=any/"),
     (apple("6.15.0"), "instructions:G"),
     ("cpu:amdzen4", "cycles/period=100000/p"),
+    # Just inside the bounds that REFUSED is just outside
+    (ZEN6, "ibs_op/period=4096,ldlat=2048/,ibs_fetch/period=4096,fetchlat=128/,ibs_fetch/period=4096,fetchlat=1920/"),
+    (AMD, "ibs_op/period=144/,ibs_fetch/period=16/"),
+    (OLD_IBS, "cycles/period=100016/p"),
+    (LIMITED, "cycles/call-graph=fp,max-stack=127/"),
+    (like(INTEL, "6.12.0"), "cycles/inherit/S"),
+    (like(INTEL, "6.3.0"), "cycles/config3=1/"),
+    (like(INTEL, "6.19.0"), "cycles/config4=1/"),
+    (INTEL, "1:11,mem:0xfeffffff81000000:w:u,mem:0x1004/4:w,mem:0x1000/8:x,mem:0x1000:rw"),
+    (INTEL, "{cycles/inherit/,instructions/inherit/}"),
+    (INTEL, "instructions/period=128/ppp,instructions/period=127/pp,branches/period=2/"),
+    (INTEL, "cycles-ct/period=0x7fffffff/,cycles-t/period=1000/"),
+    (INTEL, "cpu/event=0x2a,umask=1,offcore_rsp=0x3fffffffff/"),
+    (model("haswell"), "cycles/period=32/,r1c0/period=128/"),
+    (model("nehalem"), "cycles/period=32/"),
+    (model("broadwell"), "r1c0/period=128/,cycles/period=2/"),
+    (HYBRID, "uncore_imc_free_running_0/event=0xff,umask=0x10/"),
+    (HYBRID, "cpu_atom/instructions,acr_mask=1,period=999/pp"),
+    (HYBRID, "{intel_pt//,cpu_core/cycles,period=999,aux-output/p},intel_pt/psb_period=5/"),
+    (ARM, "arm_cmn/type=0x7770,eventid=0/,arm_cmn/type=0x7770,eventid=2/"),
+    (uncore("dwc_rootport_0", type="config:16-19"), "dwc_rootport/type=1/"),
+    (uncore("arm_dmc620_10008c000"), "{arm_dmc620/event=1/,cs}"),
 ]
 
 
@@ -301,3 +327,11 @@ def test_ratio_to_prev_sets_both_periods_and_masks(spec, wanted):
 )
 def test_a_ratio_that_cannot_be_used(spec, words):
     assert words in " ".join(run("encode", spec, "--root", HYBRID).err.split())
+
+
+@pytest.mark.parametrize(("before", "masks"), [(1, [2, 3]), (2, [0, 0, 0])])
+def test_a_ratio_needs_a_bit_of_acr_mask_for_its_place_in_the_group(before, masks):
+    machine = pmuscan.scan(like(HYBRID, cpu_atom={"formats": {"acr_mask": "config2:0-1"}}))
+    events = machine.encode("{" + "cpu_atom/r1/," * before + "cpu_atom/r2,period=9,ratio-to-prev=1/}")
+    assert [event.attr.config2 for event in events] == masks
+    assert ("too far down" in "".join(events[-1].warnings)) == (not any(masks))

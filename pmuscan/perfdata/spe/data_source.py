@@ -6,14 +6,15 @@ from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpuids import arch_family
 from pmuscan.errors import PmuscanError
+from pmuscan.hardware.arm import arm_cpu
 from pmuscan.perfdata.cpuid import parse_midr
 from pmuscan.perfdata.header import Header
-from pmuscan.perfdata.spe.cpu_models import cpu_model
-from pmuscan.perfdata.spe.memory_levels import NOT_AVAILABLE, OPERATIONS
+from pmuscan.perfdata.spe.memory_levels import AMPEREONE, COMMON, HISILICON, NOT_AVAILABLE, OPERATIONS
 
 Operation = Literal["load", "store"]
 
 _CORE_PMUS = ("armv8_", "armv9_", "apple_")
+_ENCODINGS = {"common": COMMON, "ampereone": AMPEREONE, "hisilicon": HISILICON}
 
 
 class DataSource(NamedTuple):
@@ -26,14 +27,15 @@ class DataSource(NamedTuple):
 def decode_data_source(midr: int, source: int, op: Operation = "load") -> DataSource:
     if midr >> 64:
         raise PmuscanError(f"the MIDR {midr:#x} is not an unsigned 64-bit number")
-    model = cpu_model(midr)
-    if model is None or model.encoding is None:
+    model = arm_cpu(midr)
+    if model is None or not model.spe_encoding:
         cpu = f"{model.name} (MIDR {midr:#x})" if model else f"MIDR {midr:#x}"
         return _not_available(source, op, f"no data source encoding is known for {cpu}")
     if op != "load":
         return _not_available(source, op, "SPE gives no data source for a store")
-    if (level := model.encoding.loads.get(source)) is None:
-        return _not_available(source, op, f"not a value of the {model.encoding.name} encoding")
+    encoding = _ENCODINGS[model.spe_encoding]
+    if (level := encoding.loads.get(source)) is None:
+        return _not_available(source, op, f"not a value of the {encoding.name} encoding")
     return DataSource(source, OPERATIONS[op] | level.bits, level.text)
 
 
