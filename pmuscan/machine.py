@@ -98,7 +98,8 @@ class Machine:
         found = list_events(self.index, pmus, deprecated, unsupported)
         if not patterns and pmu is None:
             return found
-        from pmuscan.resolve.filters import TRACEPOINT, Search, list_tracepoints
+        from pmuscan.resolve.listing import TRACEPOINT, list_tracepoints
+        from pmuscan.resolve.selectors import Search
 
         may_trace = pmu is None or any(chosen.name == TRACEPOINT for chosen in pmus)
         if pmu == TRACEPOINT or (may_trace and any(":" in pattern for pattern in patterns)):

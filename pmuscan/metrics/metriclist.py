@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pmuscan.abi.pmunames import is_glob, natural_key
 from pmuscan.metrics.bindings import Metric, Metrics, groups_of
 from pmuscan.metrics.formulas import Key
-from pmuscan.resolve.filters import Search
+from pmuscan.resolve.selectors import Search
 
 
 def list_metrics(index: Metrics, patterns: Sequence[str], *, unavailable: bool = False) -> list[Metric]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
+from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.pmunames import folded
 from pmuscan.catalog.entry import Entry
 from pmuscan.catalog.tableset import midr_matches
@@ -12,6 +13,18 @@ from pmuscan.resolve.support import Evidence, Probe
 from pmuscan.resolve.verdicts import Definition as Definition
 from pmuscan.resolve.verdicts import Judge, Layer, Origin
 from pmuscan.sysfs.pmu import Pmu
+
+_RENAMED = {"offcore_rsp": "offmodule_rsp"}  # Nova Lake's driver has the second name, and its table the first
+
+
+def field_of(pmu: Pmu, name: str) -> Format | None:
+    """A format field or a whole word, in any letter case."""
+    lower = name.lower()
+    if found := WHOLE_WORDS.get(lower) or pmu.format(name):
+        return found
+    spellings = {known.lower(): known for known in pmu.format_names}
+    spelling = spellings.get(lower) or spellings.get(_RENAMED.get(lower, ""))
+    return pmu.format(spelling) if spelling else None
 
 
 def generic_entry(pmu: Pmu, name: str) -> Entry | None:

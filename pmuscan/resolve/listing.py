@@ -1,16 +1,21 @@
 """The events of a machine, each once with the PMUs that have it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from pmuscan.abi.terms import parameters
+from pmuscan.abi.pmunames import is_glob
+from pmuscan.abi.terms import parameters, parse_number
 from pmuscan.catalog.entry import Entry
 from pmuscan.catalog.units import listed_unit
-from pmuscan.resolve.fields import unfit_terms
-from pmuscan.resolve.index import Definition, EventIndex
+from pmuscan.resolve.index import EventIndex, field_of
 from pmuscan.resolve.support import IN_EVERY_KERNEL, UNSUPPORTED, Support
+from pmuscan.resolve.verdicts import Definition
 from pmuscan.sysfs.pmu import Pmu
 
+if TYPE_CHECKING:
+    from pmuscan.sysfs.tracefs import Tracefs
+
+TRACEPOINT = "tracepoint"
 _NO_ENTRY = Entry("", "", qualified=True)
 
 
@@ -72,13 +77,40 @@ def list_events(index: EventIndex, pmus: Sequence[Pmu], deprecated: bool, unsupp
     return sorted([*found.values(), *traces], key=_order)
 
 
+def list_tracepoints(tracefs: "Tracefs", patterns: Sequence[str]) -> Iterator[EventInfo]:
+    """Those that the patterns with a ':' could match, or all."""
+    found: dict[str, int] = {}
+    for pattern in [pattern for pattern in patterns if ":" in pattern] or ["*:*"]:
+        system, _, event = pattern.partition(":")
+        found |= tracefs.find(system, event) if is_glob(pattern) else tracefs.find(f"*{system}", f"{event}*")
+    for name, number in sorted(found.items()):
+        yield EventInfo(name, (TRACEPOINT,), f"config={number:#x}", source="tracefs")
+
+
 def _listed(pmu: Pmu, definitions: list[Definition], deprecated: bool) -> list[Definition]:
     """Less those that `encode` would refuse."""
     if not deprecated:
         definitions = [each for each in definitions if each.sysfs or not (each.entry and each.entry.deprecated)]
-    if unfit := unfit_terms(pmu, [each.entry.terms if each.entry else each.terms for each in definitions]):
+    if unfit := _unfit_terms(pmu, [each.entry.terms if each.entry else each.terms for each in definitions]):
         return [each for each in definitions if unfit.isdisjoint(each.terms.split(","))]
     return definitions
+
+
+def _unfit_terms(pmu: Pmu, term_lists: Iterable[str]) -> set[str]:
+    """Among some events' own terms, such as umask=0x20, those that the PMU has no field for, or none so wide."""
+    unfit = set()
+    largest: dict[str, int] = {}
+    for term in set(",".join(term_lists).split(",")):
+        name, _, value = term.partition("=")
+        if name in ("", "period") or (name.startswith("legacy-") and pmu.kind == "core"):
+            continue
+        if name not in largest:
+            field = field_of(pmu, name)
+            largest[name] = field.maximum if field else -1
+        is_too_wide = largest[name] < (0 if value == "?" else parse_number(value or "1"))
+        if is_too_wide or (not value and largest[name] > 1):  # only a flag may come without a value
+            unfit.add(term)
+    return unfit
 
 
 def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, support: Support) -> EventInfo:

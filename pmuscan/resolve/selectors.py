@@ -1,15 +1,20 @@
-"""Which PMUs a name in a spec or an option means."""
+"""Which PMUs a name in a spec or an option means, and which events and metrics a pattern does."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from pmuscan.abi.pmunames import is_glob
 from pmuscan.catalog.units import judge_unit, short_names
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import near_names
+
+if TYPE_CHECKING:
+    from pmuscan.resolve.listing import EventInfo
 
 
 def pmus_named(hardware: Hardware, pattern: str) -> list[Pmu]:
@@ -44,3 +49,22 @@ def _is_among(name: str, stem: str, numbers: list[str]) -> bool:
 def near_pmus(hardware: Hardware, name: str) -> list[str]:
     """For a name that matched none."""
     return near_names(name.lower().removeprefix("uncore_"), (pmu.stem.rstrip("_") for pmu in hardware.pmus.values()))
+
+
+class Search:
+    """A name must match one of the globs, if there are any. Every word must be in the name or a description."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        words = [word for pattern in patterns for word in pattern.lower().split()]
+        self._globs = [word for word in words if is_glob(word)]
+        self._words = [word for word in words if not is_glob(word)]
+
+    def matches(self, names: Sequence[str], *descriptions: str) -> bool:
+        if self._globs and not any(fnmatchcase(name.lower(), glob) for glob in self._globs for name in names):
+            return False
+        text = "\n".join((*names, *descriptions)).lower()
+        return all(word in text for word in self._words)
+
+    def matches_event(self, info: EventInfo) -> bool:
+        specs = [info.spec(pmu) for pmu in info.pmus] if info.qualified else []
+        return self.matches([info.name, *specs], info.description, info.long_description)

@@ -9,7 +9,7 @@ from typing import Any
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.terms import WORDS, parse_number
-from pmuscan.resolve.drivers import driver_of
+from pmuscan.hardware.drivers import driver_named_by
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import DEVICES
 from pmuscan.spec.event import Event, Refusal, warned
@@ -134,7 +134,7 @@ def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
         raise Refusal(f"cpu takes a PMU's name or a CPU list: {error}", term.value_column) from None
     # The kernel moves an uncore event to the CPU that reads its counter, so any CPU will do for one.
     allowed = event.cpus if event.pmu and event.pmu.kind != "uncore" else None
-    if event.pmu and driver_of(hardware, event.pmu) in ("dsu", "cspmu"):  # but these take only their own CPUs
+    if event.pmu and (driver := driver_named_by(event.pmu.name)) and driver.has_associated_cpus:
         allowed = hardware.reader.value(f"{DEVICES}/{event.pmu.name}/associated_cpus", parse_cpus)
     allowed = hardware.online_cpus if allowed is None else allowed
     cpus = wanted if allowed is None else _common(text, allowed)
