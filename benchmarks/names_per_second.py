@@ -12,7 +12,7 @@ else:
 
 first, *names = sys.stdin.read().split()
 encode(first)
-start = time.perf_counter()
+start = time.process_time()
 for name in names:
     encode(name)
-print(len(names) / (time.perf_counter() - start))
+print(len(names) / (time.process_time() - start))
