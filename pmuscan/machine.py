@@ -114,7 +114,7 @@ class Machine:
             events = self.encoder.encode(spec)
         except SpecError as error:
             raise self.metric_index.with_hint(error) from None
-        if all(event.group is None for event in events):
+        if len(events) == 1 or all(event.group is None for event in events):
             return events
         from pmuscan.plan.models import MachineCounters
 

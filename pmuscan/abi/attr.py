@@ -1,6 +1,7 @@
 """struct perf_event_attr, as in include/uapi/linux/perf_event.h of Linux 7.3."""
 
 import functools
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pmuscan.abi import BREAKPOINT as BREAKPOINT
@@ -157,6 +158,19 @@ class Attr(_Fields):
         used = len(data.rstrip(b"\0"))
         size = next(size for size in SIZES if size >= used)
         return data[:4] + size.to_bytes(4, self.byte_order) + data[8:size]
+
+
+_ZEROS = Attr(0)[2:]
+
+
+def attr_of(number: int, words: Sequence[int], order: ByteOrder) -> Attr:
+    """An attr with just a type and the five config words."""
+    config, config1, config2, config3, config4 = words
+    if config1 or config2 or config3 or config4 or order != "little":
+        return Attr(
+            number, config, config1=config1, config2=config2, config3=config3, config4=config4, byte_order=order
+        )
+    return Attr._make((number, config, *_ZEROS))  # most events, in a third of the time
 
 
 def stated_size(data: bytes, order: ByteOrder) -> int:

@@ -1,7 +1,7 @@
 """Which events each PMU has. Everything that names an event asks here."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.pmunames import folded
@@ -40,6 +40,7 @@ class EventIndex:
         self.hardware = judge.hardware
         self.evidence = Evidence(judge.hardware, probe)
         self._members_of: dict[int, dict[Pmu, None]] = {}
+        self._sources = cache(self._find_sources)  # thousands of names are in the same few scopes
 
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
         """What a lower-case name means on one PMU."""
@@ -56,8 +57,7 @@ class EventIndex:
         elif name in self.in_sysfs or generic.core_event(name):
             pmus = sorted({*entries, *self.in_sysfs.get(name, ()), *self.hardware.core_pmus}, key=self._position)
         else:  # most names are only in tables
-            ordered = sorted(entries, key=self._position) if len(entries) > 1 else entries
-            return [(pmu, Definition(entries[pmu], None)) for pmu in ordered]
+            return [(pmu, Definition(entry, None)) for pmu, entry in entries.items()]
         return [(pmu, found) for pmu in pmus if (found := self._define(pmu, name, entries.get(pmu)))]
 
     def variants(self, pmu: Pmu, definition: Definition) -> list[Definition]:
@@ -119,12 +119,19 @@ class EventIndex:
         return "uncore_" + stem if is_intel_uncore else stem
 
     def _table_entries(self, name: str) -> dict[Pmu, Entry]:
+        """In the machine's order."""
         entries: dict[Pmu, Entry] = {}
-        for position in self._holders.get(name, ()):
-            members = self._members(position)
-            if not entries or not members.keys() <= entries.keys():  # else a later table has overridden it
-                entries = dict.fromkeys(members, self._scopes[position][1][name]) | entries
+        source = None
+        for pmu, named in self._sources(self._holders.get(name, ())):
+            if named is not source:  # siblings share one entry
+                source, entry = named, named[name]
+            entries[pmu] = entry
         return entries
+
+    def _find_sources(self, positions: tuple[int, ...]) -> list[tuple[Pmu, Mapping[str, Entry]]]:
+        """Each PMU of these scopes, with the entries of the first that is for it."""
+        sources = {pmu: self._scopes[at][1] for at in reversed(positions) for pmu in self._members(at)}
+        return [(pmu, sources[pmu]) for pmu in sorted(sources, key=self._position)]
 
     def _define(self, pmu: Pmu, name: str, entry: Entry | None) -> Definition | None:
         sysfs = pmu.event(name) if name in pmu.event_names else None

@@ -2,61 +2,63 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from pmuscan.abi import attr as abi
-from pmuscan.abi.attr import Attr
+from pmuscan.abi.attr import attr_of
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.pmunames import folded
-from pmuscan.abi.terms import WORD_MASK, WORDS, parse_number
+from pmuscan.abi.terms import WORD_MASK, WORDS, parameters, parse_number
 from pmuscan.catalog.entry import Entry
-from pmuscan.resolve.fields import field_of
 from pmuscan.resolve.generic import CACHE_TERM, HARDWARE_TERM
-from pmuscan.resolve.index import Definition, EventIndex
+from pmuscan.resolve.index import EventIndex, field_of
+from pmuscan.resolve.support import Support
+from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
+from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
+
+RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
+_GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
+_OFFLINE = ("all of the PMU's CPUs are offline, so it cannot be opened now",)
+_PMU_TYPE_SHIFT = 32
+_PERIOD = -1  # in place of a word's number
+_CODE_TERMS = ("event", "type", "config")  # with one of these from the user, it is no longer the named event
 
 
 class TooWide(Refusal):
     """An event's own value does not fit its field."""
 
 
-class Packed(NamedTuple):
-    words: list[int]
-    period: int | None
-    parameters: Sequence[str]
-
-
 class TermPacker:
+    """Terms into the five config words of one PMU."""
+
     def __init__(self, pmu: Pmu) -> None:
         self.pmu = pmu
         self._fields: dict[str, Format | None] = {}
         self._bits: dict[str, tuple[int, int]] = {}  # 'umask=0x20' to its word and bits
 
     def field(self, name: str) -> Format | None:
-        return field_of(self.pmu, name)
+        if name not in self._fields:
+            self._fields[name] = field_of(self.pmu, name)
+        return self._fields[name]
 
-    def pack(self, terms: str, event: str) -> Packed:
-        """An event's own terms. As in perf, they add up: tables rely on it where two name the same bits."""
-        words = [0, 0, 0, 0, 0]
-        parameters = []
-        period = None
+    def pack(self, terms: str, event: str) -> tuple[list[int], int | None]:
+        """The words and the period of an event's own terms, less its parameters.
+
+        As in perf, terms add up: tables rely on it where two name the same bits.
+        """
+        words, period = [0, 0, 0, 0, 0], None
         for term in terms.split(","):
-            if found := self._bits.get(term):
-                words[found[0]] |= found[1]
-                continue
-            name, _, value = term.partition("=")
-            if value == "?":
-                parameters.append(name)
-            elif name == "period":
-                period = int(value) if value.isdigit() else parse_number(value or "0")
+            word, bits = self._bits.get(term) or self._bits.setdefault(term, self._own_bits(term, event))
+            if word == _PERIOD:
+                period = bits
             else:
-                word, bits = self._bits[term] = self._own_bits(name, value, event)
                 words[word] |= bits
-        return Packed(words, period, parameters)
+        return words, period
 
     def override(self, words: list[int], terms: Sequence[Term]) -> list[str]:
         """The user's terms replace what the event or the defaults put in those bits. Returns warnings."""
@@ -76,7 +78,7 @@ class TermPacker:
         covered = self._covered
         return {WORDS[at]: word & ~covered[at] for at, word in enumerate(words) if any(covered) and word & ~covered[at]}
 
-    @cached_property
+    @functools.cached_property
     def defaults(self) -> list[int] | None:
         """What a PMU's words hold before any term."""
         if self.pmu.name != "intel_pt":
@@ -87,7 +89,7 @@ class TermPacker:
                 words[field.word] |= field.pack(value)
         return words
 
-    @cached_property
+    @functools.cached_property
     def _covered(self) -> list[int]:
         masks = [0, 0, 0, 0, 0]
         if self.pmu.name.startswith("ibs_"):
@@ -96,8 +98,13 @@ class TermPacker:
             masks[field.word] |= field.mask
         return masks
 
-    def _own_bits(self, name: str, text: str, event: str) -> tuple[int, int]:
-        field = self._fields.get(name) or self._fields.setdefault(name, self.field(name))
+    def _own_bits(self, term: str, event: str) -> tuple[int, int]:
+        name, _, text = term.partition("=")
+        if text == "?":
+            return 0, 0
+        if name == "period":
+            return _PERIOD, parse_number(text or "0")
+        field = self.field(name)
         if field is None:
             raise Refusal(f"{event} needs the term '{name}', which {self.pmu.name} lacks; {self._known_terms()}")
         if not text and field.width > 1:
@@ -149,11 +156,6 @@ def _period_near_three(allowed: int) -> int:
 if TYPE_CHECKING:
     from pmuscan.spec.syntax import Term
 
-RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
-_GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
-_PMU_TYPE_SHIFT = 32
-_CODE_TERMS = ("event", "type", "config")  # with one of these from the user, it is no longer the named event
-
 
 class Builder:
     def __init__(self, index: EventIndex) -> None:
@@ -161,17 +163,24 @@ class Builder:
         self.hardware = index.hardware
         self.evidence = index.evidence
         self._byte_order = index.hardware.byte_order
-        self._targets: dict[Pmu, tuple[TermPacker, tuple[int, ...] | None]] = {}
-
-    def packer(self, pmu: Pmu) -> TermPacker:
-        return self._target(pmu)[0]
+        self.packer = functools.cache(TermPacker)
+        self.cpus = functools.cache(functools.partial(_online_cpus, index.hardware))
+        self._usual_support = functools.cache(functools.partial(_usual_support, index))
 
     def on_each(self, name: str, found: Sequence[tuple[Pmu, Definition | None]], terms: Sequence[Term]) -> list[Event]:
-        """The event on every PMU that takes it. perf drops the others silently."""
+        """The event on every PMU that takes it; perf drops the others silently.
+
+        `terms` are the user's, without settings. One of them may name the definition.
+        """
         events, refused = [], {}
         for pmu, definition in found:
             try:
-                events += self._variants(name, pmu, definition, terms)
+                named, rest = self._take_definition(pmu, definition, terms) if terms else (definition, terms)
+                if named is None:
+                    events.append(self._by_terms(name, pmu, rest))
+                    continue
+                for variant in self.index.variants(pmu, named):
+                    events.append(self._defined(name, pmu, variant, rest))
             except Refusal as refusal:
                 refused[pmu.name] = refusal
         if not refused:
@@ -181,71 +190,79 @@ class Builder:
             raise first
         return [warned(event, f"left out on {folded(refused)}: {first.cause}") for event in events]
 
-    def _variants(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term]) -> list[Event]:
-        """`terms` are the user's, without settings. One of them may name the definition."""
-        if terms:
-            definition, terms = self._take_definition(self.packer(pmu), definition, terms)
-        if definition is None:
-            return [self._build(name, pmu, None, terms)]
-        return [self._build(name, pmu, variant, terms) for variant in self.index.variants(pmu, definition)]
+    def from_tables(self, name: str, found: Sequence[tuple[Pmu, Definition]]) -> list[Event]:
+        """What on_each() gives, with less work, where tables give the name in plain terms. Otherwise nothing."""
+        events = []
+        for pmu, (entry, sysfs, _, _) in found:
+            if sysfs or not entry or entry.scale_unit or "config" in entry.terms or "?" in entry.terms:
+                return []
+            if pmu.type is None or not (support := self._usual_support(pmu)):
+                return []
+            try:
+                words, period = self.packer(pmu).pack(entry.terms, entry.name)
+            except Refusal:
+                return []
+            attr, cpus = attr_of(pmu.type, words, self._byte_order), self.cpus(pmu)
+            events.append(
+                Event(name, pmu, cpus, attr, 1.0, "", entry.per_pkg, False, period, (), entry, support=support)
+            )
+        return events
 
-    def _build(self, name: str, pmu: Pmu, definition: Definition | None, terms: Sequence[Term]) -> Event:
-        packer, cpus = self._target(pmu)
-        if definition and definition.cpus:
-            cpus = tuple(cpu for cpu in definition.cpus if cpu in (cpus or ()))
-        number, (words, period, parameters) = self.selection(pmu, definition)
-        if parameters:  # `core=?`, as the listing writes it, is still missing
-            terms = [term for term in terms if term.value != "?"]
-        warnings = packer.override(words, terms) if terms else []
-        if parameters:
-            given = {term.name.lower() for term in terms}
-            if missing := [parameter for parameter in parameters if parameter.lower() not in given]:
-                example = f"{pmu.name}/{definition and definition.name},{','.join(f'{p}=N' for p in parameters)}/"
-                raise Refusal(f"missing parameters: {', '.join(missing)}; write {example}", kind="missing-parameters")
+    def _by_terms(self, name: str, pmu: Pmu, terms: Sequence[Term]) -> Event:
+        words, cpus = list(self.packer(pmu).defaults or (0, 0, 0, 0, 0)), self.cpus(pmu)
+        warnings = self._override(pmu, _type_of(pmu), words, terms, "") + (_OFFLINE if cpus == () else ())
+        attr = attr_of(_type_of(pmu), words, self._byte_order)
+        return Event(name, pmu, cpus, attr, warnings=warnings, support=self.evidence.of_attr(pmu, attr))
+
+    def _defined(self, name: str, pmu: Pmu, definition: Definition, terms: Sequence[Term]) -> Event:
+        entry, sysfs, _, own_cpus = definition
+        own, cpus = definition.terms, self.cpus(pmu)
+        if own_cpus:
+            cpus = tuple(cpu for cpu in own_cpus if cpu in (cpus or ()))
+        number, words, period = self.selection(pmu, definition)
+        if "?" in own:
+            terms = _with_parameters(pmu, definition, terms)
+        tabled = "" if sysfs else own  # only a table is doubted: a driver knows its own bits
+        warnings = self._override(pmu, number, words, terms, tabled) if terms or "config" in tabled else ()
+        if cpus == ():
+            warnings += _OFFLINE
+        attr = attr_of(number, words, self._byte_order)
+        if terms and any(term.name.lower() in _CODE_TERMS for term in terms):
+            support = self.evidence.of_attr(pmu, attr)
+        else:
+            support = self.evidence.of_definition(pmu, definition)
+        (scale, unit), per_pkg, snapshot = definition.scale_and_unit, definition.per_pkg, definition.snapshot
+        return Event(name, pmu, cpus, attr, scale, unit, per_pkg, snapshot, period, warnings, entry, support=support)
+
+    def _override(self, pmu: Pmu, number: int, words: list[int], terms: Sequence[Term], tabled: str) -> tuple[str, ...]:
+        """Puts the user's terms into the words, and gives the warnings about those and a table's terms."""
+        packer = self.packer(pmu)
+        warnings = packer.override(words, terms)
         if number != pmu.type:
             for term in terms:
                 if (field := packer.field(term.name)) and field.word == 0:
                     cause = f"a generic event cannot take {term.name}; use the PMU's own name for the event"
                     raise Refusal(cause, term.column)
-        elif (terms and any(term.name.lower() in WORDS for term in terms)) or _sets_whole_words(definition):
+        elif "config" in tabled or any(term.name.lower() in WORDS for term in terms):
             warnings += [
                 f"the bits {bits:#x} of {word} are outside every format field, so the driver may drop them"
                 for word, bits in packer.stray_bits(words).items()
             ]
-        if cpus == ():
-            warnings.append("all of the PMU's CPUs are offline, so it cannot be opened now")
-        attr = Attr(
-            number, words[0], config1=words[1], config2=words[2], config3=words[3], config4=words[4],
-            byte_order=self._byte_order,
-        )  # fmt: skip
-        if definition is None or (terms and any(term.name.lower() in _CODE_TERMS for term in terms)):
-            support = self.evidence.of_attr(pmu, attr)
-        else:
-            support = self.evidence.of_definition(pmu, definition)
-        if definition is None:
-            return Event(name, pmu, cpus, attr, warnings=tuple(warnings), support=support)
-        facts = *definition.scale_and_unit, definition.per_pkg, definition.snapshot
-        return Event(name, pmu, cpus, attr, *facts, period, tuple(warnings), definition.entry, support=support)
+        return tuple(warnings)
 
-    def selection(self, pmu: Pmu, definition: Definition | None) -> tuple[int, Packed]:
-        """The type and the words that a definition alone gives."""
-        packer = self.packer(pmu)
-        if pmu.type is None:
-            raise Refusal(f"{pmu.name} has no usable type file")
-        if definition is None:
-            return pmu.type, Packed(list(packer.defaults or (0, 0, 0, 0, 0)), None, ())
-        terms = definition.terms
+    def selection(self, pmu: Pmu, definition: Definition) -> tuple[int, list[int], int | None]:
+        """The type, the words and the period that a definition alone gives."""
+        number, terms = _type_of(pmu), definition.terms
         if not terms.startswith("legacy-"):
-            return pmu.type, packer.pack(terms, definition.name)
+            words, period = self.packer(pmu).pack(terms, definition.name)
+            return number, words, period
         term, _, value = terms.partition(",")[0].partition("=")
         number, largest = _GENERIC_TYPES.get(term, (0, -1))
         if pmu.kind != "core" or value in ("", "?") or parse_number(value) > largest:
             raise Refusal(f"{terms} is no generic event of {pmu.name}")
-        return number, Packed([self._extended(pmu, parse_number(value)), 0, 0, 0, 0], None, ())
-
-    def _extended(self, pmu: Pmu, config: int) -> int:
-        """Where there are several core PMUs, the high half of a generic config says which is meant."""
-        return config | (pmu.type or 0) << _PMU_TYPE_SHIFT if len(self.hardware.core_pmus) > 1 else config
+        # Where there are several core PMUs, the high half of a generic config says which is meant.
+        owner = _type_of(pmu) if len(self.hardware.core_pmus) > 1 else 0
+        return number, [parse_number(value) | owner << _PMU_TYPE_SHIFT, 0, 0, 0, 0], None
 
     def owner(self, number: int) -> Pmu | None:
         """The one PMU that serves a type."""
@@ -254,7 +271,7 @@ class Builder:
             return cores[0] if len(cores) == 1 else self._by_type.get(number)
         return self._by_type.get(number)
 
-    @cached_property
+    @functools.cached_property
     def _by_type(self) -> dict[int | None, Pmu]:
         return {pmu.type: pmu for pmu in reversed(list(self.hardware.pmus.values()))}
 
@@ -264,23 +281,11 @@ class Builder:
             hint = f"to encode for that CPU without its machine, use --root cpu:{self.hardware.cpuid}"
         return Refusal(f"this machine has no core PMU; {hint}", 0, suggestions, "no-core-pmu")
 
-    def cpus(self, pmu: Pmu) -> tuple[int, ...] | None:
-        return self._target(pmu)[1]
-
-    def _target(self, pmu: Pmu) -> tuple[TermPacker, tuple[int, ...] | None]:
-        if pmu not in self._targets:
-            cpus = pmu.cpus
-            # Arm's core and SPE drivers list offline CPUs too.
-            if cpus and pmu.kind != "uncore" and (online := self.hardware.online_cpus):
-                cpus = tuple(sorted(set(cpus).intersection(online)))
-            self._targets[pmu] = TermPacker(pmu), cpus
-        return self._targets[pmu]
-
     def _take_definition(
-        self, packer: TermPacker, definition: Definition | None, terms: Sequence[Term]
+        self, pmu: Pmu, definition: Definition | None, terms: Sequence[Term]
     ) -> tuple[Definition | None, list[Term]]:
         """Separates the term that names an event from those that set bits."""
-        rest = []
+        packer, rest = self.packer(pmu), []
         for term in terms:
             named = self._definition_in(packer, term)
             if named and definition:
@@ -288,7 +293,7 @@ class Builder:
             if named:
                 definition = named
             elif term.value is None and packer.field(term.name) is None:
-                rest.append(self._raw_term(packer.pmu, term))
+                rest.append(self._raw_term(pmu, term))
             else:
                 rest.append(term)
         return definition, rest
@@ -312,9 +317,33 @@ class Builder:
         raise Refusal(f"{pmu.name} has no event or term '{term.name}'{terms}", term.column, near)
 
 
-def _sets_whole_words(definition: Definition | None) -> bool:
-    """Only a table is doubted: a driver knows its own bits."""
-    return definition is not None and definition.sysfs is None and "config" in definition.terms
+def _type_of(pmu: Pmu) -> int:
+    if pmu.type is None:
+        raise Refusal(f"{pmu.name} has no usable type file")
+    return pmu.type
+
+
+def _online_cpus(hardware: Hardware, pmu: Pmu) -> tuple[int, ...] | None:
+    """Arm's core and SPE drivers list offline CPUs too."""
+    if pmu.cpus and pmu.kind != "uncore" and hardware.online_cpus:
+        return tuple(sorted(set(pmu.cpus).intersection(hardware.online_cpus)))
+    return pmu.cpus
+
+
+def _usual_support(index: EventIndex, pmu: Pmu) -> Support | None:
+    """The one verdict for all table events of a PMU, if it has one core type and a CPU online."""
+    is_usual = len(index.judge.cpuids_of(pmu)) == 1 and _online_cpus(index.hardware, pmu) != ()
+    return index.evidence.of_any_table_event(pmu) if is_usual else None
+
+
+def _with_parameters(pmu: Pmu, definition: Definition, terms: Sequence[Term]) -> list[Term]:
+    """The user's terms, if they give each parameter a value. `core=?`, as the listing writes it, gives none."""
+    valued, needed = [term for term in terms if term.value != "?"], parameters(definition.terms)
+    given = {term.name.lower() for term in valued}
+    if missing := [parameter for parameter in needed if parameter.lower() not in given]:
+        example = f"{pmu.name}/{definition.name},{','.join(f'{parameter}=N' for parameter in needed)}/"
+        raise Refusal(f"missing parameters: {', '.join(missing)}; write {example}", kind="missing-parameters")
+    return valued
 
 
 def raw_code(name: str, column: int) -> int | None:

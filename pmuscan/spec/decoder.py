@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr, stated_size, unpack_attr
 from pmuscan.abi.formats import Format, covering_fields
-from pmuscan.abi.terms import WORDS, show_number, term_names
+from pmuscan.abi.terms import WORDS, parameters, show_number, term_names
 from pmuscan.errors import SpecError
 from pmuscan.resolve import generic
 from pmuscan.spec.builder import RAW_CODE, TermPacker
@@ -48,7 +48,6 @@ class _Known(NamedTuple):
     name: str
     words: Words
     terms: str
-    parameters: Sequence[str]
     deprecated: bool
 
 
@@ -64,7 +63,7 @@ class _Codebook:
         self._open: list[_Known] = []  # a parameter may be a code field
         self._last: dict[Words, tuple[list[tuple[str, str]], str]] = {}  # siblings ask the same in a row
         for event in sorted(known, key=lambda event: (event.deprecated, event.name)):
-            if event.parameters:
+            if parameters(event.terms):
                 self._open.append(event)
             else:
                 self._exact.setdefault(event.words, []).append(event)
@@ -85,7 +84,7 @@ class _Codebook:
     def _nearest(self, words: Words) -> list[tuple[_Known, str]]:
         ranked = []
         for event in (*self._by_code.get(self._code_of(words), ()), *self._open):
-            given = {name: field for name in event.parameters if (field := self._packer.field(name))}
+            given = {name: field for name in parameters(event.terms) if (field := self._packer.field(name))}
             base = list(event.words)
             for field in given.values():
                 base[field.word] |= words[field.word] & field.mask
@@ -191,9 +190,9 @@ class Decoder:
     def _known(self, pmu: Pmu) -> Iterator[_Known]:
         for definition in self._encoder.index.definitions(pmu):
             try:
-                number, packed = self._encoder.builder.selection(pmu, definition)
+                number, words, _ = self._encoder.builder.selection(pmu, definition)
             except Refusal:
                 continue
             if number == pmu.type:
                 deprecated = bool(definition.entry and definition.entry.deprecated)
-                yield _Known(definition.name, tuple(packed.words), definition.terms, packed.parameters, deprecated)
+                yield _Known(definition.name, tuple(words), definition.terms, deprecated)

@@ -64,7 +64,7 @@ class Encoder:
     def _encode_perfs(self, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
         try:
             if "/" not in spec and (found := self.index.find(spec.lower())):
-                events = self.builder.on_each(spec, found, ())
+                events = self.builder.from_tables(spec, found) or self.builder.on_each(spec, found, ())
                 if not any(map(is_topdown_metric, events)):  # those need a leader
                     return self.rules.checked(events, only_words=True), []
             from pmuscan.spec.parsed import encode_parsed

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from pmuscan import limits
 from pmuscan.abi import attr as abi
-from pmuscan.abi.attr import Attr
+from pmuscan.abi.attr import attr_of
 from pmuscan.abi.terms import WORDS
 from pmuscan.resolve import generic
-from pmuscan.resolve.index import Definition
 from pmuscan.resolve.selectors import near_pmus, pmus_named
+from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.builder import RAW_CODE, Builder, raw_code
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
 from pmuscan.spec.groups import Group, arrange, split_by_core_type, split_group
@@ -113,14 +113,14 @@ def _named(builder: Builder, node: EventNode, terms: list[Term], suggest: bool) 
 
 def _plain(builder: Builder, name: str, number: int, config: int, terms: Sequence[Term]) -> Event:
     """An event given by its type. It has no PMU's formats, so only whole words can be set."""
-    words = dict.fromkeys(WORDS, 0) | {"config": config}
+    words = [config, 0, 0, 0, 0]
     for term in terms:
         if term.name.lower() not in WORDS[1:] or not isinstance(term.value, int):
             cause = f"this event takes only config1..4=NUMBER and terms such as name and period, not '{term.name}'"
             raise Refusal(cause, term.column)
-        words[term.name.lower()] = term.value
+        words[WORDS.index(term.name.lower())] = term.value
     pmu = builder.owner(number)
-    attr = Attr(number, byte_order=builder.hardware.byte_order)._replace(**words)  # type: ignore[arg-type]
+    attr = attr_of(number, words, builder.hardware.byte_order)
     return Event(name, pmu, builder.cpus(pmu) if pmu else None, attr, support=builder.evidence.of_attr(pmu, attr))
 
 

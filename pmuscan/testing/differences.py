@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.terms import WORDS
+from pmuscan.abi.terms import WORDS, parameters
 from pmuscan.machine import Machine
 from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.event import Refusal
@@ -107,14 +107,12 @@ class _Side:
     def _encoding(self, pmu: Pmu, definition: Definition) -> str:
         """The bits, so that the order and spelling of terms do not count."""
         try:
-            number, packed = self._machine.encoder.builder.selection(pmu, definition)
+            number, words, _ = self._machine.encoder.builder.selection(pmu, definition)
         except Refusal:
             return f"cannot be encoded ({definition.terms})"
         if number != pmu.type:
             return definition.terms
-        parts = [
-            f"{word}={bits:#x}" for word, bits in zip(WORDS, packed.words, strict=True) if bits or word == "config"
-        ]
+        parts = [f"{word}={bits:#x}" for word, bits in zip(WORDS, words, strict=True) if bits or word == "config"]
         scale, unit = definition.scale_and_unit
         scaled = [f"scale={scale:.6g}{unit}"] if (scale, unit) != (1, "") else []
-        return ",".join([*parts, *(f"{name}=?" for name in sorted(packed.parameters)), *scaled])
+        return ",".join([*parts, *(f"{name}=?" for name in sorted(parameters(definition.terms))), *scaled])

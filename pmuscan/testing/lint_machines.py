@@ -112,13 +112,13 @@ def _lint_terms(items: list[Item], matched: list[tuple[Machine, Pmu]], problems:
             if not (event := item.read.event):
                 continue
             try:
-                number, packed = builder.selection(pmu, Definition(event, None))
+                number, words, _ = builder.selection(pmu, Definition(event, None))
             except Refusal as refusal:
                 is_wide = isinstance(refusal, TooWide)
                 same = refusal.cause if is_wide else refusal.cause.removeprefix(event.name)
                 check: Check = "too-wide" if is_wide else "unknown-term"
                 problems.add(item.file, item.line("EventName"), "error", check, refusal.cause, same)
                 continue
-            for word, bits in builder.packer(pmu).stray_bits(packed.words).items() if number == pmu.type else ():
+            for word, bits in builder.packer(pmu).stray_bits(words).items() if number == pmu.type else ():
                 message = f"{event.name} sets the bits {bits:#x} of {word}, which are outside every field of {pmu.name}"
                 problems.add(item.file, item.line("EventName"), "warning", "stray-bits", message, word)

@@ -108,7 +108,7 @@ def _term_faults(packer: TermPacker, event: str, terms: str) -> Iterator[_Fault]
             yield fault("too-wide" if isinstance(refusal, TooWide) else "unknown-term", refusal.cause)
     if refused:
         return
-    words = packer.pack(terms, event).words
+    words, _ = packer.pack(terms, event)
     for name, _, value in (term.partition("=") for term in terms.split(",")):
         field = None if value == "?" or name.startswith("config") else packer.field(name)
         if field and (found := field.unpack(words[field.word])) != parse_number(value or "1"):

@@ -1,1 +1,0 @@
-from pmuscan.resolve.index import field_of as field_of
