@@ -1,7 +1,7 @@
 """Which events each PMU has. Everything that names an event asks here."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.pmunames import folded
@@ -40,7 +40,7 @@ class EventIndex:
         self.hardware = judge.hardware
         self.evidence = Evidence(judge.hardware, probe)
         self._members_of: dict[int, dict[Pmu, None]] = {}
-        self._sources = cache(self._find_sources)  # thousands of names are in the same few scopes
+        self._sources_of: dict[tuple[int, ...], list[tuple[Pmu, Mapping[str, Entry]]]] = {}
 
     def lookup(self, pmu: Pmu, name: str) -> Definition | None:
         """What a lower-case name means on one PMU."""
@@ -128,10 +128,12 @@ class EventIndex:
             entries[pmu] = entry
         return entries
 
-    def _find_sources(self, positions: tuple[int, ...]) -> list[tuple[Pmu, Mapping[str, Entry]]]:
-        """Each PMU of these scopes, with the entries of the first that is for it."""
-        sources = {pmu: self._scopes[at][1] for at in reversed(positions) for pmu in self._members(at)}
-        return [(pmu, sources[pmu]) for pmu in sorted(sources, key=self._position)]
+    def _sources(self, positions: tuple[int, ...]) -> list[tuple[Pmu, Mapping[str, Entry]]]:
+        """Each PMU of these scopes, with the entries of the first that is for it. Most names share a few scopes."""
+        if positions not in self._sources_of:
+            sources = {pmu: self._scopes[at][1] for at in reversed(positions) for pmu in self._members(at)}
+            self._sources_of[positions] = [(pmu, sources[pmu]) for pmu in sorted(sources, key=self._position)]
+        return self._sources_of[positions]
 
     def _define(self, pmu: Pmu, name: str, entry: Entry | None) -> Definition | None:
         sysfs = pmu.event(name) if name in pmu.event_names else None

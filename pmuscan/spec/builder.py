@@ -18,7 +18,6 @@ from pmuscan.resolve.index import EventIndex, field_of
 from pmuscan.resolve.support import Support
 from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
-from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 
 RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
@@ -163,9 +162,24 @@ class Builder:
         self.hardware = index.hardware
         self.evidence = index.evidence
         self._byte_order = index.hardware.byte_order
-        self.packer = functools.cache(TermPacker)
-        self.cpus = functools.cache(functools.partial(_online_cpus, index.hardware))
-        self._usual_support = functools.cache(functools.partial(_usual_support, index))
+        self._targets: dict[Pmu, tuple[TermPacker, tuple[int, ...] | None, Support | None]] = {}
+
+    def packer(self, pmu: Pmu) -> TermPacker:
+        return self._target(pmu)[0]
+
+    def cpus(self, pmu: Pmu) -> tuple[int, ...] | None:
+        return self._target(pmu)[1]
+
+    def _target(self, pmu: Pmu) -> tuple[TermPacker, tuple[int, ...] | None, Support | None]:
+        """Last is the one verdict for all of its table events, if it has one core type and a CPU online."""
+        if pmu not in self._targets:
+            cpus = pmu.cpus
+            # Arm's core and SPE drivers list offline CPUs too.
+            if cpus and pmu.kind != "uncore" and (online := self.hardware.online_cpus):
+                cpus = tuple(sorted(set(cpus).intersection(online)))
+            is_usual = cpus != () and len(self.index.judge.cpuids_of(pmu)) == 1
+            self._targets[pmu] = TermPacker(pmu), cpus, self.evidence.of_any_table_event(pmu) if is_usual else None
+        return self._targets[pmu]
 
     def on_each(self, name: str, found: Sequence[tuple[Pmu, Definition | None]], terms: Sequence[Term]) -> list[Event]:
         """The event on every PMU that takes it; perf drops the others silently.
@@ -196,13 +210,14 @@ class Builder:
         for pmu, (entry, sysfs, _, _) in found:
             if sysfs or not entry or entry.scale_unit or "config" in entry.terms or "?" in entry.terms:
                 return []
-            if pmu.type is None or not (support := self._usual_support(pmu)):
+            packer, cpus, support = self._target(pmu)
+            if pmu.type is None or support is None:
                 return []
             try:
-                words, period = self.packer(pmu).pack(entry.terms, entry.name)
+                words, period = packer.pack(entry.terms, entry.name)
             except Refusal:
                 return []
-            attr, cpus = attr_of(pmu.type, words, self._byte_order), self.cpus(pmu)
+            attr = attr_of(pmu.type, words, self._byte_order)
             events.append(
                 Event(name, pmu, cpus, attr, 1.0, "", entry.per_pkg, False, period, (), entry, support=support)
             )
@@ -321,19 +336,6 @@ def _type_of(pmu: Pmu) -> int:
     if pmu.type is None:
         raise Refusal(f"{pmu.name} has no usable type file")
     return pmu.type
-
-
-def _online_cpus(hardware: Hardware, pmu: Pmu) -> tuple[int, ...] | None:
-    """Arm's core and SPE drivers list offline CPUs too."""
-    if pmu.cpus and pmu.kind != "uncore" and hardware.online_cpus:
-        return tuple(sorted(set(pmu.cpus).intersection(hardware.online_cpus)))
-    return pmu.cpus
-
-
-def _usual_support(index: EventIndex, pmu: Pmu) -> Support | None:
-    """The one verdict for all table events of a PMU, if it has one core type and a CPU online."""
-    is_usual = len(index.judge.cpuids_of(pmu)) == 1 and _online_cpus(index.hardware, pmu) != ()
-    return index.evidence.of_any_table_event(pmu) if is_usual else None
 
 
 def _with_parameters(pmu: Pmu, definition: Definition, terms: Sequence[Term]) -> list[Term]:

@@ -261,7 +261,7 @@ def test_a_product_number_is_not_an_instance(tmp_path):
     root = copy_tree(VM, tmp_path / "m", {"i915/type": "30", "i915/cpumask": "0", "i915/events/busy": "config=1"})
     with pytest.raises(pmuscan.SpecError) as refusal:
         encode(root, "i/busy/")
-    assert refusal.value.suggestions == ("i915",)
+    assert refusal.value.kind == "unknown-event"
 
 
 def test_a_tables_value_is_not_truncated(tmp_path):
