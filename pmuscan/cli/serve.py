@@ -17,10 +17,17 @@ from pmuscan.cli.options import add_machine_options
 from pmuscan.cli.output import emit, emit_json, warn
 from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError
-from pmuscan.server.access import TOKEN_VARIABLE, Access, host_name, read_token
-from pmuscan.server.fleet import LOCAL, NAME, NAME_RULE, Fleet, TableSettings
-from pmuscan.server.listener import Address, tcp_listener, unix_listener, url_of
-from pmuscan.server.served import Served
+from pmuscan.server.access import (
+    TOKEN_VARIABLE,
+    Access,
+    Address,
+    host_name,
+    read_token,
+    tcp_listener,
+    unix_listener,
+    url_of,
+)
+from pmuscan.server.fleet import LOCAL, NAME, NAME_RULE, Fleet, Served, TableSettings
 
 PORT = 8417
 _LOOPBACK = ipaddress.IPv4Address("127.0.0.1")

@@ -1,29 +1,242 @@
-"""The served machines by name, and the rounds that notice changes in them."""
+"""The served machines by name, each with its last good scan, and the rounds that notice changes in them.
+
+A round compares stamps, which are cheap looks at a root or a table, and reads again what has another stamp.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
+from pmuscan import Machine, limits
 from pmuscan.catalog.compat import CompatSyntax
-from pmuscan.errors import CatalogError, PmuscanError, did_you_mean, near_names
-from pmuscan.fileio.files import YAML_SUFFIXES, cause_of
-from pmuscan.machine import open_catalogs
+from pmuscan.catalog.table import is_table_file
+from pmuscan.catalog.tableset import MAPFILE
+from pmuscan.errors import CatalogError, PmuscanError, RootError, did_you_mean, near_names
+from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of, read_head
+from pmuscan.machine import modeller, open_catalogs
+from pmuscan.roots.paths import CPUS, DEVICES, MODEL, PRESET
+from pmuscan.roots.root import open_root
+from pmuscan.roots.snapshot import MAGIC
 from pmuscan.server.errors import RequestError, quoted
-from pmuscan.server.scans import Scan, Tables
-from pmuscan.server.served import Served, State
-from pmuscan.server.stamps import is_snapshot, tables_stamp
-from pmuscan.server.summaries import Health, Problem, Status
+from pmuscan.server.scans import LOCK, Copy, Scan, ScanFacts, Tables, digest, revision_of
+from pmuscan.store import store_folder
+from pmuscan.store.registry import MANIFEST
+from pmuscan.sysfs.hardware import Hardware
 from pmuscan.version import __version__
+from pmuscan.views import Note
 
 LOCAL = "local"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+\-]{0,99}")
 NAME_RULE = "a machine's name has up to 100 letters, digits and _ . + -, and starts with a letter, a digit or _"
 SUFFIXES = (".snapshot", *YAML_SUFFIXES)
+_CLOCK_STEP_SECONDS = 2
+# A root that takes longer to read in full is read so only every few rounds.
+_READING_SECONDS_A_ROUND = 0.01
+_READINGS = 4  # of a root that keeps changing, before a round gives up
+Status = Literal["ok", "stale", "unusable"]
+
+
+class Problem(TypedDict):
+    machine: str | None
+    error: str
+
+
+class Health(TypedDict):
+    status: Literal["ok", "degraded"]
+    version: str
+    machines: int
+    problems: list[Problem]
+
+
+class MachineSummary(ScanFacts):
+    """A stale machine answers from its last good scan. An unusable one never had any, and lacks the optional keys."""
+
+    name: str
+    status: Status
+    error: str | None
+    warnings: list[str]
+
+
+class Cpu(TypedDict):
+    cpu: int
+    online: bool
+    package: int | None
+    thread_siblings: Annotated[str | None, Note("The CPUs that are threads of the same core.")]
+
+
+def cpus_document(machine: Machine) -> list[Cpu]:
+    def number(cpu: int, name: str) -> int | None:
+        text = machine.hardware.cpus.topology(cpu, name) or ""
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+    named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
+    online = named if machine.online_cpus is None else set(machine.online_cpus)
+    return [
+        {
+            "cpu": cpu,
+            "online": cpu in online,
+            "package": number(cpu, "physical_package_id"),
+            "thread_siblings": machine.hardware.cpus.topology(cpu, "thread_siblings_list"),
+        }
+        for cpu in sorted({*(machine.hardware.cpus.present or ()), *online})
+    ]
+
+
+def file_stamp(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        return error.errno
+    # Two writes within one step of the file system's clock look alike, so a young file's stamp changes once more.
+    is_young = abs(time.time() - status.st_ctime) < _CLOCK_STEP_SECONDS
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, is_young
+
+
+def hotplug_stamp(files: Files) -> object:
+    """The PMUs with their types and CPUs. A driver that is loaded again keeps its name and gets another type."""
+    try:
+        paths = [f"{CPUS}/online", f"{CPUS}/present"]
+        paths += [f"{DEVICES}/{pmu}/{name}" for pmu in sorted(files.names(DEVICES)) for name in ("type", "cpus")]
+    except OSError as error:
+        return error.errno
+    return digest((path, _contents(files, path)) for path in paths)
+
+
+def _contents(files: Files, path: str) -> object:
+    try:
+        return files.head(path, limits.SYSFS_FILE_BYTES)
+    except OSError as error:
+        return error.errno
+
+
+def tables_stamp(catalogs: Iterable[str]) -> str:
+    """Of the named catalogs and the added ones. An add or a remove always replaces a manifest."""
+    paths = []
+    for catalog in filter(None, catalogs):
+        inside = _files_below(catalog) if os.path.isdir(catalog) else None
+        paths += [catalog] if inside is None else inside
+        if os.path.basename(catalog) == MAPFILE:
+            paths += _files_below(os.path.dirname(catalog) or ".")
+    with contextlib.suppress(OSError):
+        store = store_folder()
+        paths += [os.path.join(store, name) for name in sorted(os.listdir(store)) if name.endswith(MANIFEST)]
+    return digest((path, file_stamp(path)) for path in paths)
+
+
+def _files_below(folder: str) -> list[str]:
+    # A kernel checkout has too many other files to walk every few seconds.
+    tables = os.path.join(folder, "tools/perf/pmu-events/arch")
+    found = []
+    for parent, folders, names in os.walk(tables if os.path.isdir(tables) else folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [os.path.join(parent, name) for name in sorted(names) if name == MAPFILE or is_table_file(name)]
+    return found
+
+
+def is_snapshot(path: str) -> bool:
+    try:
+        return read_head(path, len(MAGIC)).lower() == MAGIC.encode()
+    except OSError:
+        return False
+
+
+class State(NamedTuple):
+    """Replaced whole, so a request never sees half of a change."""
+
+    scan: Scan | None = None
+    error: str | None = None
+
+    @property
+    def status(self) -> Status:
+        return "unusable" if self.scan is None else "stale" if self.error else "ok"
+
+    def summary(self, name: str) -> MachineSummary:
+        facts, warnings = (self.scan.facts, self.scan.warnings) if self.scan else (ScanFacts(), [])
+        return {"name": name, "status": self.status, "error": self.error, **facts, "warnings": warnings}
+
+
+class Served:
+    """One machine: its last good scan, and how that is kept up to date."""
+
+    def __init__(self, root: str | None, cpuid: str | None = None) -> None:
+        self.root = root
+        self.state = State()
+        cpuid = cpuid or (os.environ.get("PERF_CPUID") if root is None else None)
+        self._cpuid = (cpuid or "").strip() or None
+        self._stamps: object = None
+        self._rounds_to_full_read = math.inf
+
+    def refresh(self, tables: Tables) -> None:
+        """One round. What goes wrong is kept in the state, beside the last good scan."""
+        self._rounds_to_full_read -= 1
+        stamps = self._root_stamp(), tables.stamp
+        if stamps == self._stamps and self._rounds_to_full_read > 0:
+            return
+        self._stamps = stamps
+        start = time.thread_time()
+        try:
+            copy = self._good_copy(tables)
+            cost = time.thread_time() - start
+            self.state = self._updated(copy, tables)
+        except PmuscanError as error:
+            cost = time.thread_time() - start
+            self.state = State(self.state.scan, str(error))
+        is_settled = self._is_one_file() and not self.state.error
+        self._rounds_to_full_read = math.inf if is_settled else cost / _READING_SECONDS_A_ROUND
+
+    def _good_copy(self, tables: Tables) -> Copy:
+        last = self.state.scan.copy if self.state.scan else None
+        copy = self._steady_copy(last, tables)
+        if last and copy is not last and (part := copy.part_lost_since(last)):
+            raise RootError(part, "it is gone; put it back, or restart the service to do without it")
+        return copy
+
+    def _steady_copy(self, previous: Copy | None, tables: Tables) -> Copy:
+        """A reading that overlaps a change mixes two states, so one counts only if it repeats the one before."""
+
+        def model(cpu: str, warn: Callable[[str], None]) -> Mapping[str, Any]:
+            with LOCK:  # a cpu: root is made from the shared tables
+                return modeller(tables.catalogs)(cpu, warn)
+
+        for _ in range(_READINGS):
+            copy = Copy(Hardware(open_root(self.root, model), self._cpuid))
+            if previous and previous.digest == copy.digest:
+                return previous
+            if self._is_one_file():
+                return copy
+            previous = copy
+        raise RootError(self.root or "this machine", "it keeps changing while it is read")
+
+    def _updated(self, copy: Copy, tables: Tables) -> State:
+        try:
+            return State(self._scan(copy, tables))
+        except CatalogError as error:
+            if self.state.scan is None:
+                raise
+            # PMUs still come and go while a table is broken.
+            return State(self._scan(copy, self.state.scan.tables), str(error))
+
+    def _scan(self, copy: Copy, tables: Tables) -> Scan:
+        if self.state.scan and self.state.scan.revision == revision_of(copy, tables):
+            return self.state.scan
+        with LOCK:
+            return Scan(copy, tables)
+
+    def _root_stamp(self) -> object:
+        if self.state.scan and self.state.scan.copy.disk:
+            return hotplug_stamp(self.state.scan.copy.disk)
+        return self.root and file_stamp(self.root)
+
+    def _is_one_file(self) -> bool:
+        """A folder has many more files than its stamp covers, and a YAML machine may extend others."""
+        return self.root is not None and (self.root.startswith((PRESET, MODEL)) or is_snapshot(self.root))
 
 
 class TableSettings(NamedTuple):

@@ -1,20 +1,40 @@
-"""Makes a route of a plain function that takes a Machine and returns a document."""
+"""Makes a route of a plain function from a Machine to a document: its parameters, its schema and its thread."""
 
 from __future__ import annotations
 
+import asyncio
+import fnmatch
+import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+import operator
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
+import typing_extensions
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from pydantic import Field
 
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.server.errors import JSON
+from pmuscan.server.errors import JSON, RequestError, quoted
 from pmuscan.server.fleet import LOCAL
-from pmuscan.server.schemas import schema_of
-from pmuscan.server.worker import run_job
+from pmuscan.server.scans import LOCK
+from pmuscan.views import Note
 
+T = TypeVar("T")
 Question = TypeVar("Question", bound=Callable[..., Any])
 Name = Annotated[str, Path(description="A name from /v1/machines.", examples=[LOCAL])]
 
@@ -28,6 +48,92 @@ _SCAN_HEADERS = {
 }
 _TOTAL_HEADER = {"X-Total-Count": {"description": "The rows before paging.", "schema": {"type": "integer"}}}
 _FILE = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
+_THREAD = ThreadPoolExecutor(1, "pmuscan-work")
+_KEPT_GLOBS = 512
+_LOOK_SECONDS = 0.1
+
+
+def schema_of(kind: Any) -> Any:
+    """A type of pmuscan.views as one that pydantic can describe in the OpenAPI document."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if is_typeddict(kind) or hasattr(kind, "_fields"):
+        return _object(kind)
+    if origin is Annotated and isinstance(parts[1], Note):
+        keywords = {key: text for note in parts[1:] for key, text in note._asdict().items() if text}
+        return Annotated[schema_of(parts[0]), Field(json_schema_extra=keywords)]
+    if origin is Annotated:
+        return schema_of(parts[1])
+    if origin in (Union, UnionType):
+        return functools.reduce(operator.or_, map(schema_of, parts))
+    return kind if origin in (None, Literal) else origin[tuple(map(schema_of, parts))]
+
+
+@functools.cache
+def _object(kind: Any) -> Any:
+    """Before Python 3.12, pydantic takes only the TypedDict of typing_extensions, which the commands do without."""
+    optional = getattr(kind, "__optional_keys__", ())
+    fields = {key: schema_of(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
+    fields |= {key: typing_extensions.NotRequired[fields[key]] for key in optional}
+    made = typing_extensions.TypedDict(kind.__name__.removesuffix("Document"), fields)  # type: ignore[misc]
+    made.__doc__ = kind.__doc__ if is_typeddict(kind) else None
+    return made
+
+
+class StrictRoute(APIRoute):
+    """Refuses a misspelt or doubled parameter, which FastAPI would answer as if it were not there."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        is_list = {
+            field.alias: get_origin(field.field_info.annotation) is list for field in self.dependant.query_params
+        }
+
+        async def check_and_handle(request: Request) -> Response:
+            seen = set()
+            for name, _ in request.query_params.multi_items():
+                if name not in is_list:
+                    takes = ", ".join(is_list) or "none"
+                    raise RequestError("bad_request", f"no parameter {quoted(name)}; this route takes {takes}")
+                if name in seen and not is_list[name]:
+                    raise RequestError("bad_request", f"the parameter {name} is given twice")
+                seen.add(name)
+            return await handle(request)
+
+        return check_and_handle
+
+
+async def run_job(request: Request, job: Callable[[], T], *, is_brief: bool = False) -> T:
+    """Jobs run on one thread, in the order they came, so that the event loop stays free.
+
+    A job whose client leaves while it waits is dropped, as the page abandons a search at each keystroke.
+    """
+    if is_brief and LOCK.acquire(blocking=False):  # the trip to the thread would cost more than the job
+        try:
+            return job()
+        finally:
+            LOCK.release()
+
+    def run() -> T:
+        with LOCK:
+            _forget_globs()
+            return job()
+
+    work = asyncio.wrap_future(_THREAD.submit(run))
+    try:
+        while not work.done():
+            await asyncio.wait([work], timeout=_LOOK_SECONDS)
+            if not work.done() and await request.is_disconnected():
+                raise RequestError("timeout", "the client has left")
+        return work.result()
+    finally:
+        work.cancel()
+
+
+def _forget_globs() -> None:
+    """fnmatch keeps 32,768 compiled globs, which clients would choose, and has no public way to drop them."""
+    cache = getattr(fnmatch, "_compile_pattern", None)
+    if cache and cache.cache_info().currsize > _KEPT_GLOBS:
+        cache.cache_clear()
 
 
 def question(

@@ -10,14 +10,11 @@ from pmuscan import Machine, perfdata, testing
 from pmuscan.errors import CatalogError, PmuscanError, did_you_mean
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.resolve.selectors import near_pmus
-from pmuscan.server import bounds, summaries
-from pmuscan.server.budget import Budget, few_words
+from pmuscan.server import bounds
+from pmuscan.server.bounds import Budget, few_words
 from pmuscan.server.errors import JSON, RequestError, quoted
-from pmuscan.server.fleet import LOCAL, Fleet
-from pmuscan.server.questions import Name, question
-from pmuscan.server.schemas import schema_of
-from pmuscan.server.strict import StrictRoute
-from pmuscan.server.worker import run_job
+from pmuscan.server.fleet import LOCAL, Cpu, Fleet, Health, MachineSummary, cpus_document
+from pmuscan.server.questions import Name, StrictRoute, question, run_job, schema_of
 from pmuscan.views.events import Encoded, EventRow, Refused, each_list_row, encode_document
 from pmuscan.views.finding import (
     Decoded,
@@ -101,9 +98,9 @@ def decode_batch(machine: Machine, batch: Batch) -> list[Decoded | Undecoded]:
 
 
 @question(router, "/cpus")
-def cpus(machine: Machine) -> list[summaries.Cpu]:
+def cpus(machine: Machine) -> list[Cpu]:
     """The CPUs that are present, with their packages and threads."""
-    return summaries.cpus_document(machine)
+    return cpus_document(machine)
 
 
 @question(router, "/pmus")
@@ -173,13 +170,13 @@ def perf_data(machine: Machine) -> bytes:
     return perfdata.machine_bytes(machine)
 
 
-@router.get("/health", response_model=schema_of(summaries.Health))
+@router.get("/health", response_model=schema_of(Health))
 async def health(request: Request) -> Response:
     """Always 200 while the service runs. It is degraded while a root, a folder or a table cannot be read."""
     return _json(_fleet(request).health())
 
 
-@router.get("/machines", response_model=schema_of(list[summaries.MachineSummary]))
+@router.get("/machines", response_model=schema_of(list[MachineSummary]))
 async def machines(request: Request, has: Had = "") -> Response:
     """Every served machine."""
     states = {name: served.state for name, served in _fleet(request).machines.items()}
@@ -190,7 +187,7 @@ async def machines(request: Request, has: Had = "") -> Response:
     return _json([state.summary(name) for name, state in states.items()])
 
 
-@router.get("/machines/{machine}", response_model=schema_of(summaries.MachineSummary))
+@router.get("/machines/{machine}", response_model=schema_of(MachineSummary))
 async def machine(request: Request, machine: Name) -> Response:
     """One row of /v1/machines."""
     return _json(_fleet(request).state_of(machine).summary(machine))

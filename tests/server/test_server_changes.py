@@ -14,9 +14,7 @@ import pmuscan
 from pmuscan.fileio.files import DiskFiles
 from pmuscan.roots.root import Root
 from pmuscan.server import bounds
-from pmuscan.server.fleet import Fleet, TableSettings
-from pmuscan.server.served import Served
-from pmuscan.server.summaries import cpus_document
+from pmuscan.server.fleet import Fleet, Served, TableSettings, cpus_document
 
 ONLINE = "sys/devices/system/cpu/online"
 
@@ -240,7 +238,7 @@ def test_the_running_machine_is_served_without_opening_an_event(monkeypatch):
 
     opened, live = [], Root(DiskFiles(str(HYBRID)), "this machine", live=True)
     monkeypatch.setattr("pmuscan.live.syscall.perf_event_open", refuse)
-    monkeypatch.setattr("pmuscan.server.served.open_root", lambda *named: live)
+    monkeypatch.setattr("pmuscan.server.fleet.open_root", lambda *named: live)
     machine = Watch(HYBRID).machine
     assert machine.events() and machine.explain("cycles").found and machine.plan("cycles", metrics="std.ipc").groups
     assert opened == []

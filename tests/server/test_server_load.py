@@ -12,7 +12,8 @@ from server_support import PATIENCE, eventually, reply_of, serving
 from support import SERVER
 
 from pmuscan.server.errors import RequestError
-from pmuscan.server.worker import LOCK, run_job
+from pmuscan.server.questions import run_job
+from pmuscan.server.scans import LOCK
 
 ENCODE = "/v1/machines/local/encode"
 
