@@ -36,10 +36,6 @@ _CHUNK_BYTES = 64 << 10
 _CLOSE = {"Connection": "close"}
 
 
-class _ClientGone(Exception):
-    pass
-
-
 class Gate:
     """What every request passes first: access, the bounds on its size, and the bounds on all open requests."""
 
@@ -72,8 +68,6 @@ class Gate:
         except asyncio.CancelledError:  # uvicorn's, when the time to shut down is over; it would answer 500
             if not has_started:
                 await RequestError("stopping", "the service is stopping").response()(scope, receive, send_answer)
-        except _ClientGone:
-            pass
         finally:
             self._open_requests -= 1
 
@@ -124,7 +118,7 @@ async def _body(receive: Receive) -> bytes:
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise _ClientGone
+            raise RequestError("timeout", "the client has left")
         body += message.get("body", b"")
         if len(body) > bounds.BODY_BYTES:
             raise _body_too_large()

@@ -12,25 +12,25 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
-from pmuscan import Machine, limits
+from pmuscan import limits
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.table import is_table_file
 from pmuscan.catalog.tableset import MAPFILE
-from pmuscan.errors import CatalogError, PmuscanError, RootError, did_you_mean, near_names
+from pmuscan.errors import CatalogError, PmuscanError, RootError
 from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of, read_head
 from pmuscan.machine import modeller, open_catalogs
 from pmuscan.roots.paths import CPUS, DEVICES, MODEL, PRESET
 from pmuscan.roots.root import open_root
 from pmuscan.roots.snapshot import MAGIC
 from pmuscan.server.errors import RequestError, quoted
-from pmuscan.server.scans import LOCK, Copy, Scan, ScanFacts, Tables, digest, revision_of
+from pmuscan.server.scans import LOCK, FrozenRoot, Scan, ScanFacts, Tables, digest, revision_of
 from pmuscan.store import store_folder
 from pmuscan.store.registry import MANIFEST
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.version import __version__
-from pmuscan.views import Note
+from pmuscan.wording import did_you_mean, near_names
 
 LOCAL = "local"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+\-]{0,99}")
@@ -40,10 +40,10 @@ _CLOCK_STEP_SECONDS = 2
 # A root that takes longer to read in full is read so only every few rounds.
 _READING_SECONDS_A_ROUND = 0.01
 _READINGS = 4  # of a root that keeps changing, before a round gives up
-Status = Literal["ok", "stale", "unusable"]
+MachineStatus = Literal["ok", "stale", "unusable"]
 
 
-class Problem(TypedDict):
+class HealthProblem(TypedDict):
     machine: str | None
     error: str
 
@@ -52,41 +52,16 @@ class Health(TypedDict):
     status: Literal["ok", "degraded"]
     version: str
     machines: int
-    problems: list[Problem]
+    problems: list[HealthProblem]
 
 
 class MachineSummary(ScanFacts):
     """A stale machine answers from its last good scan. An unusable one never had any, and lacks the optional keys."""
 
     name: str
-    status: Status
+    status: MachineStatus
     error: str | None
     warnings: list[str]
-
-
-class Cpu(TypedDict):
-    cpu: int
-    online: bool
-    package: int | None
-    thread_siblings: Annotated[str | None, Note("The CPUs that are threads of the same core.")]
-
-
-def cpus_document(machine: Machine) -> list[Cpu]:
-    def number(cpu: int, name: str) -> int | None:
-        text = machine.hardware.cpus.topology(cpu, name) or ""
-        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
-
-    named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
-    online = named if machine.online_cpus is None else set(machine.online_cpus)
-    return [
-        {
-            "cpu": cpu,
-            "online": cpu in online,
-            "package": number(cpu, "physical_package_id"),
-            "thread_siblings": machine.hardware.cpus.topology(cpu, "thread_siblings_list"),
-        }
-        for cpu in sorted({*(machine.hardware.cpus.present or ()), *online})
-    ]
 
 
 def file_stamp(path: str) -> object:
@@ -154,7 +129,7 @@ class State(NamedTuple):
     error: str | None = None
 
     @property
-    def status(self) -> Status:
+    def status(self) -> MachineStatus:
         return "unusable" if self.scan is None else "stale" if self.error else "ok"
 
     def summary(self, name: str) -> MachineSummary:
@@ -182,23 +157,23 @@ class Served:
         self._stamps = stamps
         start = time.thread_time()
         try:
-            copy = self._good_copy(tables)
+            frozen = self._good_reading(tables)
             cost = time.thread_time() - start
-            self.state = self._updated(copy, tables)
+            self.state = self._updated(frozen, tables)
         except PmuscanError as error:
             cost = time.thread_time() - start
             self.state = State(self.state.scan, str(error))
         is_settled = self._is_one_file() and not self.state.error
         self._rounds_to_full_read = math.inf if is_settled else cost / _READING_SECONDS_A_ROUND
 
-    def _good_copy(self, tables: Tables) -> Copy:
-        last = self.state.scan.copy if self.state.scan else None
-        copy = self._steady_copy(last, tables)
-        if last and copy is not last and (part := copy.part_lost_since(last)):
+    def _good_reading(self, tables: Tables) -> FrozenRoot:
+        last = self.state.scan.frozen if self.state.scan else None
+        frozen = self._steady_reading(last, tables)
+        if last and frozen is not last and (part := frozen.part_lost_since(last)):
             raise RootError(part, "it is gone; put it back, or restart the service to do without it")
-        return copy
+        return frozen
 
-    def _steady_copy(self, previous: Copy | None, tables: Tables) -> Copy:
+    def _steady_reading(self, previous: FrozenRoot | None, tables: Tables) -> FrozenRoot:
         """A reading that overlaps a change mixes two states, so one counts only if it repeats the one before."""
 
         def model(cpu: str, warn: Callable[[str], None]) -> Mapping[str, Any]:
@@ -206,32 +181,32 @@ class Served:
                 return modeller(tables.catalogs)(cpu, warn)
 
         for _ in range(_READINGS):
-            copy = Copy(Hardware(open_root(self.root, model), self._cpuid))
-            if previous and previous.digest == copy.digest:
+            frozen = FrozenRoot(Hardware(open_root(self.root, model), self._cpuid))
+            if previous and previous.digest == frozen.digest:
                 return previous
             if self._is_one_file():
-                return copy
-            previous = copy
+                return frozen
+            previous = frozen
         raise RootError(self.root or "this machine", "it keeps changing while it is read")
 
-    def _updated(self, copy: Copy, tables: Tables) -> State:
+    def _updated(self, frozen: FrozenRoot, tables: Tables) -> State:
         try:
-            return State(self._scan(copy, tables))
+            return State(self._scan(frozen, tables))
         except CatalogError as error:
             if self.state.scan is None:
                 raise
             # PMUs still come and go while a table is broken.
-            return State(self._scan(copy, self.state.scan.tables), str(error))
+            return State(self._scan(frozen, self.state.scan.tables), str(error))
 
-    def _scan(self, copy: Copy, tables: Tables) -> Scan:
-        if self.state.scan and self.state.scan.revision == revision_of(copy, tables):
+    def _scan(self, frozen: FrozenRoot, tables: Tables) -> Scan:
+        if self.state.scan and self.state.scan.revision == revision_of(frozen, tables):
             return self.state.scan
         with LOCK:
-            return Scan(copy, tables)
+            return Scan(frozen, tables)
 
     def _root_stamp(self) -> object:
-        if self.state.scan and self.state.scan.copy.disk:
-            return hotplug_stamp(self.state.scan.copy.disk)
+        if self.state.scan and self.state.scan.frozen.disk:
+            return hotplug_stamp(self.state.scan.frozen.disk)
         return self.root and file_stamp(self.root)
 
     def _is_one_file(self) -> bool:
@@ -272,7 +247,7 @@ class Fleet:
         hint = did_you_mean(near_names(name, self.machines))
         raise RequestError("unknown_machine", f"no machine {quoted(name)}{hint}")
 
-    def scan_of(self, name: str) -> tuple[Scan, Status]:
+    def scan_of(self, name: str) -> tuple[Scan, MachineStatus]:
         state = self.state_of(name)
         if state.scan is None:
             raise RequestError("unusable", f"the machine {name} cannot be served: {state.error}")
@@ -281,7 +256,7 @@ class Fleet:
     def health(self) -> Health:
         errors = [(None, problem) for problem in self._shared_problems]
         own = [(name, served.state.error) for name, served in self.machines.items()]
-        problems = [Problem(machine=name, error=error) for name, error in (*errors, *own) if error]
+        problems = [HealthProblem(machine=name, error=error) for name, error in (*errors, *own) if error]
         status: Literal["ok", "degraded"] = "degraded" if problems else "ok"
         return {"status": status, "version": __version__, "machines": len(self.machines), "problems": problems}
 

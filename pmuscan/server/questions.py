@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import fnmatch
 import functools
 import inspect
 import operator
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from types import UnionType
+from types import NoneType, UnionType
 from typing import (
     Annotated,
     Any,
@@ -49,7 +48,6 @@ _SCAN_HEADERS = {
 _TOTAL_HEADER = {"X-Total-Count": {"description": "The rows before paging.", "schema": {"type": "integer"}}}
 _FILE = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 _THREAD = ThreadPoolExecutor(1, "pmuscan-work")
-_KEPT_GLOBS = 512
 _LOOK_SECONDS = 0.1
 
 
@@ -66,6 +64,17 @@ def schema_of(kind: Any) -> Any:
     if origin in (Union, UnionType):
         return functools.reduce(operator.or_, map(schema_of, parts))
     return kind if origin in (None, Literal) else origin[tuple(map(schema_of, parts))]
+
+
+def present_keys(name: str, record: type, /, **changes: Any) -> Any:
+    """The type of a NamedTuple's document in which None has no key. A change to None takes a field out."""
+    fields = {}
+    for key, hint in (get_type_hints(record) | changes).items():
+        if NoneType in get_args(hint):
+            fields[key] = typing_extensions.NotRequired[schema_of(get_args(hint)[0])]
+        elif hint is not None:
+            fields[key] = schema_of(hint)
+    return typing_extensions.TypedDict(name, fields)  # type: ignore[operator]
 
 
 @functools.cache
@@ -115,7 +124,6 @@ async def run_job(request: Request, job: Callable[[], T], *, is_brief: bool = Fa
 
     def run() -> T:
         with LOCK:
-            _forget_globs()
             return job()
 
     work = asyncio.wrap_future(_THREAD.submit(run))
@@ -127,13 +135,6 @@ async def run_job(request: Request, job: Callable[[], T], *, is_brief: bool = Fa
         return work.result()
     finally:
         work.cancel()
-
-
-def _forget_globs() -> None:
-    """fnmatch keeps 32,768 compiled globs, which clients would choose, and has no public way to drop them."""
-    cache = getattr(fnmatch, "_compile_pattern", None)
-    if cache and cache.cache_info().currsize > _KEPT_GLOBS:
-        cache.cache_clear()
 
 
 def question(

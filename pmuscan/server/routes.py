@@ -7,14 +7,15 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from pmuscan import Machine, perfdata, testing
-from pmuscan.errors import CatalogError, PmuscanError, did_you_mean
+from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.fileio.jsontext import json_text
+from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
-from pmuscan.server.bounds import Budget, few_words
 from pmuscan.server.errors import JSON, RequestError, quoted
-from pmuscan.server.fleet import LOCAL, Cpu, Fleet, Health, MachineSummary, cpus_document
-from pmuscan.server.questions import Name, StrictRoute, question, run_job, schema_of
+from pmuscan.server.fleet import LOCAL, Fleet, Health, MachineSummary
+from pmuscan.server.questions import Name, StrictRoute, present_keys, question, run_job, schema_of
+from pmuscan.views import Document, Hex, Note, Wide
 from pmuscan.views.events import Encoded, EventRow, Refused, each_list_row, encode_document
 from pmuscan.views.finding import (
     Decoded,
@@ -25,9 +26,17 @@ from pmuscan.views.finding import (
     explain_document,
     search_document,
 )
-from pmuscan.views.machines import PmuInFullDocument, PmusDocument, diff_document, pmus_document, show_document
-from pmuscan.views.metadata import Metadata
+from pmuscan.views.machines import (
+    PmuInFullDocument,
+    PmusDocument,
+    PresentCpu,
+    diff_document,
+    pmus_document,
+    present_cpus_document,
+    show_document,
+)
 from pmuscan.views.metrics import MetricDocument, PlanDocument, metric_document, plan_document
+from pmuscan.wording import did_you_mean
 
 Side = Annotated[str, Query(description="A name from /v1/machines.", examples=[LOCAL])]
 PmuName = Annotated[str, Path(max_length=bounds.PATTERN_CHARS, examples=["software"])]
@@ -52,6 +61,10 @@ Subject = Annotated[
     str, Query(max_length=bounds.SPEC_CHARS, description="An event, a metric or a spec.", examples=["cycles"])
 ]
 _ERROR = {"description": "No answer, and why.", "content": {JSON: {"schema": {"$ref": "#/components/schemas/Error"}}}}
+_Bound = Annotated[Wide, Note("-1 where no SPE PMU is bound to the CPU.")]
+_SPE_CPU = present_keys("SpeCpu", perfdata.SpeCpu, midr=Hex, name=str | None, pmu_type=_Bound, event_filter=Hex | None)
+_SPE = present_keys("Spe", perfdata.SpeInfo, cpus=list[_SPE_CPU])  # type: ignore[valid-type]
+_METADATA = present_keys("Metadata", perfdata.Header, path=None, arm_spe=_SPE | None)
 
 
 router = APIRouter(
@@ -76,7 +89,7 @@ def _is_one_name(spec: list[str]) -> bool:
 @question(router, "/encode", is_brief=_is_one_name)
 def encode(machine: Machine, spec: Specs) -> list[Encoded | Refused]:
     """As `pmuscan encode --json`. A refused spec is an item with `error`, and the status is still 200."""
-    return Budget(machine).documents(spec, encode_document)
+    return bounds.each_answer(machine, spec, encode_document)
 
 
 @question(router, "/encode", "POST")
@@ -88,7 +101,7 @@ def encode_batch(machine: Machine, batch: Batch) -> list[Encoded | Refused]:
 @question(router, "/decode")
 def decode(machine: Machine, spec: Specs) -> list[Decoded | Undecoded]:
     """As `pmuscan decode --json`."""
-    return Budget(machine).documents(spec, decode_document)
+    return bounds.each_answer(machine, spec, decode_document)
 
 
 @question(router, "/decode", "POST")
@@ -98,9 +111,9 @@ def decode_batch(machine: Machine, batch: Batch) -> list[Decoded | Undecoded]:
 
 
 @question(router, "/cpus")
-def cpus(machine: Machine) -> list[Cpu]:
+def cpus(machine: Machine) -> list[PresentCpu]:
     """The CPUs that are present, with their packages and threads."""
-    return cpus_document(machine)
+    return present_cpus_document(machine)
 
 
 @question(router, "/pmus")
@@ -120,26 +133,26 @@ def pmu(machine: Machine, pmu: PmuName) -> PmuInFullDocument:
 @question(router, "/events", paged=True)
 def events(machine: Machine, q: Patterns, pmu: PmuGlob = "", deprecated: bool = False) -> list[EventRow]:
     """As `pmuscan list --json`."""
-    return list(each_list_row(machine.events(*few_words(q), pmu=pmu or None, deprecated=deprecated)))
+    return list(each_list_row(machine.events(*bounds.few_words(q), pmu=pmu or None, deprecated=deprecated)))
 
 
 @question(router, "/explain")
 def explain(machine: Machine, name: Subject) -> ExplanationDocument:
     """As `pmuscan explain --json`. Where the machine lacks the name, `found` is false and the status still 200."""
-    Budget(machine).weigh(name.strip())
+    bounds.check_members(name)
     return explain_document(machine.explain(name))
 
 
 @question(router, "/metrics", paged=True)
 def metrics(machine: Machine, q: Patterns, all: bool = False) -> list[MetricDocument]:
     """As `pmuscan metrics --json`."""
-    return [metric_document(metric) for metric in machine.metrics(*few_words(q), unavailable=all)]
+    return [metric_document(metric) for metric in machine.metrics(*bounds.few_words(q), unavailable=all)]
 
 
 @question(router, "/search", paged=True)
 def search(machine: Machine, q: Words) -> list[HitRow]:
     """As `pmuscan search --limit 0 --json`: events and metrics by meaning, best first."""
-    return search_document(machine.search(*few_words(q)))
+    return search_document(machine.search(*bounds.few_words(q)))
 
 
 @question(router, "/plan")
@@ -149,8 +162,9 @@ def plan(
     """As `pmuscan plan --json`. A selection that the command refuses gets the status 422."""
     if not (event or metric or topdown):
         raise RequestError("bad_request", "choose with event, metric or topdown")
+    bounds.check_members(*event)
     try:
-        Budget(machine).weigh_plan(event, metric, topdown)
+        bounds.check_plan(select(machine, event, metric, topdown))
         return plan_document(machine.plan(*event, metrics=metric, topdown=topdown, counters=counters))
     except CatalogError:
         raise
@@ -159,9 +173,9 @@ def plan(
 
 
 @question(router, "/metadata")
-def metadata(machine: Machine) -> Metadata:
+def metadata(machine: Machine) -> Annotated[Document, _METADATA]:
     """As `pmuscan meta show --json` for the machine's perf.data."""
-    return cast(Metadata, perfdata.machine_document(machine))
+    return perfdata.machine_document(machine)
 
 
 @question(router, "/metadata/perf.data")

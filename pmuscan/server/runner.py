@@ -23,7 +23,7 @@ from pmuscan.server.errors import RequestError
 from pmuscan.server.fleet import Fleet
 
 
-class Protocol(HttpToolsProtocol):
+class BoundedHttp(HttpToolsProtocol):
     """uvicorn's HTTP/1.1, with errors in JSON and the bounds on a connection that none of its settings holds."""
 
     _is_refused = False
@@ -100,7 +100,7 @@ def run_service(fleet: Fleet, access: Access, listener: socket.socket, announce:
     config = uvicorn.Config(
         create_app(fleet, access),
         loop="asyncio",
-        http=Protocol,
+        http=BoundedHttp,
         ws="none",
         lifespan="off",
         interface="asgi3",

@@ -32,7 +32,7 @@ def digest(parts: Iterable[object]) -> str:
     return hashlib.sha256(ascii(list(parts)).encode()).hexdigest()[:16]
 
 
-class Copy:
+class FrozenRoot:
     """A root's files as they were at one moment. A served machine reads only these, whatever becomes of the root.
 
     They are compressed, as the service holds them for every machine.
@@ -54,9 +54,9 @@ class Copy:
     def root(self) -> Root:
         contents: Contents = marshal.loads(zlib.decompress(self._packed))
         where = (self.disk or MemoryFiles(self._root.label, {})).where
-        return self._root._replace(files=_CopiedFiles(contents, where, self._closed))
+        return self._root._replace(files=_FrozenFiles(contents, where, self._closed))
 
-    def part_lost_since(self, earlier: Copy) -> str | None:
+    def part_lost_since(self, earlier: FrozenRoot) -> str | None:
         """A part of a folder that is gone, although no kernel takes it away from a machine that stays the same."""
         if not self.disk or self.cpuid not in (None, earlier.cpuid):
             return None
@@ -69,11 +69,11 @@ class Copy:
             if now.is_dir(folder) or self.disk.link_target(folder):  # else the PMU was removed, as drivers do
                 parts += [folder, *(f"{folder}/{part}" for part in _PMU_PARTS)]
         lost = (part for part in parts if _has(before, part) and not _has(now, part))
-        # A folder that was emptied is not in a copy, but it was not lost.
+        # A folder that was emptied is not captured, but it was not lost.
         return next((self.disk.where(part) for part in lost if not self.disk.is_dir(part)), None)
 
 
-class _CopiedFiles(MemoryFiles):
+class _FrozenFiles(MemoryFiles):
     """Messages name the root's own paths, and a tracefs that was closed to us still is."""
 
     def __init__(
@@ -113,8 +113,8 @@ class Tables(NamedTuple):
     stamp: str
 
 
-def revision_of(copy: Copy, tables: Tables) -> str:
-    return digest((copy.digest, tables.stamp))
+def revision_of(frozen: FrozenRoot, tables: Tables) -> str:
+    return digest((frozen.digest, tables.stamp))
 
 
 class ScanFacts(TypedDict, total=False):
@@ -131,11 +131,11 @@ class ScanFacts(TypedDict, total=False):
 class Scan:
     """Making one, and using its machine, takes LOCK."""
 
-    def __init__(self, copy: Copy, tables: Tables) -> None:
+    def __init__(self, frozen: FrozenRoot, tables: Tables) -> None:
         """Reads every table that the machine needs, which may be gone or broken later. Raises CatalogError."""
-        self.copy = copy
+        self.frozen = frozen
         self.tables = tables
-        self.revision = revision_of(copy, tables)
+        self.revision = revision_of(frozen, tables)
         machine = self.machine
         pmus_document(machine, machine.pmus.values())  # for its warnings
         names = {info.name for info in machine.events(deprecated=True)}
@@ -162,5 +162,5 @@ class Scan:
 
 @functools.lru_cache(maxsize=bounds.BUILT_MACHINES)
 def _build(scan: Scan) -> Machine:
-    copy, tables = scan.copy, scan.tables
-    return Machine(copy.root(), tables.catalogs, copy.cpuid_override, tables.compat_syntax, ask_kernel=False)
+    frozen, tables = scan.frozen, scan.tables
+    return Machine(frozen.root(), tables.catalogs, frozen.cpuid_override, tables.compat_syntax, ask_kernel=False)

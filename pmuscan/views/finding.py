@@ -151,16 +151,9 @@ class HitRow(TypedDict):
     description: str
 
 
-class CpuRow(TypedDict):
-    name: str
-    arch: str
-    cpuid: str
-    table: str
-
-
 def search_document(hits: Iterable[Hit]) -> list[HitRow]:
     return [HitRow(kind=hit.kind, name=hit.name, pmus=list(hit.pmus), description=hit.description) for hit in hits]
 
 
-def cpus_document(cpus: Iterable[Cpu]) -> list[CpuRow]:
-    return [CpuRow(name=cpu.name, arch=cpu.arch, cpuid=cpu.cpuid, table=cpu.table) for cpu in cpus]
+def cpus_document(cpus: Iterable[Cpu]) -> list[Document]:
+    return [{"name": cpu.name, "arch": cpu.arch, "cpuid": cpu.cpuid, "table": cpu.table} for cpu in cpus]

@@ -1,4 +1,4 @@
-"""The documents of `pmus`, `show` and `diff`."""
+"""The documents of `pmus`, `show` and `diff`, and the service's list of a machine's CPUs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, cast
 
 from pmuscan.machine import Machine
 from pmuscan.sysfs import pmu as sysfs
-from pmuscan.views import CpuList, Document, Wide, cpu_list
+from pmuscan.views import CpuList, Document, Note, Wide, cpu_list
 
 if TYPE_CHECKING:
     from pmuscan.testing.differences import Change
@@ -85,3 +85,28 @@ def _event_document(event: sysfs.SysfsEvent) -> SysfsEventDocument:
 
 def diff_document(changes: Iterable[Change]) -> list[Document]:
     return [change._asdict() for change in changes]
+
+
+class PresentCpu(TypedDict):
+    cpu: int
+    online: bool
+    package: int | None
+    thread_siblings: Annotated[str | None, Note("The CPUs that are threads of the same core.")]
+
+
+def present_cpus_document(machine: Machine) -> list[PresentCpu]:
+    def number(cpu: int, name: str) -> int | None:
+        text = machine.hardware.cpus.topology(cpu, name) or ""
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+    named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
+    online = named if machine.online_cpus is None else set(machine.online_cpus)
+    return [
+        {
+            "cpu": cpu,
+            "online": cpu in online,
+            "package": number(cpu, "physical_package_id"),
+            "thread_siblings": machine.hardware.cpus.topology(cpu, "thread_siblings_list"),
+        }
+        for cpu in sorted({*(machine.hardware.cpus.present or ()), *online})
+    ]

@@ -14,7 +14,8 @@ import pmuscan
 from pmuscan.fileio.files import DiskFiles
 from pmuscan.roots.root import Root
 from pmuscan.server import bounds
-from pmuscan.server.fleet import Fleet, Served, TableSettings, cpus_document
+from pmuscan.server.fleet import Fleet, Served, TableSettings
+from pmuscan.views.machines import present_cpus_document
 
 ONLINE = "sys/devices/system/cpu/online"
 
@@ -114,7 +115,7 @@ def test_hotplug_shows_in_the_next_round(tree):
     write_pmus(tree, {"power/type": "99"})
     assert watch.rounds().machine.pmus["power"].type == 99
     write_files(tree, {ONLINE: "0-5"})
-    assert [cpu["online"] for cpu in cpus_document(watch.rounds().machine)] == [True] * 6 + [False] * 2
+    assert [cpu["online"] for cpu in present_cpus_document(watch.rounds().machine)] == [True] * 6 + [False] * 2
 
 
 def test_any_other_file_of_a_folder_shows_in_some_round(tree):

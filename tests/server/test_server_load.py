@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import fnmatch
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -62,10 +61,12 @@ def test_a_brief_job_skips_the_thread_only_while_no_other_uses_the_machines():
     assert free is threading.current_thread() and busy is not free
 
 
-def test_a_plan_of_too_many_metrics_is_refused():
-    with serving("--root", SERVER, command=with_bounds(PLAN_METRICS=3)) as service:
+def test_a_plan_of_too_many_metrics_or_events_is_refused():
+    with serving("--root", SERVER, command=with_bounds(PLAN_METRICS=3, PLAN_EVENTS=2)) as service:
         reply = service.get("/v1/machines/local/plan", metric="std_topdown")
         assert (reply.status, "4 metrics are past the limit of 3" in reply.json["error"]) == (413, True)
+        statuses = [service.get("/v1/machines/local/plan", event=spec).status for spec in ("r1,r2", "r1,r2,r3")]
+        assert statuses == [200, 413]
 
 
 def test_concurrent_clients_get_their_own_answers(service):
@@ -80,13 +81,6 @@ def test_long_work_is_stopped():
     with serving("--root", SERVER, command=with_bounds(WORK_SECONDS=0.001)) as service:
         reply = service.post(ENCODE, {"specs": [f"cpu/event={code % 256}/" for code in range(1000)]})
         assert (reply.status, "more than the limit of 0.001 s of work" in reply.json["error"]) == (413, True)
-
-
-def test_clients_globs_are_not_kept():
-    for _ in range(3):
-        before = asyncio.run(run_job(Client(), lambda: fnmatch._compile_pattern.cache_info().currsize))
-        asyncio.run(run_job(Client(), lambda: [fnmatch.fnmatchcase("1", f"{number}*") for number in range(600)]))
-    assert before <= 512
 
 
 def unfinished_batch(service, stack):

@@ -10,7 +10,6 @@ from support import VM
 
 LOCAL = "/v1/machines/local"
 JSON = {"Content-Type": "application/json"}
-MANY_TERMS = "cpu_core/" + ",".join(f"@{number}" for number in range(33)) + "/"
 
 
 def refusal(reply):
@@ -37,7 +36,7 @@ def refusal(reply):
         (f"{LOCAL}/plan?event=cyclez", 422, "refused", "did you mean cycles?"),
         (f"{LOCAL}/plan?metric=demo_ipd", 422, "refused", "demo_ipc"),
         (f"{LOCAL}/plan?{'event=cs&' * 101}", 413, "too_large", "at most 100 items"),
-        (f"{LOCAL}/plan?event={'*//,' * 999}*//", 413, "too_large", "more events than the limit"),
+        (f"{LOCAL}/plan?event={'cs,' * 255}cs&event=faults", 413, "too_large", "257 events is past the limit of 256"),
         (f"{LOCAL}/pmus?root=/", 400, "bad_request", "no parameter 'root'; this route takes pmu"),
         (f"{LOCAL}/events?catalog=x.json", 400, "bad_request", "no parameter 'catalog'"),
         (f"{LOCAL}/events?limit=1&limit=2", 400, "bad_request", "the parameter limit is given twice"),
@@ -48,10 +47,8 @@ def refusal(reply):
         (f"{LOCAL}/encode?spec={'a' * 4097}", 413, "too_large", "at most 4096 characters"),
         (f"{LOCAL}/encode?spec={'a' * 17000}", 413, "too_large", "the query is longer than the limit of 16384"),
         (f"{LOCAL}/encode?spec={'a' * 500_000}", 413, "too_large", "the head is longer than the limit of 49152"),
-        (f"{LOCAL}/encode?spec={'*//,' * 999}*//", 413, "too_large", "more events than the limit of 5000 for one spec"),
-        (f"{LOCAL}/explain?name={'*//,' * 999}*//", 413, "too_large", "more events than the limit of 5000"),
-        (f"{LOCAL}/decode?spec={MANY_TERMS}", 413, "too_large", "past the limit of 32 terms"),
-        (f"{LOCAL}/encode?spec=cs/cpu=0,cpu=0,cpu=0/", 413, "too_large", "2 of one name"),
+        (f"{LOCAL}/encode?spec={'*//,' * 999}*//", 413, "too_large", "a list of 1000 events is past the limit of 256"),
+        (f"{LOCAL}/explain?name={'*//,' * 999}*//", 413, "too_large", "past the limit of 256"),
     ],
     ids=lambda value: str(value)[:50],
 )
@@ -59,6 +56,11 @@ def test_a_bad_request_is_told_its_cause(service, path, status, code, cause):
     told = refusal(service.get(path))
     assert told[:2] == (status, code)
     assert cause in told[2]
+
+
+def test_a_list_just_inside_the_limit_is_encoded_whatever_its_terms(service):
+    [answer] = service.get(f"{LOCAL}/encode", spec=",".join(["cs/period=1,name=a/"] * 100 + ["cs"] * 156)).json
+    assert len(answer["events"]) == 256
 
 
 @pytest.mark.parametrize(
