@@ -67,7 +67,7 @@ def check_members(*specs: str) -> None:
 
 def check_plan(selection: Selection) -> None:
     """Planning cannot be stopped, so its input is bounded."""
-    events, metrics = sum(map(len, selection.events)), len(selection.metrics)
+    events, metrics = sum(map(len, selection.specs)), len(selection.metrics)
     for what, count, limit in (("events", events, PLAN_EVENTS), ("metrics", metrics, PLAN_METRICS)):
         if count > limit:
             cause = f"{count} {what} are past the limit of {limit} for one plan; `pmuscan plan` has no such limit"

@@ -26,7 +26,7 @@ from pmuscan.roots.root import open_root
 from pmuscan.roots.snapshot import MAGIC
 from pmuscan.server.errors import RequestError, quoted
 from pmuscan.server.scans import LOCK, FrozenRoot, Scan, ScanFacts, Tables, digest, revision_of
-from pmuscan.store import store_folder
+from pmuscan.store import catalogs_from_environment, store_folder
 from pmuscan.store.registry import MANIFEST
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.version import __version__
@@ -287,7 +287,7 @@ class Fleet:
             stop.set()
 
     def _tables_stamp(self) -> str:
-        return tables_stamp([*os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep), *self._settings.catalogs])
+        return tables_stamp([*catalogs_from_environment(), *self._settings.catalogs])
 
     def _open_tables(self, stamp: str) -> Tables:
         catalogs = open_catalogs(self._settings.catalogs, builtin=self._settings.builtin, user_catalogs=True)

@@ -164,7 +164,7 @@ def plan(
         raise RequestError("bad_request", "choose with event, metric or topdown")
     bounds.check_members(*event)
     try:
-        bounds.check_plan(select(machine, event, metric, topdown))
+        bounds.check_plan(select(machine.metric_index, event, metric, topdown))
         return plan_document(machine.plan(*event, metrics=metric, topdown=topdown, counters=counters))
     except CatalogError:
         raise

@@ -95,9 +95,11 @@ class PresentCpu(TypedDict):
 
 
 def present_cpus_document(machine: Machine) -> list[PresentCpu]:
-    def number(cpu: int, name: str) -> int | None:
-        text = machine.hardware.cpus.topology(cpu, name) or ""
-        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+    topology = machine.hardware.topology
+
+    def package(cpu: int) -> int | None:
+        socket = topology.position(cpu)[0] or ""
+        return int(socket) if socket.isdecimal() else None
 
     named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
     online = named if machine.online_cpus is None else set(machine.online_cpus)
@@ -105,8 +107,8 @@ def present_cpus_document(machine: Machine) -> list[PresentCpu]:
         {
             "cpu": cpu,
             "online": cpu in online,
-            "package": number(cpu, "physical_package_id"),
-            "thread_siblings": machine.hardware.cpus.topology(cpu, "thread_siblings_list"),
+            "package": package(cpu),
+            "thread_siblings": topology.siblings(cpu),
         }
         for cpu in sorted({*(machine.hardware.cpus.present or ()), *online})
     ]
