@@ -60,7 +60,7 @@ def schema_of(kind: Any) -> Any:
         keywords = {key: text for note in parts[1:] for key, text in note._asdict().items() if text}
         return Annotated[schema_of(parts[0]), Field(json_schema_extra=keywords)]
     if origin is Annotated:
-        return schema_of(parts[1])
+        return _object(*parts[1:]) if hasattr(parts[1], "_fields") else parts[1]
     if origin in (Union, UnionType):
         return functools.reduce(operator.or_, map(schema_of, parts))
     return kind if origin in (None, Literal) else origin[tuple(map(schema_of, parts))]
@@ -78,10 +78,11 @@ def present_keys(name: str, record: type, /, **changes: Any) -> Any:
 
 
 @functools.cache
-def _object(kind: Any) -> Any:
+def _object(kind: Any, *changes: tuple[str, Any]) -> Any:
     """Before Python 3.12, pydantic takes only the TypedDict of typing_extensions, which the commands do without."""
     optional = getattr(kind, "__optional_keys__", ())
-    fields = {key: schema_of(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
+    hints = get_type_hints(kind, include_extras=True) | dict(changes)
+    fields = {key: schema_of(hint) for key, hint in hints.items()}
     fields |= {key: typing_extensions.NotRequired[fields[key]] for key in optional}
     made = typing_extensions.TypedDict(kind.__name__.removesuffix("Document"), fields)  # type: ignore[misc]
     made.__doc__ = kind.__doc__ if is_typeddict(kind) else None

@@ -1,7 +1,7 @@
 """The JSON documents of the commands, which the service shares, and here the forms of value that they have in common.
 
 Their types are also the service's OpenAPI schemas. `Annotated[T, Note(...)]` adds JSON Schema keywords to a type, and
-`Annotated[Document, Record]` is the `_asdict()` of that NamedTuple.
+`Annotated[Document, Record, (key, type), ...]` is the `_asdict()` of that NamedTuple, with these keys added or changed.
 """
 
 from typing import Annotated, Any, NamedTuple

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from pmuscan.machine import Machine
 from pmuscan.sysfs import pmu as sysfs
@@ -37,18 +37,8 @@ class PmusDocument(ProcessorDocument):
     pmus: list[PmuDocument]
 
 
-class SysfsEventDocument(TypedDict):
-    name: str
-    terms: str
-    scale: float
-    unit: str
-    per_pkg: bool
-    snapshot: bool
-    parameters: list[str]
-
-
 class PmuInFullDocument(PmuDocument):
-    events: list[SysfsEventDocument]
+    events: list[Annotated[Document, sysfs.SysfsEvent, ("parameters", list[str])]]
 
 
 def processor_document(machine: Machine) -> ProcessorDocument:
@@ -61,7 +51,8 @@ def pmus_document(machine: Machine, pmus: Iterable[sysfs.Pmu]) -> PmusDocument:
 
 
 def show_document(machine: Machine, pmu: sysfs.Pmu) -> PmuInFullDocument:
-    return {**_pmu_document(machine, pmu), "events": [_event_document(event) for event in pmu.events.values()]}
+    events = [event._asdict() | {"parameters": list(event.parameters)} for event in pmu.events.values()]
+    return {**_pmu_document(machine, pmu), "events": events}
 
 
 def _pmu_document(machine: Machine, pmu: sysfs.Pmu) -> PmuDocument:
@@ -77,10 +68,6 @@ def _pmu_document(machine: Machine, pmu: sysfs.Pmu) -> PmuDocument:
         "branch_counters": pmu.branch_counters._asdict() if pmu.branch_counters else None,
         "formats": {name: field.text for name, field in pmu.formats.items()},
     }
-
-
-def _event_document(event: sysfs.SysfsEvent) -> SysfsEventDocument:
-    return cast(SysfsEventDocument, event._asdict() | {"parameters": list(event.parameters)})
 
 
 def diff_document(changes: Iterable[Change]) -> list[Document]:

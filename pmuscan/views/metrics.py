@@ -3,36 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from pmuscan.metrics.bindings import Metric
 from pmuscan.metrics.metriclist import metric_groups
 from pmuscan.resolve.support import Status
-from pmuscan.views import Note
+from pmuscan.views import Document, Note
 from pmuscan.views.events import EventDocument, event_document
 
 if TYPE_CHECKING:
     from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
 
-
-class MetricDocument(TypedDict):
-    name: str
-    pmu: str
-    groups: tuple[str, ...]
-    expr: str
-    available: bool
-    events: tuple[str, ...]
-    missing: tuple[str, ...]
-    description: str
-    scale: float
-    unit: str
-    error: str | None
-    reason: str
-    support: Status
-    support_reason: str
-    threshold: str
-    constraint: str
-    latencies: tuple[str, ...]
+MetricDocument = Annotated[Document, Metric, ("support", Status), ("support_reason", str)]
 
 
 class MetricGroupDocument(TypedDict):
@@ -41,8 +23,7 @@ class MetricGroupDocument(TypedDict):
 
 
 def metric_document(metric: Metric) -> MetricDocument:
-    fields = metric._asdict() | {"support": metric.support.status, "support_reason": metric.support.reason}
-    return cast(MetricDocument, fields)
+    return metric._asdict() | {"support": metric.support.status, "support_reason": metric.support.reason}
 
 
 def metric_group_documents(metrics: Iterable[Metric]) -> list[MetricGroupDocument]:
