@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pmuscan import Machine, perfdata, testing
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.fileio.jsontext import json_text
+from pmuscan.plan.planner import plan_with_warnings
 from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
@@ -164,8 +165,9 @@ def plan(
         raise RequestError("bad_request", "choose with event, metric or topdown")
     bounds.check_members(*event)
     try:
-        bounds.check_plan(select(machine.metric_index, event, metric, topdown))
-        return plan_document(machine.plan(*event, metrics=metric, topdown=topdown, counters=counters))
+        selection = select(machine.metric_index, event, metric, topdown)
+        bounds.check_plan(selection)
+        return plan_document(plan_with_warnings(machine.encoder, selection, counters))
     except CatalogError:
         raise
     except PmuscanError as error:
