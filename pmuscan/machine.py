@@ -132,7 +132,7 @@ class Machine:
 
     def metrics(self, *patterns: str, unavailable: bool = False) -> list[Metric]:
         """The metrics that can be counted here; with `unavailable`, the others too."""
-        from pmuscan.metrics.metriclist import list_metrics
+        from pmuscan.metrics.bindings import list_metrics
 
         return list_metrics(self.metric_index, patterns, unavailable=unavailable)
 

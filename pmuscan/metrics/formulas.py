@@ -13,10 +13,8 @@ from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.tableset import cpuid_matches
 from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
-from pmuscan.metrics.evaluation import Input, Value, evaluate
-from pmuscan.metrics.expressions import ExpressionError, Node, parse_expression
+from pmuscan.metrics.expressions import ExpressionError, Input, Node, Value, evaluate, parse_expression
 from pmuscan.metrics.literals import SIZES, TSC, Coverage, literal_value, runtime_parameter_count
-from pmuscan.metrics.wording import NO_CORE_PMU
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.resolve.tablefacts import facts_of
@@ -27,6 +25,7 @@ from pmuscan.spec.syntax import MODIFIERS
 
 Key = tuple[str, str]  # a metric's name in lower case, and its PMU
 Source = Callable[[Input], Value]
+NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
 _STANDARD_UNCORE = ("std.memory_", "std.package_")
 _LATENCY = re.compile(rf"(?:(?P<pmu>\w+)/)?(?P<name>[\w.]+)(?(pmu)/|:)(?=\w*R)[{MODIFIERS}]+")
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
-from pmuscan.metrics.wording import some_of
 from pmuscan.perfstat.printouts import Printout, Row
 from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
+from pmuscan.wording import some_of
 
 _SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseconds
 

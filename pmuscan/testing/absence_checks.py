@@ -10,11 +10,11 @@ from pmuscan.catalog.builtin import builtin_encodings
 from pmuscan.errors import SpecError
 from pmuscan.machine import Machine
 from pmuscan.metrics.bindings import groups_of
-from pmuscan.metrics.wording import some_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
 from pmuscan.testing.event_checks import NAMES_SHOWN, member_texts, usable
 from pmuscan.testing.pmu_checks import slip_of
+from pmuscan.wording import some_of
 
 
 def absence_failure(spec: str, machine: Machine) -> str | None:

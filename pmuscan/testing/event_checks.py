@@ -12,13 +12,13 @@ from pmuscan.abi.terms import WORDS
 from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
-from pmuscan.metrics.wording import some_of
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event, support_of
 from pmuscan.spec.groups import groups_of
 from pmuscan.spec.spellings import without_foreign_syntax
 from pmuscan.spec.syntax import members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import some_of
 
 _SCALE_TOLERANCE = 1e-5  # six digits are enough to type
 NAMES_SHOWN = 5

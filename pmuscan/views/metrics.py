@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from pmuscan.metrics.bindings import Metric
-from pmuscan.metrics.metriclist import metric_groups
+from pmuscan.metrics.bindings import Metric, metric_groups
 from pmuscan.resolve.support import Status
 from pmuscan.views import Document, Note
 from pmuscan.views.events import EventDocument, event_document

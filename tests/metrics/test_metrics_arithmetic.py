@@ -1,7 +1,6 @@
 import pytest
 
-from pmuscan.metrics.evaluation import Value, evaluate
-from pmuscan.metrics.expressions import parse_expression
+from pmuscan.metrics.expressions import Value, evaluate, parse_expression
 
 KNOWN = {"two": 2.0, "eight": 8.0, "on": 1.0, "off": 0.0}
 
