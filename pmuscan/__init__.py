@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pmuscan.count.counter import Counter
     from pmuscan.errors import CatalogError, CountError, InputError, PmuscanError, RootError, SpecError
     from pmuscan.explain import Explanation
-    from pmuscan.live.finding import Finding
+    from pmuscan.live.doctor import Finding
     from pmuscan.machine import Machine, cpus, scan
     from pmuscan.metrics.bindings import Metric
     from pmuscan.plan.plans import Plan, PlannedGroup
@@ -68,7 +68,7 @@ if not TYPE_CHECKING:
         {
             "errors": "CatalogError CountError InputError PmuscanError RootError SpecError",
             "abi.formats": "Format",
-            "live.finding": "Finding",
+            "live.doctor": "Finding",
             "machine": "Machine cpus scan",
             "count.counter": "Counter",
             "resolve.cpunames": "Cpu",

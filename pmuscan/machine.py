@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pmuscan.catalog.compat import CompatSyntax
     from pmuscan.count.counter import Counter
     from pmuscan.explain import Explanation
-    from pmuscan.live.finding import Finding
+    from pmuscan.live.doctor import Finding
     from pmuscan.metrics.bindings import Metric, Metrics
     from pmuscan.plan.plans import Plan
     from pmuscan.report.reports import Report
@@ -52,7 +52,7 @@ class Machine:
         self.hardware = hardware = Hardware(root, cpuid)
         probe = None
         if root.live and ask_kernel:
-            from pmuscan.live.generics import try_generic
+            from pmuscan.live.trial import try_generic
 
             probe = try_generic
         self.index = EventIndex(Judge(hardware, catalogs, compat_syntax), probe)
@@ -192,7 +192,7 @@ class Machine:
 
         if not all_events:
             return diagnose(self.encoder, specs)
-        from pmuscan.live.survey import survey
+        from pmuscan.live.doctor import survey
 
         if self.path is not None:
             raise PmuscanError(f"only the running machine can open every event, and {self.path} is not that")

@@ -7,7 +7,7 @@ import argparse
 from pmuscan.cli.options import add_machine_options, open_machine, read_specs
 from pmuscan.cli.output import DIM, GREEN, RED, YELLOW, emit_json, emit_wrapped
 from pmuscan.cli.parsers import Parser
-from pmuscan.live.finding import NO_REMEDY
+from pmuscan.live.doctor import NO_REMEDY
 
 _STYLES = {"ok": GREEN, "note": DIM, "warning": YELLOW, "error": RED}
 

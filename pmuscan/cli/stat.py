@@ -19,7 +19,7 @@ from pmuscan.cli.selection import add_selection_options
 from pmuscan.cli.streams import reader_left
 from pmuscan.count.request import CountRequest
 from pmuscan.count.runs import Runs, Timing
-from pmuscan.count.workload import CommandError
+from pmuscan.count.targets import CommandError
 from pmuscan.errors import SpecError
 
 

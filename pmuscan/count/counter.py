@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pmuscan.count.meter import Meter
-from pmuscan.count.reporter import Reporter
 from pmuscan.count.request import CountRequest, target_of
-from pmuscan.count.schedule import schedule_for
+from pmuscan.count.schedule import Reporter, schedule_for
 from pmuscan.errors import CountError
 from pmuscan.report.reports import Report
 

@@ -8,18 +8,18 @@ import signal
 from collections.abc import Collection, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from pmuscan.count.means import joined, mean_of
-from pmuscan.count.meter import Layout, Meter, Tally
-from pmuscan.count.reporter import Reporter
+from pmuscan.count.meter import Layout, Meter, Seconds, Tally
 from pmuscan.count.request import CountRequest, target_of
-from pmuscan.count.schedule import schedule_for
-from pmuscan.count.workload import Workload
+from pmuscan.count.schedule import Reporter, schedule_for
+from pmuscan.count.targets import Workload
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.report.reports import Report
+from pmuscan.live.groups import Spot
+from pmuscan.report.reports import Reading, Report
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine
+
 
 _LOOK_EVERY = 0.05  # seconds between two looks at the target and the online CPUs
 
@@ -123,3 +123,39 @@ def _check(timing: Timing, command: Sequence[str]) -> None:
             raise CountError(f"{option} runs a command several times, and there is none", "give one after --")
         if is_given and timing.interval:
             raise CountError(f"-I cannot be used with {option}, as the intervals of several runs do not add up")
+
+
+def joined(tallies: Sequence[Tally]) -> Tally:
+    """Runs that each counted other events."""
+    readings: dict[str | None, dict[Spot, Reading]] = {}
+    for tally in tallies:
+        for place, found in tally.readings.items():
+            readings.setdefault(place, {}).update(found)
+    return _with_mean_times(readings, tallies)
+
+
+def mean_of(tallies: Sequence[Tally]) -> Tally:
+    """Runs that each counted the same events."""
+    if len(tallies) == 1:
+        return tallies[0]
+    readings = {
+        place: {spot: _mean([tally.readings[place][spot] for tally in tallies]) for spot in found}
+        for place, found in tallies[0].readings.items()
+    }
+    return _with_mean_times(readings, tallies)
+
+
+def _with_mean_times(readings: dict[str | None, dict[Spot, Reading]], tallies: Sequence[Tally]) -> Tally:
+    seconds = Seconds(*(sum(column) / len(tallies) for column in zip(*(t.seconds for t in tallies), strict=True)))
+    return Tally(readings, seconds, tuple(dict.fromkeys(warning for tally in tallies for warning in tally.warnings)))
+
+
+def _mean(readings: Sequence[Reading]) -> Reading:
+    """A run in which the event got no turn tells nothing. One spent on another core type adds 0 to this type."""
+    counts = [reading.count or 0 for reading in readings if reading.count is not None or not reading.enabled]
+    enabled = sum(reading.enabled for reading in readings)
+    running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 0.0
+    counted = next((reading for reading in readings if reading.count is not None), None)
+    if counted is None:
+        return max(readings, key=lambda reading: reading.enabled)
+    return counted._replace(count=sum(counts) / len(counts), running=running, enabled=enabled / len(readings))

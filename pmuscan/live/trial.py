@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pmuscan.abi.attr import HARDWARE, Attr
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
 from pmuscan.live.groups import (
@@ -22,7 +24,7 @@ from pmuscan.live.groups import (
     too_few_files,
 )
 from pmuscan.live.refusals import explained
-from pmuscan.spec.event import is_topdown_metric
+from pmuscan.spec.event import Event, is_topdown_metric
 from pmuscan.sysfs.hardware import Hardware
 
 _PATIENCE = 0.03  # seconds: several turns of the kernel's rotation, in case another user's events are ahead
@@ -168,3 +170,69 @@ def _is_denial(refusal: MemberRefused | None) -> bool:
 
 def _read_all(opened: Sequence[Sequence[int]]) -> list[Sample]:
     return [read_group(descriptors[0], len(descriptors)) or (0, 0) for descriptors in opened]
+
+
+# User space alone needs the least privilege, Apple's cores may want guests excluded, and some PMUs exclude nothing.
+_MODES = (
+    Attr(HARDWARE, disabled=True, exclude_kernel=True, exclude_hv=True),
+    Attr(HARDWARE, disabled=True, exclude_kernel=True, exclude_hv=True, exclude_guest=True),
+    Attr(HARDWARE, disabled=True),
+)
+
+
+def try_generic(number: int, config: int) -> int | None:
+    """0 if it opens, or the errno that refuses this very event. None if something else is in the way."""
+    for mode in _MODES:
+        refusal = _errno(mode._replace(type=number, config=config))
+        if refusal in (0, errno.ENOENT):
+            return refusal
+        # These may be for the mode. They are for the event if the same PMU's cycles open in that mode.
+        is_vague = refusal in (errno.EINVAL, errno.EOPNOTSUPP, errno.ENXIO)
+        if is_vague and not _errno(mode._replace(config=config & ~0xFFFFFFFF)):
+            return refusal
+    return None
+
+
+def _errno(attr: Attr) -> int:
+    from pmuscan.live import syscall
+
+    try:
+        syscall.close(syscall.perf_event_open(bytes(attr._replace(byte_order=sys.byteorder))))
+    except OSError as error:
+        return error.errno or errno.EIO
+    return 0
+
+
+_TOTAL_TIME_RUNNING = 1 << 1
+_MOST_COUNTERS = 64
+
+
+def holds_counter(cycles: Sequence[Event]) -> bool | None:
+    """From `cycles:u` on each core PMU. None where no trial tells.
+
+    The kernel checks a group against an empty PMU. So the largest group of cycles that opens needs every counter that
+    the watchdog could have, and it runs only if the watchdog has none.
+    """
+    for event in cycles:
+        with contextlib.suppress(OSError), contextlib.ExitStack() as undo:
+            if event.cpus is not None:
+                undo.callback(syscall.kernel.move_to, syscall.kernel.move_to(event.cpus))
+            size, ran = _try_group(event, _MOST_COUNTERS)
+            if ran or (size > 1 and _try_group(event, size - 1)[1]):
+                return not ran
+    return None
+
+
+def _try_group(event: Event, most: int) -> tuple[int, bool]:
+    """How many copies opened as one group, and whether that group then ran."""
+    attr = event.attr._replace(read_format=_TOTAL_TIME_RUNNING)
+    with contextlib.ExitStack() as undo:
+        leader = syscall.perf_event_open(bytes(attr._replace(disabled=True, enable_on_exec=True)))
+        undo.callback(syscall.close, leader)
+        size = 1
+        with contextlib.suppress(OSError):
+            while size < most:
+                undo.callback(syscall.close, syscall.perf_event_open(bytes(attr), 0, -1, leader))
+                size += 1
+        syscall.kernel.switch([leader], True)()
+        return size, int.from_bytes(syscall.kernel.read(leader, 16)[8:], sys.byteorder) > 0

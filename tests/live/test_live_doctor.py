@@ -9,7 +9,7 @@ from support import ARM, HYBRID, PROJECT, VM, run
 import pmuscan
 from pmuscan.abi.attr import unpack_attr
 from pmuscan.live import probe, syscall
-from pmuscan.live.conditions import Conditions
+from pmuscan.live.refusals import Conditions
 from pmuscan.machine import Machine, open_catalogs
 from pmuscan.roots.root import open_root
 from pmuscan.sysfs.hardware import Hardware

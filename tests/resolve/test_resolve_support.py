@@ -10,7 +10,7 @@ import pmuscan
 from pmuscan.abi.attr import unpack_attr
 from pmuscan.abi.pmunames import fold_names
 from pmuscan.live import syscall
-from pmuscan.live.generics import try_generic
+from pmuscan.live.trial import try_generic
 from pmuscan.resolve.support import Evidence
 
 FIELD = PROJECT / "testdata" / "field"
