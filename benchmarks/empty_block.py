@@ -5,14 +5,14 @@ import os
 import sys
 
 import pmuscan
-from pmuscan.live.syscall import perf_event_open
+from pmuscan.live.syscall import kernel
 
 ENABLE, DISABLE = 0x2400, 0x2401
 TRIES = 9
 
 
 def bare(machine: pmuscan.Machine) -> int:
-    descriptor = perf_event_open(bytes(machine.encode("instructions:u")[0].attr._replace(disabled=True)))
+    descriptor = kernel.open(bytes(machine.encode("instructions:u")[0].attr._replace(disabled=True)), 0, -1, -1)
     ioctl, totals = ctypes.CDLL(None).ioctl, [0]
     for _ in range(TRIES):
         ioctl(descriptor, ENABLE, 0)

@@ -166,10 +166,10 @@ class Machine:
     ) -> Counter:
         """Opens events on the running machine, for this thread unless `pids`, `tids` or `cpus` say otherwise."""
         from pmuscan.count.counter import Counter
-        from pmuscan.count.request import CountRequest
+        from pmuscan.count.request import Request
 
-        request = CountRequest(specs, _names(metrics), topdown, list(pids), list(tids), cpus, per, assume_live)
-        return Counter(self, request)
+        request = Request(specs, _names(metrics), topdown, list(pids), list(tids), cpus, per, assume_live)
+        return Counter(self.metric_index, request)
 
     def evaluate(
         self,
@@ -190,13 +190,7 @@ class Machine:
         """What stands in the way of counting. Only on the running machine does it open events."""
         from pmuscan.live.doctor import diagnose
 
-        if not all_events:
-            return diagnose(self.encoder, specs)
-        from pmuscan.live.doctor import survey
-
-        if self.path is not None:
-            raise PmuscanError(f"only the running machine can open every event, and {self.path} is not that")
-        return diagnose(self.encoder, specs) + survey(self.encoder, self.events())
+        return diagnose(self.encoder, specs, all_events=all_events)
 
     def snapshot(self) -> str:
         """The machine's files as one text, which is a valid root once saved."""

@@ -17,8 +17,8 @@ from pmuscan.cli.parsers import Parser
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options
 from pmuscan.cli.selection import add_selection_options
 from pmuscan.cli.streams import reader_left
-from pmuscan.count.request import CountRequest
-from pmuscan.count.runs import Runs, Timing
+from pmuscan.count.request import Request
+from pmuscan.count.runs import Runs
 from pmuscan.count.targets import CommandError
 from pmuscan.errors import SpecError
 
@@ -83,11 +83,12 @@ def run(args: argparse.Namespace) -> int:
     cpus = ",".join(args.cpu) if args.cpu else None
     if cpus is None and (args.all_cpus or not (command or args.pid or args.tid)):
         cpus = "all"
-    request = CountRequest(
-        args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live
-    )
+    request = Request(
+        args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live,
+        args.interval_print, args.repeat, args.no_multiplex,
+    )  # fmt: skip
     try:
-        runs = Runs(machine, request, command, Timing(args.interval_print, args.repeat, args.no_multiplex))
+        runs = Runs(machine.metric_index, request, command)
         with _output(args.output) as stream, contextlib.closing(runs.reports()) as reports:
             printer = ReportPrinter(args, stream)
             printer.warn(runs.warnings)

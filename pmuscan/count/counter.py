@@ -6,16 +6,13 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-from pmuscan.count.meter import Meter
-from pmuscan.count.request import CountRequest, target_of
-from pmuscan.count.schedule import Reporter, schedule_for
+from pmuscan.count.request import Request
+from pmuscan.count.schedule import Schedule
 from pmuscan.errors import CountError
+from pmuscan.metrics.bindings import Metrics
 from pmuscan.report.reports import Report
-
-if TYPE_CHECKING:
-    from pmuscan.machine import Machine
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -26,12 +23,10 @@ _EMPTY_BLOCKS = 9  # the first few are slower, until Python has adapted their co
 class Counter:
     """Counts only inside `with counter:`, or in a function that it decorates. The blocks' counts add up."""
 
-    def __init__(self, machine: Machine, request: CountRequest) -> None:
-        target = target_of(machine, request)
-        schedule = schedule_for(machine, request, target.cpus, exact=False)
-        self._reporter = Reporter(machine, schedule)
-        self._meter = Meter(machine.hardware, schedule.layouts[0], target)
-        self._counters = self._meter.counters
+    def __init__(self, index: Metrics, request: Request) -> None:
+        self._schedule = Schedule(index, request)
+        self._meter = self._schedule.open(self._schedule.target)
+        self._counters = self._meter.opened
         self._close = weakref.finalize(self, self._counters.close)
         self._start = self._last_interval = self._meter.zero
         self._depth = 0
@@ -73,14 +68,14 @@ class Counter:
     def read(self) -> Report:
         """All that has been counted so far. It may be called inside a block."""
         self._check_open()
-        return self._reporter.report(self._meter.tally(self._meter.totals(), self._start))
+        return self._schedule.report(self._meter.measure(self._meter.totals(), self._start))
 
     def interval(self) -> Report:
         """What has been counted since the last call of this method."""
         self._check_open()
         since, self._last_interval = self._last_interval, self._meter.totals()
-        time = self._last_interval.seconds.duration - self._start.seconds.duration
-        return self._reporter.report(self._meter.tally(self._last_interval, since), time=time)
+        time = self._last_interval.seconds[0] - self._start.seconds[0]
+        return self._schedule.report(self._meter.measure(self._last_interval, since, time))
 
     def overhead(self) -> Report:
         """What one empty block counts: the least of several, which read() and interval() leave out."""
@@ -93,7 +88,7 @@ class Counter:
             with self:
                 pass
             since, before = before, self._meter.totals()
-            reports.append(self._reporter.report(self._meter.tally(before, since)))
+            reports.append(self._schedule.report(self._meter.measure(before, since)))
         self._start = before.minus(first.minus(self._start))
         self._last_interval = before.minus(first.minus(self._last_interval))
         columns = zip(*(report.counts for report in reports), strict=True)

@@ -1,198 +1,162 @@
-"""Open counters together with the clocks around them, and what they measured between two moments."""
+"""Open groups together with the clocks around them, and what they measured between two moments.
+
+Each open group is scaled by its own times, and only then added to the others.
+"""
 
 from __future__ import annotations
 
 import collections
-import functools
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.attr import SOFTWARE
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.count.opened import Counters
+from pmuscan.count.opened import OpenGroup, OpenGroups
 from pmuscan.count.targets import Target
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.groups import KernelGroup, Sample, Spot, dummy_event
-from pmuscan.live.trial import Trial
-from pmuscan.report.reports import Reading
+from pmuscan.live.groups import KernelGroup, Sample, dummy_event
+from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
-
-
-class Seconds(NamedTuple):
-    duration: float = 0.0
-    user: float = 0.0
-    system: float = 0.0
-
-    def plus(self, other: Seconds) -> Seconds:
-        return Seconds(*map(operator.add, self, other))
-
-    def minus(self, other: Seconds) -> Seconds:
-        return Seconds(*map(operator.sub, self, other))
-
-
-class Totals(NamedTuple):
-    """Everything that only grows. The difference of two is what happened between them."""
-
-    samples: Sequence[Sample]
-    seconds: Seconds
-    outages: collections.Counter[int]
-
-    def minus(self, other: Totals) -> Totals:
-        pairs = zip(self.samples, other.samples, strict=True)
-        samples = [tuple(map(operator.sub, own, others)) for own, others in pairs]
-        return Totals(samples, self.seconds.minus(other.seconds), self.outages - other.outages)
-
-
-class Tally(NamedTuple):
-    readings: dict[str | None, dict[Spot, Reading]]  # by place
-    seconds: Seconds
-    warnings: tuple[str, ...] = ()
-
-
-class Layout(NamedTuple):
-    """What one run opens."""
-
-    groups: Sequence[KernelGroup]
-    needs_clocks: bool
-    per: str | None
-    needs_times: bool  # user and system time
-
-
-def needs_clocks(hardware: Hardware, groups: Sequence[KernelGroup], trial: Trial) -> bool:
-    """Whether it takes a clock on each CPU to tell multiplexing from a task's time on other CPUs.
-
-    It does not if the groups' CPUs divide the machine and none is multiplexed: their own times then tell.
-    """
-    by_cpus: dict[Cpus, list[KernelGroup]] = {}
-    for group in groups:
-        if group.follows_tasks and group.cpus:
-            by_cpus.setdefault(group.cpus, []).append(group)
-    if not by_cpus:
-        return False
-    if sorted(cpu for cpus in by_cpus for cpu in cpus) != list(hardware.online_cpus or ()):
-        return True
-    return not all(len(same) == 1 or trial.run_at_once(same) for same in by_cpus.values())
-
-
-def place_names(hardware: Hardware, cpus: Iterable[int], per: str | None) -> dict[int, str | None]:
-    try:
-        places = hardware.topology.places(cpus, per) if per else None
-    except ValueError as error:
-        raise CountError(str(error), "count by CPU, or the whole machine") from None
-    return dict.fromkeys(cpus) if places is None else {cpu: name for name, own in places.items() for cpu in own}
-
-
-class Meter:
-    def __init__(self, hardware: Hardware, layout: Layout, target: Target) -> None:
-        self._layout, self._target = layout, target
-        self._clock = KernelGroup((dummy_event(),), (), None, hardware.online_cpus, True, True)
-        cpus = {cpu for group in layout.groups if not group.follows_tasks for cpu in group.cpus or ()}
-        self._places = place_names(hardware, cpus.union(target.cpus or ()), layout.per)
-        # An offline CPU shows no topology, so it is read now.
-        by_die = [group for group in layout.groups if any(event.per_pkg for event in group.events)]
-        self._dies = {cpu: hardware.topology.position(cpu, "die") for group in by_die for cpu in group.cpus or ()}
-        self._spent, self._started = Seconds(), Seconds()
-        self.counters = Counters(hardware, layout.groups, target, [self._clock] if layout.needs_clocks else [])
-        self.zero = Totals([copy.latest for copy in self.counters.copies], Seconds(), collections.Counter())
-
-    def start_clock(self) -> None:
-        """The caller enables the counters next. It does so itself, as a return from here would be counted."""
-        self._started = self._now()
-        self.counters.is_on = True
-
-    def stop_clock(self) -> None:
-        self._spent = self._spent.plus(self._now().minus(self._started))
-        self.counters.is_on = False
-
-    def watch(self) -> None:
-        self.counters.watch()
-        if self._layout.needs_times and not self._target.starts_at_exec:
-            self._target.times()  # a task's times go with it, so the last that were seen must be recent
-
-    def totals(self) -> Totals:
-        seconds = self._spent.plus(self._now().minus(self._started)) if self.counters.is_on else self._spent
-        return Totals(self.counters.read(), seconds, self.counters.outages.copy())
-
-    def tally(self, totals: Totals, since: Totals) -> Tally:
-        span = totals.minus(since)
-        parts = [
-            [part_of(owner, [span.samples[at] for at in ats], [totals.samples[at] for at in ats]) for owner, ats in own]
-            for own in self._owners
-        ]
-        time_on = self._time_on(parts, span)
-        readings: dict[str | None, dict[Spot, Reading]] = {place: {} for place in self._places.values() or [None]}
-        for group, own in zip(self._layout.groups, parts, strict=True):
-            if group.follows_tasks and group.cpus:
-                own = [while_on(part, share_on(group.cpus, time_on[part.owner])) for part in own]
-            by_place: dict[str | None, list[Part]] = {None: []} if group.follows_tasks else {}
-            for part in own:
-                by_place.setdefault(None if group.follows_tasks else self._places[part.owner], []).append(part)
-            for place, here in by_place.items():
-                reason = self._idle_reason(group, here, span)
-                found = readings_of(group, here, reason, self._dies.get)
-                readings[place].update(zip(group.spots, found, strict=True))
-        return Tally(readings, Seconds(*(max(time, 0.0) for time in span.seconds)), self._warnings(span))
-
-    def _now(self) -> Seconds:
-        times = self._target.times() if self._layout.needs_times else ()
-        return Seconds(syscall.kernel.now(), *times)
-
-    @functools.cached_property
-    def _owners(self) -> list[list[tuple[int, list[int]]]]:
-        """For each group: its tasks or CPUs, each with the positions of its copies."""
-        found: dict[tuple[Spot, ...], dict[int, list[int]]] = collections.defaultdict(dict)
-        for at, copy in enumerate(self.counters.copies):
-            found[copy.group.spots].setdefault(copy.task if copy.group.follows_tasks else copy.cpu, []).append(at)
-        return [list(found[group.spots].items()) for group in self._layout.groups]
-
-    def _time_on(self, parts: Sequence[Sequence[Part]], span: Totals) -> dict[int, dict[Cpus, int]]:
-        """For each task, where it ran: by the clocks, or else by the groups' own times."""
-        found: dict[int, dict[Cpus, int]] = collections.defaultdict(dict)
-        if self._layout.needs_clocks:
-            for copy, sample in zip(self.counters.copies, span.samples, strict=True):
-                if copy.group is self._clock:
-                    found[copy.task][copy.cpu,] = sample[1]
-            return found
-        for group, own in zip(self._layout.groups, parts, strict=True):
-            if group.follows_tasks and group.cpus:
-                for part in own:
-                    found[part.owner][group.cpus] = max(part.running, found[part.owner].get(group.cpus, 0))
-        return found
-
-    def _idle_reason(self, group: KernelGroup, parts: Sequence[Part], span: Totals) -> str:
-        if group.events[0].attr.pinned and group.spots in self._evicted():
-            return "it is pinned, and the counters had no room for it"
-        if not group.follows_tasks and any(part.owner in span.outages for part in parts):
-            return "its CPU was offline"
-        return idle_reason(group) if span.seconds.duration else "nothing has been counted yet"
-
-    def _evicted(self) -> dict[tuple[Spot, ...], str]:
-        return {copy.group.spots: copy.group.events[0].name for copy in self.counters.copies if copy.is_evicted}
-
-    def _warnings(self, span: Totals) -> tuple[str, ...]:
-        warnings = list(self.counters.warnings)
-        for name in dict.fromkeys(self._evicted().values()):
-            warnings.append(f"{name} is pinned but lost its counter, and what it counted there cannot be read")
-        if span.outages:
-            cpus = format_cpus(span.outages)
-            warnings.append(f"CPU {cpus} went offline; nothing is counted there until it returns and is reopened")
-        if self.counters.arrivals:
-            warnings.append(f"CPU {format_cpus(self.counters.arrivals)} was offline at the start, and is not counted")
-        return tuple(warnings)
-
 
 NO_TURN = "it never got a counter, as other events held them all"
 _ONLY_IN_KERNEL = (3, 4, 11)  # context-switches, cpu-migrations, cgroup-switches
 _ALL_THE_TIME = 0.999  # groups are switched one after another, so the times of two never quite agree
 
 Cpus = tuple[int, ...]
+Seconds = tuple[float, ...]  # the duration, the user time and the system time
 
 
-class Part(NamedTuple):
+class Totals(NamedTuple):
+    """Everything that only grows. The difference of two is what happened between them."""
+
+    samples: Mapping[OpenGroup, Sample]
+    seconds: Seconds
+    outages: collections.Counter[int]
+
+    def minus(self, other: Totals) -> Totals:
+        samples = {key: tuple(map(operator.sub, own, other.samples[key])) for key, own in self.samples.items()}
+        return Totals(samples, tuple(map(operator.sub, self.seconds, other.seconds)), self.outages - other.outages)
+
+
+class Meter:
+    def __init__(
+        self,
+        hardware: Hardware,
+        groups: Sequence[KernelGroup],
+        target: Target,
+        per: str | None,
+        needs_clocks: bool,
+        needs_times: bool,
+    ) -> None:
+        self._groups, self._target, self._needs_times = groups, target, needs_times
+        self._clock = KernelGroup((dummy_event(),), -1, (0,), None, hardware.online_cpus, True, True, number=-1)
+        cpus = {cpu for group in groups if not group.follows_tasks for cpu in group.cpus or ()}
+        try:
+            places = hardware.topology.places(cpus.union(target.cpus or ()), per) if per else {}
+        except ValueError as error:
+            raise CountError(str(error), "count by CPU, or the whole machine") from None
+        self._places: dict[str | None, Cpus | None] = dict(places.items()) or {None: target.cpus}
+        self._place_of = {cpu: name for name, own in places.items() for cpu in own}
+        # An offline CPU shows no topology, so it is read now.
+        by_die = [group for group in groups if any(event.per_pkg for event in group.events)]
+        self._dies = {cpu: hardware.topology.position(cpu, "die") for group in by_die for cpu in group.cpus or ()}
+        self._spent = self._started = (0.0, 0.0, 0.0)
+        self.opened = OpenGroups(hardware, groups, target, [self._clock] if needs_clocks else [])
+        self.zero = Totals({one: one.latest for one in self.opened.all}, self._spent, collections.Counter())
+
+    def start_clock(self) -> None:
+        """The caller enables the groups next. It does so itself, as a return from here would be counted."""
+        self._started = self._now()
+        self.opened.is_on = True
+
+    def stop_clock(self) -> None:
+        self._spent, self.opened.is_on = self._seconds(), False
+
+    def watch(self) -> None:
+        self.opened.watch()
+        if self._needs_times and not self._target.starts_at_exec:
+            self._target.times()  # a task's times go with it, so the last that were seen must be recent
+
+    def totals(self) -> Totals:
+        seconds = self._seconds()
+        self.opened.read()
+        return Totals({one: one.latest for one in self.opened.all}, seconds, self.opened.outages.copy())
+
+    def measure(self, totals: Totals, since: Totals, time: float | None = None) -> Measurement:
+        span = totals.minus(since)
+        owned: dict[int, dict[int, list[OpenGroup]]] = collections.defaultdict(dict)  # by group, then by task or CPU
+        for one in span.samples:
+            owned[one.group.number].setdefault(one.task if one.group.follows_tasks else one.cpu, []).append(one)
+        parts = {
+            number: [
+                part_of(owner, [span.samples[one] for one in own], [totals.samples[one] for one in own])
+                for owner, own in by_owner.items()
+            ]
+            for number, by_owner in owned.items()
+        }
+        time_on = self._time_on(parts, span)
+        readings: dict[str | None, list[Reading]] = {place: [] for place in self._places}
+        for group in self._groups:
+            by_place: dict[str | None, list[_Part]] = {None: []} if group.follows_tasks else {}
+            for part in parts.get(group.number, ()):
+                if group.follows_tasks and group.cpus:
+                    part = while_on(part, share_on(group.cpus, time_on[part.owner]))
+                by_place.setdefault(None if group.follows_tasks else self._place_of.get(part.owner), []).append(part)
+            for place, here in by_place.items():
+                readings[place] += readings_of(group, here, self._idle_reason(group, here, span), self._dies.get)
+        places = [Place(name, readings[name], cpus) for name, cpus in self._places.items()]
+        duration, user, system = (max(seconds, 0.0) for seconds in span.seconds)
+        return Measurement(places, duration, user, system, time, self._warnings(span))
+
+    def _now(self) -> tuple[float, float, float]:
+        return syscall.kernel.now(), *(self._target.times() if self._needs_times else (0.0, 0.0))
+
+    def _seconds(self) -> tuple[float, float, float]:
+        if not self.opened.is_on:
+            return self._spent
+        columns = zip(self._spent, self._now(), self._started, strict=True)
+        duration, user, system = (spent + (now - started) for spent, now, started in columns)
+        return duration, user, system
+
+    def _time_on(self, parts: Mapping[int, Sequence[_Part]], span: Totals) -> dict[int, dict[Cpus, int]]:
+        """For each task, where it ran: by the clocks, or else by the groups' own times."""
+        found: dict[int, dict[Cpus, int]] = collections.defaultdict(dict)
+        for one, sample in span.samples.items():
+            if one.group is self._clock:
+                found[one.task][one.cpu,] = sample[1]
+        for group in () if found else self._groups:
+            if group.follows_tasks and group.cpus:
+                for part in parts.get(group.number, ()):
+                    found[part.owner][group.cpus] = max(part.running, found[part.owner].get(group.cpus, 0))
+        return found
+
+    def _idle_reason(self, group: KernelGroup, parts: Sequence[_Part], span: Totals) -> str:
+        if group.events[0].attr.pinned and group.number in self._evicted():
+            return "it is pinned, and the counters had no room for it"
+        if not group.follows_tasks and any(part.owner in span.outages for part in parts):
+            return "its CPU was offline"
+        return idle_reason(group) if span.seconds[0] else "nothing has been counted yet"
+
+    def _evicted(self) -> dict[int, str]:
+        return {one.group.number: one.group.events[0].name for one in self.opened.all if one.is_evicted}
+
+    def _warnings(self, span: Totals) -> tuple[str, ...]:
+        warnings = list(self.opened.warnings)
+        for name in dict.fromkeys(self._evicted().values()):
+            warnings.append(f"{name} is pinned but lost its counter, and what it counted there cannot be read")
+        if span.outages:
+            cpus = format_cpus(span.outages)
+            warnings.append(f"CPU {cpus} went offline; nothing is counted there until it returns and is reopened")
+        if self.opened.arrivals:
+            warnings.append(f"CPU {format_cpus(self.opened.arrivals)} was offline at the start, and is not counted")
+        return tuple(warnings)
+
+
+class _Part(NamedTuple):
     """What one group counted on one CPU, or for one task."""
 
     owner: int  # the CPU or the task
@@ -202,13 +166,13 @@ class Part(NamedTuple):
     levels: Sequence[int]  # the counters as they stand, for events that are levels
 
 
-def part_of(owner: int, spans: Sequence[Sample], latest: Sequence[Sample]) -> Part:
-    """Several copies are one task's, each on another CPU: all are enabled whenever the task runs, anywhere."""
+def part_of(owner: int, spans: Sequence[Sample], latest: Sequence[Sample]) -> _Part:
+    """Several spans are one task's, each on another CPU: all are enabled whenever the task runs, anywhere."""
     if len(spans) == 1:
-        return Part(owner, spans[0][0], spans[0][1], spans[0][2:], latest[0][2:])
+        return _Part(owner, spans[0][0], spans[0][1], spans[0][2:], latest[0][2:])
     _, running, *counts = map(sum, zip(*spans, strict=True))
     levels = [sum(column) for column in zip(*latest, strict=True)][2:]
-    return Part(owner, max(span[0] for span in spans), running, counts, levels)
+    return _Part(owner, max(span[0] for span in spans), running, counts, levels)
 
 
 def share_on(cpus: Cpus, time_on: Mapping[Cpus, int]) -> float:
@@ -217,14 +181,14 @@ def share_on(cpus: Cpus, time_on: Mapping[Cpus, int]) -> float:
     return sum(time for some, time in time_on.items() if some[0] in cpus) / whole if whole else 1.0
 
 
-def while_on(part: Part, share: float) -> Part:
+def while_on(part: _Part, share: float) -> _Part:
     """A task's time on other CPUs, such as the other core type, is no multiplexing."""
     due = part.due * share
     return part._replace(due=part.running if part.running >= due * _ALL_THE_TIME else due)
 
 
 def readings_of(
-    group: KernelGroup, parts: Sequence[Part], idle_reason: str, die_of: Callable[[int], Hashable]
+    group: KernelGroup, parts: Sequence[_Part], idle_reason: str, die_of: Callable[[int], Hashable]
 ) -> Iterator[Reading]:
     """One for each member, from the group's parts at one place. `idle_reason` is for a group that was never due."""
     for member, event in enumerate(group.events):
@@ -244,7 +208,7 @@ def readings_of(
         if count == 0 and event.support.status == UNSUPPORTED:  # Arm opens any event, and one that it lacks reads 0
             count, reason = None, event.support.reason
         running = min(sum(part.running for part in ran) / due, 1.0) if due else 0.0
-        yield Reading((event,), count, running, group.number, len(counted), reason, due / 1e9, group.run)
+        yield Reading((event,), count, running, group.number, len(counted), reason, due / 1e9, group.run, member)
 
 
 def idle_reason(group: KernelGroup) -> str:
@@ -253,11 +217,11 @@ def idle_reason(group: KernelGroup) -> str:
     return "the task did not run" + (f" on the CPUs {format_cpus(group.cpus)}" if group.cpus else "")
 
 
-def _scaled(count: int, part: Part) -> float:
+def _scaled(count: int, part: _Part) -> float:
     return count if part.running >= part.due else count * part.due / part.running
 
 
-def _once_per_die(parts: Sequence[Part], die_of: Callable[[int], Hashable]) -> list[Part]:
+def _once_per_die(parts: Sequence[_Part], die_of: Callable[[int], Hashable]) -> list[_Part]:
     """Every CPU of a die reads the same counter, so the one that read it longest stands for all."""
     longest_last = sorted(parts, key=lambda part: (part.running, -part.owner))
     return list({die_of(part.owner): part for part in longest_last}.values())

@@ -30,8 +30,8 @@ _ATTACH_TRIES = 5
 _DEVICE_CHANGES = "sys/kernel/uevent_seqnum"  # it also moves when a CPU leaves and returns between two looks
 
 
-class Copy:
-    """One group on one task and CPU."""
+class OpenGroup:
+    """One group, open on one task and CPU."""
 
     __slots__ = ("attrs", "cpu", "descriptors", "earlier", "group", "is_evicted", "latest", "task")
 
@@ -59,14 +59,14 @@ class Copy:
         close_group(descriptors)
 
 
-class Counters:
+class OpenGroups:
     """They start disabled. `clocks` are turned on before the groups and off after them."""
 
     def __init__(
         self, hardware: Hardware, groups: Sequence[KernelGroup], target: Target, clocks: Sequence[KernelGroup] = ()
     ) -> None:
         self._hardware, self._target, self._clocks = hardware, target, clocks
-        self.copies: list[Copy] = []
+        self.all: list[OpenGroup] = []
         self.outages: collections.Counter[int] = collections.Counter()  # by CPU: the reads that found it offline
         self.arrivals: set[int] = set()  # CPUs that were offline at the start
         self.warnings: list[str] = []
@@ -80,12 +80,11 @@ class Counters:
             raise
         self._make_switches()
 
-    def read(self) -> list[Sample]:
-        """Each copy's totals so far, by one read of each."""
-        dissolved = [copy for copy in self.copies if copy.descriptors and not copy.read()]
+    def read(self) -> None:
+        """Brings each one's totals up to date, by one read of each."""
+        dissolved = [one for one in self.all if one.descriptors and not one.read()]
         if self._watches_cpus:
             self._follow_cpus(dissolved)
-        return [copy.latest for copy in self.copies]
 
     def watch(self) -> None:
         """Call it often: it reads the counters only when a CPU may have left or returned."""
@@ -93,8 +92,8 @@ class Counters:
             self.read()
 
     def close(self) -> None:
-        for copy in self.copies:
-            copy.close()
+        for one in self.all:
+            one.close()
         self._make_switches()  # their descriptors' numbers may soon be other files'
 
     def _attach(self, groups: Sequence[KernelGroup]) -> None:
@@ -103,10 +102,10 @@ class Counters:
         for left in reversed(range(tries)):
             self.close()
             tasks = self._target.tasks()
-            self.copies = self._copies(groups, tasks)
+            self.all = self._to_open(groups, tasks)
             if self._open_all(may_retry=left > 0) and (tries == 1 or self._has_settled(tasks)):
                 return
-        self.warnings.append("threads kept starting while the events were opened, so some may not be counted")
+        self.warnings.append("threads kept starting while the events were one, so some may not be counted")
 
     def _has_settled(self, tasks: Sequence[int]) -> bool:
         try:
@@ -115,49 +114,53 @@ class Counters:
             return False
         return set(self._target.tasks()).issubset(tasks)
 
-    def _copies(self, groups: Sequence[KernelGroup], tasks: Sequence[int]) -> list[Copy]:
+    def _to_open(self, groups: Sequence[KernelGroup], tasks: Sequence[int]) -> list[OpenGroup]:
         # Only a group of two or more shows that its CPU has been offline, so each CPU gets one.
         witnessed = {cpu for g in groups if _is_tied_to_cpu(g) and len(g.events) > 1 for cpu in g.cpus or ()}
-        copies = []
+        some = []
         for group in groups:
             attrs = group.attrs(at_exec=group.follows_tasks and self._target.starts_at_exec)
             cpus = (group.cpus or ()) if group.on_each_cpu else (ANY,)
-            new = [Copy(group, attrs, task, cpu) for task in (tasks if group.follows_tasks else (ANY,)) for cpu in cpus]
+            new = [
+                OpenGroup(group, attrs, task, cpu)
+                for task in (tasks if group.follows_tasks else (ANY,))
+                for cpu in cpus
+            ]
             if _is_tied_to_cpu(group) and not witnessed.issuperset(cpus):
                 with_witness = group.attrs(at_exec=False, witness=True)
-                new = [copy if copy.cpu in witnessed else Copy(group, with_witness, ANY, copy.cpu) for copy in new]
+                new = [one if one.cpu in witnessed else OpenGroup(group, with_witness, ANY, one.cpu) for one in new]
                 witnessed.update(cpus)
-            copies += new
-        return copies
+            some += new
+        return some
 
     def _open_all(self, may_retry: bool) -> bool:
-        needed = reserve_files(sum(len(copy.attrs) for copy in self.copies))
-        for copy in self.copies:
+        needed = reserve_files(sum(len(one.attrs) for one in self.all))
+        for one in self.all:
             try:
-                copy.descriptors = open_group(copy.attrs, copy.task, copy.cpu)
+                one.descriptors = open_group(one.attrs, one.task, one.cpu)
             except MemberRefused as refusal:
                 if refusal.number == errno.EMFILE:
                     raise too_few_files(needed) from None
                 if refusal.number == errno.EINVAL and may_retry:  # the task forked between two members
                     return False
-                is_gone = refusal.number == errno.ESRCH or (copy.cpu != ANY and copy.cpu not in self._online())
+                is_gone = refusal.number == errno.ESRCH or (one.cpu != ANY and one.cpu not in self._online())
                 if not is_gone:
-                    raise self._explained(copy, refusal) from None
+                    raise self._explained(one, refusal) from None
         return True
 
-    def _explained(self, copy: Copy, refusal: MemberRefused) -> CountError:
-        events = copy.group.events
-        error = explained(self._hardware, copy.group, refusal, copy.task)
+    def _explained(self, one: OpenGroup, refusal: MemberRefused) -> CountError:
+        events = one.group.events
+        error = explained(self._hardware, one.group, refusal, one.task)
         return of_event(events[min(refusal.member, len(events) - 1)].name, error)
 
     def _make_switches(self) -> None:
-        def leaders(copies: Sequence[Copy]) -> list[int]:
-            return [copy.descriptors[0] for copy in copies if copy.descriptors]
+        def leaders(some: Sequence[OpenGroup]) -> list[int]:
+            return [one.descriptors[0] for one in some if one.descriptors]
 
-        first = sum(copy.group in self._clocks for copy in self.copies) if self._clocks else 0
-        by_hand = [copy for copy in self.copies if not (copy.group.follows_tasks and self._target.starts_at_exec)]
+        first = sum(one.group in self._clocks for one in self.all) if self._clocks else 0
+        by_hand = [one for one in self.all if not (one.group.follows_tasks and self._target.starts_at_exec)]
         self.enable = syscall.kernel.switch(leaders(by_hand), True)
-        self.disable = syscall.kernel.switch(leaders(self.copies[first:] + self.copies[:first]), False)
+        self.disable = syscall.kernel.switch(leaders(self.all[first:] + self.all[:first]), False)
 
     def _cpu_state(self) -> tuple[str | None, str | None]:
         return self._hardware.reader.text(f"{CPUS}/online"), self._hardware.reader.text(_DEVICE_CHANGES)
@@ -165,28 +168,28 @@ class Counters:
     def _online(self) -> set[int]:
         return set(self._hardware.reader.value(f"{CPUS}/online", parse_cpus) or self._hardware.online_cpus or ())
 
-    def _follow_cpus(self, dissolved: Sequence[Copy]) -> None:
+    def _follow_cpus(self, dissolved: Sequence[OpenGroup]) -> None:
         """An offline CPU's events freeze, and stay so when it returns. The kernel moves uncore events by itself."""
         self._seen, online = self._cpu_state(), self._online()
         if self._target.cpus == self._hardware.online_cpus:
             self.arrivals |= online.difference(self._target.cpus or ())
-        left = set(self._target.cpus or ()).difference(online).union(copy.cpu for copy in dissolved)
-        for copy in self.copies if left else ():
-            if copy.descriptors and copy.cpu in left and (_is_tied_to_cpu(copy.group) or copy in dissolved):
-                copy.read()
-                copy.close()
-        if closed := [copy for copy in self.copies if not copy.descriptors and copy.task == ANY]:
-            self.outages.update({copy.cpu for copy in closed})
-            self._reopen([copy for copy in closed if copy.cpu in online])
+        left = set(self._target.cpus or ()).difference(online).union(one.cpu for one in dissolved)
+        for one in self.all if left else ():
+            if one.descriptors and one.cpu in left and (_is_tied_to_cpu(one.group) or one in dissolved):
+                one.read()
+                one.close()
+        if closed := [one for one in self.all if not one.descriptors and one.task == ANY]:
+            self.outages.update({one.cpu for one in closed})
+            self._reopen([one for one in closed if one.cpu in online])
 
-    def _reopen(self, copies: Sequence[Copy]) -> None:
-        for copy in copies:
+    def _reopen(self, some: Sequence[OpenGroup]) -> None:
+        for one in some:
             try:
-                copy.descriptors = open_group(copy.attrs, copy.task, copy.cpu)
+                one.descriptors = open_group(one.attrs, one.task, one.cpu)
             except MemberRefused:  # a CPU is listed as online a moment before it takes events
                 self._seen = None
         if self.is_on:
-            syscall.kernel.switch([copy.descriptors[0] for copy in copies if copy.descriptors], True)()
+            syscall.kernel.switch([one.descriptors[0] for one in some if one.descriptors], True)()
         self._make_switches()
 
 

@@ -1,240 +1,183 @@
-"""From a request to the groups that this kernel will run. The planner proposes, and the kernel decides."""
+"""The groups that this kernel will run for a request, and the report of what they measured.
+
+The planner proposes the groups, and the kernel decides.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
-from pmuscan.count.meter import Layout, Tally, needs_clocks, place_names
-from pmuscan.count.request import CountRequest, subject_of
+from pmuscan.count.meter import Meter
+from pmuscan.count.request import Request, selection_of, target_of
+from pmuscan.count.targets import Target
 from pmuscan.errors import CountError
-from pmuscan.live.groups import KernelGroup, Spot, placed
-from pmuscan.live.refusals import of_event
-from pmuscan.live.trial import Fitting, Trial
+from pmuscan.live.groups import KernelGroup, placed
+from pmuscan.live.refusals import PRIVILEGE_REMEDY, explained, of_event, read_rights
+from pmuscan.live.trial import Trial
+from pmuscan.metrics.bindings import Metrics
+from pmuscan.metrics.values import Calculator
 from pmuscan.plan.models import group_label
 from pmuscan.plan.planner import make_plan
-from pmuscan.plan.plans import Plan
-from pmuscan.plan.selection import Selection, with_modifiers
-from pmuscan.report.reports import Count, Measurement, MetricValue, Place, Reading, Report, count_of
+from pmuscan.plan.plans import Spot
+from pmuscan.plan.selection import AskedEvent, with_modifiers
+from pmuscan.report.reports import Count, Measurement, Reading, Report, count_of
 from pmuscan.resolve.generic import TIME_EVENTS
-from pmuscan.spec.event import Event
-from pmuscan.sysfs.hardware import Hardware
+from pmuscan.wording import some_of
 
-if TYPE_CHECKING:
-    from pmuscan.machine import Machine
-    from pmuscan.metrics.choice import ChosenMetric
+_NO_CPU = CountError("none of the CPUs that can count it is online and chosen", "see `pmuscan pmus`")
 
 
-class Row(NamedTuple):
-    """A named event, and where it is read on each PMU. A time such as duration_time is read nowhere."""
+class Schedule:
+    """Raises CountError where counting is of no use."""
 
-    name: str
-    sources: Sequence[tuple[Spot, Event]]
+    def __init__(self, index: Metrics, request: Request) -> None:
+        self._index, self._hardware, self._request = index, index.hardware, request
+        self.target = target_of(index.hardware, request)
+        self._selection = selection = selection_of(index, request, self.target.cpus)
+        self._groups: list[KernelGroup] = []
+        self._try_plan(None)
+        # Where the kernel shows fewer counters than the model has, a new plan can keep more metrics whole.
+        if selection.metrics and (fewer := self._counters_shown()):
+            self._try_plan(fewer)
+            if self._counters_shown():
+                self._try_plan(None)
+        if request.exact:
+            self._groups = self._trial.into_runs(self._groups)
+        self.runs = 1 + max((group.run for group in self._groups), default=0)
+        # Where the kernel has each planned event.
+        self._homes = {Spot(g.planned, member): (g, at) for g in self._groups for at, member in enumerate(g.members)}
+        self._rows = [self._row(*row) for row in zip(selection.asked, self._plan.spots, strict=True)]
+        self._calculator = Calculator(index, selection.metrics)
+        of_events = (f"{name}: {text}" for (name, events), _ in self._rows for e in events for text in e.warnings)
+        checks = self._refusal_warnings(), self._metric_warnings(), self._split_warnings(), self._scope_warnings()
+        self.warnings = tuple(dict.fromkeys([*selection.warnings, *of_events, *(w for own in checks for w in own)]))
 
+    def open(self, target: Target, run: int = 0) -> Meter:
+        """One run's groups, on the request's target or on the command that stands for it."""
+        groups = [group for group in self._groups if group.run == run]
+        needs_times = any(name != "duration_time" for name in self._selection.times)
+        return Meter(self._hardware, groups, target, self._request.per, self._needs_clocks(groups), needs_times)
 
-class Schedule(NamedTuple):
-    layouts: Sequence[Layout]  # one for each run of the command
-    rows: Sequence[Row]
-    metrics: Sequence[ChosenMetric]
-    refused: Mapping[Spot, tuple[Event, str]]  # with the cause
-    cpus: tuple[int, ...] | None
-    warnings: tuple[str, ...]
-
-
-class _Tried(NamedTuple):
-    plan: Plan
-    trial: Trial
-    fittings: list[Fitting]  # of each planned group
-
-
-def schedule_for(machine: Machine, request: CountRequest, cpus: tuple[int, ...] | None, *, exact: bool) -> Schedule:
-    """`cpus` is None for tasks. With `exact`, no run multiplexes. Raises CountError where counting is of no use."""
-    hardware = machine.hardware
-
-    def refusal(event: Event) -> CountError | None:
-        return next(iter(Trial(hardware, ()).fit(placed(hardware, [event], 0, cpus)).refused.values()), None)
-
-    selection = subject_of(machine, request, cpus, refusal)
-    plan, trial, fittings = tried = _best_tried(machine, selection, cpus)
-    groups = [part._replace(number=at) for at, part in enumerate(p for fitting in fittings for p in fitting.parts)]
-    refused = {spot: error for fitting in fittings for spot, error in fitting.refused.items()}
-    rows = _rows(selection, plan, groups)
-    warnings = [
-        *selection.warnings,
-        *(f"{row.name}: {warning}" for row in rows for _, event in row.sources for warning in event.warnings),
-        *_refusal_warnings(rows, refused),
-        *_metric_warnings(selection.metrics, plan, refused, has_rows=bool(rows)),
-        *_split_warnings(tried),
-        *_scope_warnings(hardware, groups, cpus),
-    ]
-    if exact:
-        groups = trial.into_runs(groups)
-    times = {row.name for row in rows if not row.sources}.union(*(metric.clocks for metric in selection.metrics))
-    layouts = []
-    for run in range(1 + max((group.run for group in groups), default=0)):
-        own = [group for group in groups if group.run == run]
-        layouts.append(Layout(own, needs_clocks(hardware, own, trial), request.per, bool(times - {"duration_time"})))
-    causes = {(at, member): (plan.groups[at].events[member], error.cause) for (at, member), error in refused.items()}
-    return Schedule(layouts, rows, selection.metrics, causes, cpus, tuple(dict.fromkeys(warnings)))
-
-
-def _best_tried(machine: Machine, selection: Selection, cpus: tuple[int, ...] | None) -> _Tried:
-    """Where the kernel shows fewer counters than the model has, a new plan can keep more metrics whole."""
-    first = _try(machine, selection, cpus, None)
-    if not selection.metrics or not (fewer := _counters_shown(first)):
-        return first
-    second = _try(machine, selection, cpus, fewer)
-    return first if _counters_shown(second) else second
-
-
-def _try(
-    machine: Machine, selection: Selection, cpus: tuple[int, ...] | None, counters: Mapping[str, int] | None
-) -> _Tried:
-    plan = make_plan(machine.encoder, selection, counters)
-    groups = [placed(machine.hardware, group.events, number, cpus) for number, group in enumerate(plan.groups)]
-    trial = Trial(machine.hardware, groups)
-    return _Tried(plan, trial, [trial.fit(group) for group in groups])
-
-
-def _counters_shown(tried: _Tried) -> dict[str, int]:
-    """For each PMU on which a group of the planner's had to be split, the general counters of its fullest part."""
-    held = {found.pmu: found.watchdog in found.names[: found.general] for found in tried.plan.counters}
-    shown: dict[str, int] = {}
-    for group, fitting in zip(tried.plan.groups, tried.fittings, strict=True):
-        if group.pmu and not group.asked and len(fitting.parts) > 1:
-            taken = [sum((group.counters[at] or "").isdecimal() for _, at in part.spots) for part in fitting.parts]
-            shown[group.pmu.name] = max(*taken, 1, shown.get(group.pmu.name, 0))
-    return {pmu.name: shown[pmu.name] + is_held for pmu, is_held in held.items() if pmu.name in shown}
-
-
-def _rows(selection: Selection, plan: Plan, groups: Sequence[KernelGroup]) -> list[Row]:
-    narrowed = {spot for g in groups for spot, event in zip(g.spots, g.events, strict=True) if g.is_narrowed(event)}
-    rows = []
-    for (name, events), spots in zip(selection.asked, plan.spots, strict=True):
-        sources = list(zip(spots, events, strict=True))
-        is_narrowed = any(spot in narrowed for spot, _ in sources)
-        rows.append(Row(with_modifiers(name, "u") if is_narrowed else name, sources))
-    return rows
-
-
-def _refusal_warnings(rows: Sequence[Row], refused: Mapping[Spot, CountError]) -> Iterator[str]:
-    """A named event must be counted on one PMU at least."""
-    for name, sources in rows:
-        errors = [(event, refused[spot]) for spot, event in sources if spot in refused]
-        by_kernel = [(event, error) for event, error in errors if error.errno]
-        if errors and len(errors) == len(sources):
-            raise of_event(name, (by_kernel or errors)[0][1])
-        if by_kernel:
-            pmus = folded(event.pmu.name for event, _ in by_kernel if event.pmu)
-            yield f"{name} is left out on {pmus}: {by_kernel[0][1]}"
-
-
-def _metric_warnings(
-    metrics: Sequence[ChosenMetric], plan: Plan, refused: Mapping[Spot, CountError], *, has_rows: bool
-) -> Iterator[str]:
-    """One metric at least must have all of its events, unless there are events to count for their own sake."""
-    lost: dict[str, tuple[CountError, list[str]]] = {}
-    usable = 0
-    for metric in metrics:
-        errors = [refused[spot] for spot in plan.spots_of(metric.name, metric.pmu).values() if spot in refused]
-        error = next((error for error in errors if error.errno), None)
-        if error:
-            lost.setdefault(str(error), (error, []))[1].append(metric.name)
-        usable += not error and not metric.problem
-    errors = [of_event(", ".join(list(dict.fromkeys(names))[:5]), error) for error, names in lost.values()]
-    if metrics and not usable and not has_rows:
-        raise errors[0] if errors else of_event(metrics[0].name, CountError(metrics[0].problem))
-    yield from map(str, errors)
-
-
-def _split_warnings(tried: _Tried) -> Iterator[str]:
-    for group, fitting in zip(tried.plan.groups, tried.fittings, strict=True):
-        if group.asked and len(fitting.parts) > 1:
-            yield (
-                f"the group {group_label(group.events)} does not fit the counters that are free, so it is split in "
-                f"{len(fitting.parts)}, and its parts are counted at different times"
-            )
-
-
-def _scope_warnings(hardware: Hardware, groups: Sequence[KernelGroup], cpus: Sequence[int] | None) -> Iterator[str]:
-    if any(group.user_only for group in groups):
-        from pmuscan.live.refusals import PRIVILEGE_REMEDY, read_conditions
-
-        level = read_conditions(hardware).paranoid
-        setting = "perf_event_paranoid" if level is None else f"perf_event_paranoid is {level}, which"
-        yield f"{setting} forbids counting in the kernel, so only user mode is counted (:u). Remedy: {PRIVILEGE_REMEDY}"
-    if uncore := [group.pmu.name for group in groups if group.pmu and group.pmu.kind == "uncore"]:
-        if cpus is None:
-            yield f"{folded(set(uncore))} cannot follow a task, so all that the machine does meanwhile is counted there"
-        elif tuple(cpus) != hardware.online_cpus:
-            yield f"{folded(set(uncore))} may count for more than the CPUs {format_cpus(cpus)}, such as their socket"
-
-
-class Reporter:
-    def __init__(self, machine: Machine, schedule: Schedule) -> None:
-        self._schedule = schedule
-        self._refused = [
-            Reading((event,), None, 0.0, reason=cause, enabled=0.0) for event, cause in schedule.refused.values()
+    def report(self, measurement: Measurement) -> Report:
+        warnings = [*self.warnings, *measurement.warnings]
+        counts = tuple(self._counts(measurement, warnings))
+        refused = [
+            Reading((self._plan.groups[group].events[member],), None, 0.0, reason=error.cause, enabled=0.0)
+            for (group, member), error in self._refused.items()
         ]
-        self._cpus: dict[str | None, tuple[int, ...]] = {}
-        for cpu, place in place_names(machine.hardware, schedule.cpus or (), schedule.layouts[0].per).items():
-            self._cpus[place] = (*self._cpus.get(place, ()), cpu)
-        self._calculator = None
-        if schedule.metrics:
-            from pmuscan.metrics.values import Calculator
+        places = [place._replace(readings=[*place.readings, *refused]) for place in measurement.places]
+        metrics, doubts = self._calculator.values(measurement._replace(places=places))
+        notes = tuple(dict.fromkeys([*warnings, *doubts]))
+        return Report(measurement.duration, counts, tuple(metrics), notes, measurement.time)
 
-            self._calculator = Calculator(machine.metric_index, schedule.metrics)
+    def _try_plan(self, counters: Mapping[str, int] | None) -> None:
+        self._plan = plan = make_plan(self._index.encoder, self._selection, counters)
+        whole = [placed(self._hardware, group.events, at, self.target.cpus) for at, group in enumerate(plan.groups)]
+        self._trial = Trial(self._hardware, whole)
+        self._parts: list[list[KernelGroup]] = []  # of each planned group
+        self._refused: dict[Spot, CountError] = {}
+        for group in whole:
+            parts, refused = ([], []) if group.cpus == () else self._trial.fit(group)
+            self._parts.append(parts)
+            for member in group.members if group.cpus == () else ():
+                self._refused[Spot(group.planned, member)] = _NO_CPU
+            for alone, refusal in refused:
+                self._refused[Spot(group.planned, alone.members[-1])] = explained(self._hardware, alone, refusal)
+        self._groups = [part._replace(number=at) for at, part in enumerate(p for own in self._parts for p in own)]
 
-    def report(self, tally: Tally, time: float | None = None) -> Report:
-        warnings = [*self._schedule.warnings, *tally.warnings]
-        counts = tuple(count for row in self._schedule.rows for count in self._counts(row, tally, warnings))
-        metrics: Sequence[MetricValue] = ()
-        if self._calculator:
-            places = [
-                Place(name, [*readings.values(), *self._refused], self._cpus.get(name))
-                for name, readings in tally.readings.items()
-            ]
-            metrics, doubts = self._calculator.values(Measurement(places, *tally.seconds, time))
-            warnings += doubts
-        return Report(tally.seconds.duration, counts, tuple(metrics), tuple(dict.fromkeys(warnings)), time)
+    def _counters_shown(self) -> dict[str, int]:
+        """For each PMU on which a group of the planner's had to be split, the general counters of its fullest part."""
+        held = {found.pmu: found.watchdog in found.names[: found.general] for found in self._plan.counters}
+        shown: dict[str, int] = {}
+        for group, parts in zip(self._plan.groups, self._parts, strict=True):
+            if group.pmu and not group.asked and len(parts) > 1:
+                taken = [sum((group.counters[at] or "").isdecimal() for at in part.members) for part in parts]
+                shown[group.pmu.name] = max(*taken, 1, shown.get(group.pmu.name, 0))
+        return {pmu.name: shown[pmu.name] + is_held for pmu, is_held in held.items() if pmu.name in shown}
 
-    def with_spread(self, mean: Report, tallies: Sequence[Tally]) -> Report:
-        """The report of the mean of these tallies, with how far they stray from it."""
-        reports = [self.report(tally) for tally in tallies]
-        counts = tuple(_with_spread(count, [r.counts[at] for r in reports]) for at, count in enumerate(mean.counts))
-        metrics = tuple(
-            metric._replace(spread=_deviation(report.metrics[at].value for report in reports))
-            for at, metric in enumerate(mean.metrics)
-        )
-        spread = _deviation(report.duration for report in reports)
-        return mean._replace(counts=counts, metrics=metrics, runs=len(reports), spread=spread)
+    def _needs_clocks(self, groups: Sequence[KernelGroup]) -> bool:
+        """Whether it takes a clock on each CPU to tell multiplexing from a task's time on other CPUs.
 
-    def _counts(self, row: Row, tally: Tally, warnings: list[str]) -> Iterator[Count]:
-        if not row.sources:
-            seconds = dict(zip(TIME_EVENTS, tally.seconds, strict=True))
-            yield Count(row.name, None, round(seconds[row.name] * 1e9), "ns")
-            return
-        is_counted = False
-        for place, found in tally.readings.items():
-            # Two names for one event share a counter, and each keeps its own scale and unit.
-            if readings := [found[spot]._replace(events=(event,)) for spot, event in row.sources if spot in found]:
-                count, is_counted = count_of(row.name, place, readings), True
-                if count.value is not None and any(reading.reason and reading.enabled for reading in readings):
-                    warnings.append(f"{row.name} is too low: on some of its CPUs, PMUs or threads it was not counted")
-                yield count
-        if not is_counted:
-            yield Count(row.name, None, None, row.sources[0][1].unit, 0.0, "the command was interrupted before its run")
+        It does not if the groups' CPUs divide the machine and none is multiplexed: their own times then tell.
+        """
+        by_cpus: dict[tuple[int, ...], list[KernelGroup]] = {}
+        for group in groups:
+            if group.follows_tasks and group.cpus:
+                by_cpus.setdefault(group.cpus, []).append(group)
+        if by_cpus and sorted(cpu for cpus in by_cpus for cpu in cpus) != list(self._hardware.online_cpus or ()):
+            return True
+        return not all(len(same) == 1 or self._trial.run_at_once(same) for same in by_cpus.values())
 
+    def _row(self, asked: AskedEvent, spots: Sequence[Spot]) -> tuple[AskedEvent, Sequence[Spot]]:
+        homes = (self._homes[spot] for spot in spots if spot in self._homes)
+        is_narrowed = any(group.is_narrowed(group.events[at]) for group, at in homes)
+        return asked._replace(name=with_modifiers(asked.name, "u")) if is_narrowed else asked, spots
 
-def _with_spread(mean: Count, runs: Sequence[Count]) -> Count:
-    parts = tuple(_with_spread(part, [run.parts[at] for run in runs]) for at, part in enumerate(mean.parts))
-    return mean._replace(spread=_deviation(run.value for run in runs), parts=parts)
+    def _counts(self, measurement: Measurement, warnings: list[str]) -> Iterator[Count]:
+        times = measurement.duration, measurement.user_time, measurement.system_time
+        places = [(place.name, {(r.group, r.member): r for r in place.readings}) for place in measurement.places]
+        for (name, events), spots in self._rows:
+            if not events:
+                yield Count(name, None, round((times[TIME_EVENTS.index(name)] or 0) * 1e9), "ns")
+                continue
+            homes = [(self._homes[spot], e) for spot, e in zip(spots, events, strict=True) if spot in self._homes]
+            sources = [((group.number, at), event) for (group, at), event in homes]
+            is_counted = False
+            for place, found in places:
+                # Two names for one event share a counter, and each keeps its own scale and unit.
+                if readings := [found[key]._replace(events=(event,)) for key, event in sources if key in found]:
+                    count, is_counted = count_of(name, place, readings), True
+                    if count.value is not None and any(reading.reason and reading.enabled for reading in readings):
+                        warnings.append(f"{name} is too low: on some of its CPUs, PMUs or threads it was not counted")
+                    yield count
+            if not is_counted:
+                yield Count(name, None, None, events[0].unit, 0.0, "the command was interrupted before its run")
 
+    def _refusal_warnings(self) -> Iterator[str]:
+        """A named event must be counted on one PMU at least."""
+        for (name, events), spots in self._rows:
+            errors = [(e, self._refused[spot]) for spot, e in zip(spots, events, strict=True) if spot in self._refused]
+            by_kernel = [(event, error) for event, error in errors if error.errno]
+            if errors and len(errors) == len(events):
+                raise of_event(name, (by_kernel or errors)[0][1])
+            if by_kernel:
+                pmus = folded(event.pmu.name for event, _ in by_kernel if event.pmu)
+                yield f"{name} is left out on {pmus}: {by_kernel[0][1]}"
 
-def _deviation(values: Iterable[float | None]) -> float | None:
-    import statistics
+    def _metric_warnings(self) -> Iterator[str]:
+        """One metric at least must have all of its events, unless there are events to count for their own sake."""
+        metrics, usable = self._selection.metrics, 0
+        lost: dict[str, tuple[CountError, list[str]]] = {}
+        for metric in metrics:
+            refusals = map(self._refused.get, self._plan.spots_of(metric.name, metric.pmu).values())
+            error = next((error for error in refusals if error and error.errno), None)
+            if error:
+                lost.setdefault(str(error), (error, []))[1].append(metric.name)
+            usable += not error and not metric.problem
+        errors = [of_event(some_of(names), error) for error, names in lost.values()]
+        if metrics and not usable and not self._rows:
+            raise errors[0] if errors else of_event(metrics[0].name, CountError(metrics[0].problem))
+        yield from map(str, errors)
 
-    known = [value for value in values if value is not None]
-    return statistics.stdev(known) if len(known) > 1 else None
+    def _split_warnings(self) -> Iterator[str]:
+        for group, parts in zip(self._plan.groups, self._parts, strict=True):
+            if group.asked and len(parts) > 1:
+                yield (
+                    f"the group {group_label(group.events)} does not fit the counters that are free, so it is split "
+                    f"in {len(parts)}, and its parts are counted at different times"
+                )
+
+    def _scope_warnings(self) -> Iterator[str]:
+        cpus = self.target.cpus
+        if any(group.user_only for group in self._groups):
+            level = read_rights(self._hardware).paranoid
+            setting = "perf_event_paranoid" if level is None else f"perf_event_paranoid is {level}, which"
+            effect = "forbids counting in the kernel, so only user mode is counted (:u)"
+            yield f"{setting} {effect}. Remedy: {PRIVILEGE_REMEDY}"
+        if uncore := folded({group.pmu.name for group in self._groups if group.pmu and group.pmu.kind == "uncore"}):
+            if cpus is None:
+                yield f"{uncore} cannot follow a task, so all that the machine does meanwhile is counted there"
+            elif cpus != self._hardware.online_cpus:
+                yield f"{uncore} may count for more than the CPUs {format_cpus(cpus)}, such as their socket"

@@ -1,4 +1,4 @@
-"""Whom to count: this thread, running processes or threads, or CPUs. A command is in workload.py."""
+"""Whom to count: this thread, running processes or threads, whole CPUs, or a command."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class RunningTasks(Target):
         return not any(map(syscall.kernel.is_running, [*self._pids, *self._tids]))
 
 
-class Cpus(Target):
+class WholeCpus(Target):
     cpus: tuple[int, ...]
 
     def __init__(self, hardware: Hardware, wanted: str | Iterable[int]) -> None:
@@ -103,6 +103,8 @@ class CommandError(PmuscanError):
 
 
 class Workload(Target):
+    """A command. It is forked first and held, so that counting can start exactly at its exec."""
+
     starts_at_exec = True
 
     def __init__(self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int]) -> None:

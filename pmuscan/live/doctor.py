@@ -1,37 +1,36 @@
-"""Why can't I count? Checks of the machine, then of each spec."""
+"""Why can't I count? Checks of the machine, then of each spec, or of every listed event."""
 
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
-from pmuscan.errors import SpecError, did_you_mean
+from pmuscan.errors import PmuscanError, SpecError, did_you_mean
+from pmuscan.live.groups import ANY, user_mode
 from pmuscan.live.refusals import (
     ADMIN_REMEDY,
     PRIVILEGE_REMEDY,
     SECCOMP_REMEDY,
-    Conditions,
+    Rights,
     errno_name,
-    in_user_mode,
-    is_per_cpu,
     meaning,
-    probe,
-    read_conditions,
-    try_group,
+    read_rights,
 )
-from pmuscan.live.trial import holds_counter
+from pmuscan.live.trial import Trial, refusal_of
 from pmuscan.resolve.index import EventIndex
-from pmuscan.resolve.listing import EventInfo
+from pmuscan.resolve.listing import EventInfo, list_events
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, support_of
 from pmuscan.spec.groups import groups_of
 from pmuscan.sysfs.hardware import Hardware
+from pmuscan.wording import some_of
 
 NO_REMEDY = "none needed"
+_TRIAL_PERIOD = 1 << 20
 
 
 class Finding(NamedTuple):
@@ -50,34 +49,36 @@ class Finding(NamedTuple):
 _FORBIDDEN = ("raw tracepoint data", "counting a whole CPU, and so uncore events", "counting in the kernel")
 
 
-def diagnose(encoder: Encoder, specs: Sequence[str]) -> list[Finding]:
+def diagnose(encoder: Encoder, specs: Sequence[str], *, all_events: bool = False) -> list[Finding]:
     hardware = encoder.hardware
-    conditions = read_conditions(hardware)
+    if all_events and not hardware.root.live:
+        raise PmuscanError(f"only the running machine can open every event, and {hardware.root.label} is not that")
+    rights = read_rights(hardware)
     findings = [
-        core_pmu_finding(hardware, conditions),
-        *_rights(conditions, hardware.root.live),
-        *_watchdog(encoder, conditions),
-        *_cpus(encoder.index, conditions),
+        core_pmu_finding(hardware),
+        *_permissions(rights, hardware.root.live),
+        *_watchdog(encoder),
+        *_cpus(encoder.index, rights),
     ]
     if not specs and hardware.root.live:
         specs = ["task-clock:u", *(["cycles:u"] if hardware.core_pmus else [])]
     for spec in specs:
-        findings += _spec(encoder, spec, conditions, findings[0])
-    return findings
+        findings += _spec(encoder, spec, rights, findings[0])
+    return findings + (_survey(encoder, rights) if all_events else [])
 
 
-def core_pmu_finding(hardware: Hardware, conditions: Conditions) -> Finding:
+def core_pmu_finding(hardware: Hardware) -> Finding:
     if hardware.core_pmus:
-        guest = "; this is a guest, so the hypervisor may hide some features" if conditions.hypervisor else ""
+        guest = "; this is a guest, so the hypervisor may hide some features" if hardware.is_guest else ""
         return Finding("core-pmu", "ok", f"core PMUs: {', '.join(pmu.name for pmu in hardware.core_pmus)}{guest}")
     meanwhile = "software events such as cpu-clock work without one"
-    if conditions.wsl:
+    if "microsoft" in (hardware.kernel_release or "").lower():
         cause = "this is WSL, and Windows gives its virtual machine no PMU"
         remedy = (
             "run `wsl --update` on Windows 11, set hardwarePerformanceCounters=true under [wsl2] in .wslconfig, and "
             "run `wsl --shutdown`; WSL does not pass on every CPU's PMU, so some machines must boot Linux itself"
         )
-    elif conditions.hypervisor:
+    elif hardware.is_guest:
         cause = "this is a virtual machine, and its hypervisor gives it no PMU"
         remedy = "have the host pass the PMU through (QEMU: -cpu host,pmu=on), or use an instance type that does"
     else:
@@ -86,20 +87,20 @@ def core_pmu_finding(hardware: Hardware, conditions: Conditions) -> Finding:
     return Finding("core-pmu", "error", cause, f"{remedy}; {meanwhile}")
 
 
-def _rights(conditions: Conditions, live: bool) -> Iterator[Finding]:
-    level = conditions.paranoid
+def _permissions(rights: Rights, live: bool) -> Iterator[Finding]:
+    level = rights.paranoid
     setting = f"perf_event_paranoid is {level}"
     if level is not None and level > 2:
         setting += " (levels above 2 come from distribution patches)"
     if level is None:
         cause = "perf_event_paranoid cannot be read: /proc is absent, or the kernel has no perf events"
         yield Finding("paranoid", "note", cause, "mount /proc, or use a kernel with CONFIG_PERF_EVENTS")
-    elif conditions.is_locked_down:
+    elif rights.is_locked_down:
         cause = f"{setting}: with such a patch, a process without CAP_SYS_ADMIN can count nothing"
         # On the running machine, opening an event tells whether the patch is there.
         yield Finding("paranoid", "warning" if live else "error", cause, ADMIN_REMEDY)
-    elif conditions.privileged:
-        held = "CAP_SYS_ADMIN" if conditions.sys_admin else "CAP_PERFMON"
+    elif rights.privileged:
+        held = "CAP_SYS_ADMIN" if rights.sys_admin else "CAP_PERFMON"
         yield Finding("paranoid", "ok", f"{setting}, but this process has {held}")
     elif level > 0:
         cause = f"{setting}: without CAP_PERFMON, that forbids {'; '.join(reversed(_FORBIDDEN[: level + 1]))}"
@@ -107,16 +108,18 @@ def _rights(conditions: Conditions, live: bool) -> Iterator[Finding]:
         yield Finding("paranoid", "warning", cause, remedy)
     else:
         yield Finding("paranoid", "ok", f"{setting}, which lets any user count")
-    if conditions.seccomp:
+    if rights.seccomp:
         cause = "a seccomp filter is active, and container runtimes' filters often block perf_event_open"
         yield Finding("seccomp", "warning", cause, SECCOMP_REMEDY)
 
 
-def _watchdog(encoder: Encoder, conditions: Conditions) -> Iterator[Finding]:
+def _watchdog(encoder: Encoder) -> Iterator[Finding]:
     hardware = encoder.hardware
-    if not conditions.nmi_watchdog or not any(pmu.type is not None for pmu in hardware.core_pmus):
+    if not hardware.nmi_watchdog or not any(pmu.type is not None for pmu in hardware.core_pmus):
         return
-    holds = holds_counter(encoder.encode("cycles:u")) if hardware.root.live else None
+    # The sysctl does not tell, as the buddy detector needs no counter.
+    trials = map(Trial(hardware).is_counter_held, encoder.encode("cycles:u")) if hardware.root.live else ()
+    holds = next((held for held in trials if held is not None), None)
     if holds is False:
         yield Finding("nmi-watchdog", "ok", "the NMI watchdog is on, but holds no counter")
     elif holds or hardware.arch_family == "x86":  # elsewhere the usual detectors need none
@@ -126,7 +129,7 @@ def _watchdog(encoder: Encoder, conditions: Conditions) -> Iterator[Finding]:
         yield Finding("nmi-watchdog", "warning", cause, "sysctl kernel.nmi_watchdog=0 while you count")
 
 
-def _cpus(index: EventIndex, conditions: Conditions) -> Iterator[Finding]:
+def _cpus(index: EventIndex, rights: Rights) -> Iterator[Finding]:
     hardware = index.hardware
     online = set(hardware.online_cpus or hardware.cpus.present or ())
     bring_back = "write 1 to /sys/devices/system/cpu/cpuN/online"
@@ -139,9 +142,9 @@ def _cpus(index: EventIndex, conditions: Conditions) -> Iterator[Finding]:
         if not cpus:
             cause = f"all CPUs of {pmu.name} are offline, so it counts nothing"
             yield Finding("offline-cpus", "warning", cause, bring_back)
-        elif conditions.allowed_cpus and not cpus.intersection(conditions.allowed_cpus):
+        elif rights.allowed_cpus and not cpus.intersection(rights.allowed_cpus):
             cause = (
-                f"the cpuset or affinity allows only the CPUs {format_cpus(conditions.allowed_cpus)}, "
+                f"the cpuset or affinity allows only the CPUs {format_cpus(rights.allowed_cpus)}, "
                 f"so this process never runs on {pmu.name} ({format_cpus(cpus)}) and its events count nothing"
             )
             yield Finding("cpuset", "warning", cause, "widen it with taskset, or in the cgroup's cpuset.cpus")
@@ -151,7 +154,7 @@ def _cpus(index: EventIndex, conditions: Conditions) -> Iterator[Finding]:
         yield Finding("unknown-cpu", "warning", f"{cause}, so only sysfs and generic events have names", remedy)
 
 
-def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding) -> list[Finding]:
+def _spec(encoder: Encoder, spec: str, rights: Rights, core_pmu: Finding) -> list[Finding]:
     try:
         events = encoder.encode(spec)
     except SpecError as error:
@@ -166,7 +169,7 @@ def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding
         Finding("spec", "warning", warning, "follow the warning, or go on if it is meant", spec) for warning in warnings
     ]
     if encoder.hardware.root.live:
-        opened = probe(spec, events, conditions)
+        opened = probe(spec, events, rights)
         if (support := support_of(events)).status == UNSUPPORTED and all(finding.status == "ok" for finding in opened):
             remedy = "`pmuscan search` finds others like it"
             return [Finding("spec", "error", support.reason, remedy, spec)]
@@ -175,52 +178,80 @@ def _spec(encoder: Encoder, spec: str, conditions: Conditions, core_pmu: Finding
     return [*findings, Finding("spec", "note", cause, "run `pmuscan doctor` on that machine to open it", spec)]
 
 
-CHECK = "all-events"
-_NAMES_SHOWN = 3
+def probe(spec: str, events: Sequence[Event], rights: Rights) -> list[Finding]:
+    """Opens a spec's events. One finding for each distinct outcome."""
+    how = ", given a period," if any(event.needs_period for event in events) else ""
+    outcomes: dict[tuple[int, str, str], list[str]] = {}
+    for group in groups_of(events):
+        number, event = _try_group(group.events)
+        cause, remedy = meaning(number, event, rights, per_cpu=_is_per_cpu(event)) if number else ("", "")
+        outcomes.setdefault((number, cause, remedy), []).append(event.pmu.name if event.pmu else "the kernel")
+    return [
+        Finding("spec", "error", f"{folded(pmus)}: {cause}", remedy, spec, errno_name(number))
+        if number
+        else Finding("spec", "ok", f"perf_event_open accepted it{how} on {folded(pmus)}", spec=spec)
+        for (number, cause, remedy), pmus in outcomes.items()
+    ]
+
+
+def _try_group(group: Sequence[Event]) -> tuple[int, Event]:
+    """The errno and the event that got it, or 0 and the leader. An event that only samples is given a period."""
+    if offline := next((event for event in group if event.cpus == ()), None):
+        return errno.ENODEV, offline
+    per_cpu = next(filter(_is_per_cpu, group), None)
+    attrs = [event.attr._replace(sample_period=_TRIAL_PERIOD) if event.needs_period else event.attr for event in group]
+    refusal = refusal_of(attrs, ANY, (per_cpu.cpus or (0,))[0]) if per_cpu else refusal_of(attrs)
+    return (refusal.number, group[refusal.member]) if refusal else (0, group[0])
+
+
+def _is_per_cpu(event: Event) -> bool:
+    return event.pmu is not None and event.pmu.kind == "uncore"
+
+
+_SURVEY = "all-events"
 _REPORT = "if `pmuscan explain` calls one of these supported, please report it with this output and a snapshot"
-_OPENED = Finding(CHECK, "ok", "opened")
-_OPENED_IN_USER_MODE = Finding(CHECK, "ok", "in user mode alone, where no more is allowed")
+_OPENED = Finding(_SURVEY, "ok", "opened")
+_OPENED_IN_USER_MODE = Finding(_SURVEY, "ok", "in user mode alone, where no more is allowed")
 _IDLE = Finding(
-    CHECK,
+    _SURVEY,
     "note",
     "opened, but marked unsupported, so they should read 0",
     "`pmuscan explain` gives the reason for each",
 )
 
 
-def survey(encoder: Encoder, listed: Iterable[EventInfo]) -> list[Finding]:
+def _survey(encoder: Encoder, rights: Rights) -> list[Finding]:
     """One finding for each cause, the commonest first, and then the totals. Each PMU's copy of an event counts."""
-    conditions = read_conditions(encoder.hardware)
     outcomes: dict[Finding, list[tuple[str, str]]] = {}
-    for info in listed:
+    for info in list_events(encoder.index, list(encoder.hardware.pmus.values()), False, False):
         for pmu in info.pmus:
             spec = f"{pmu}/{info.name}/"
-            for outcome in _outcomes(encoder, info, spec, conditions):
+            for outcome in _outcomes(encoder, info, spec, rights):
                 outcomes.setdefault(outcome, []).append((pmu, spec))
     opened = sum(len(found) for outcome, found in outcomes.items() if outcome.status == "ok" or outcome == _IDLE)
     total = sum(map(len, outcomes.values()))
     others = sorted((outcome for outcome in outcomes if outcome.status != "ok"), key=lambda key: -len(outcomes[key]))
     modes = f" ({_OPENED_IN_USER_MODE.cause})" if _OPENED_IN_USER_MODE in outcomes else ""
-    totals = Finding(CHECK, "ok", f"{opened:,} of the {total:,} listed events opened{modes}")
+    totals = Finding(_SURVEY, "ok", f"{opened:,} of the {total:,} listed events opened{modes}")
     return [*(_summed(outcome, outcomes[outcome]) for outcome in others), totals]
 
 
-def _outcomes(encoder: Encoder, info: EventInfo, spec: str, conditions: Conditions) -> Iterator[Finding]:
+def _outcomes(encoder: Encoder, info: EventInfo, spec: str, rights: Rights) -> Iterator[Finding]:
     if info.parameters:
         yield Finding(
-            CHECK, "note", "not tried, for want of parameters", "give one with its values to `pmuscan doctor`"
+            _SURVEY, "note", "not tried, for want of parameters", "give one with its values to `pmuscan doctor`"
         )
         return
     try:
         groups = groups_of(encoder.encode(spec))
     except SpecError:
-        yield Finding(CHECK, "error", "listed, but refused by `pmuscan encode`", _REPORT)
+        yield Finding(_SURVEY, "error", "listed, but refused by `pmuscan encode`", _REPORT)
         return
     for group in groups:
-        number, event = try_group(group.events)
-        narrowed = number == errno.EACCES and not is_per_cpu(event)
+        number, event = _try_group(group.events)
+        narrowed = number == errno.EACCES and not _is_per_cpu(event)
         if narrowed:
-            number, narrow = try_group([in_user_mode(member) for member in group.events])
+            number, narrow = _try_group([one._replace(attr=user_mode(one.attr)) for one in group.events])
             # A PMU that can exclude no mode refuses the second try for that, which is not the cause.
             number, event = (errno.EACCES, event) if number == errno.EINVAL and _is_other(narrow) else (number, narrow)
         is_foretold = group.events[-1].support.status == UNSUPPORTED
@@ -230,11 +261,13 @@ def _outcomes(encoder: Encoder, info: EventInfo, spec: str, conditions: Conditio
             yield _OPENED_IN_USER_MODE if narrowed else _OPENED
         elif is_foretold:
             cause = "refused, as `pmuscan list` foretells by marking them unsupported"
-            yield Finding(CHECK, "note", cause, "`pmuscan explain` gives the reason for each", errno=errno_name(number))
+            yield Finding(
+                _SURVEY, "note", cause, "`pmuscan explain` gives the reason for each", errno=errno_name(number)
+            )
         else:
-            cause, remedy = meaning(number, event, conditions, per_cpu=is_per_cpu(event))
+            cause, remedy = meaning(number, event, rights, per_cpu=_is_per_cpu(event))
             is_denial = number in (errno.EACCES, errno.EPERM)
-            yield Finding(CHECK, "error", cause, remedy if is_denial else _REPORT, errno=errno_name(number))
+            yield Finding(_SURVEY, "error", cause, remedy if is_denial else _REPORT, errno=errno_name(number))
 
 
 def _is_other(event: Event) -> bool:
@@ -244,7 +277,6 @@ def _is_other(event: Event) -> bool:
 def _summed(outcome: Finding, found: list[tuple[str, str]]) -> Finding:
     specs = tuple(spec for _, spec in found)
     names = list(dict.fromkeys(spec.split("/")[1] or spec for spec in specs))
-    shown = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
     count = f"{len(specs):,} events" if len(specs) > 1 else "1 event"
     pmus = folded(dict.fromkeys(pmu for pmu, _ in found))
-    return outcome._replace(cause=f"{count} of {pmus} ({shown}): {outcome.cause}", events=specs)
+    return outcome._replace(cause=f"{count} of {pmus} ({some_of(names, 3)}): {outcome.cause}", events=specs)

@@ -21,13 +21,13 @@ _DUMMY = 9  # PERF_COUNT_SW_DUMMY
 _SPARE_FILES = 64  # for the rest of the program
 _READ_TRIES = 200
 
-Spot = tuple[int, int]  # a planned group's number, and a member's
 Sample = tuple[int, ...]  # nanoseconds enabled, nanoseconds running, then each member's count
 
 
 class KernelGroup(NamedTuple):
     events: tuple[Event, ...]  # as planned, leader first
-    spots: tuple[Spot, ...]  # where each stands in the plan
+    planned: int  # the number of the planned group that it is, or is a part of
+    members: tuple[int, ...]  # where each event stands in that group
     pmu: Pmu | None  # the one whose counters it takes
     cpus: tuple[int, ...] | None  # where it counts; None for wherever its tasks run
     follows_tasks: bool
@@ -36,10 +36,13 @@ class KernelGroup(NamedTuple):
     number: int = 0  # no other group has it, in any run
     run: int = 0  # which run of the command counts it
 
-    def only(self, members: Sequence[int]) -> KernelGroup:
-        return self._replace(
-            events=tuple(self.events[at] for at in members), spots=tuple(self.spots[at] for at in members)
-        )
+    @property
+    def takes_counters(self) -> bool:
+        return self.pmu is not None and self.pmu.kind != "other"
+
+    def only(self, positions: Sequence[int]) -> KernelGroup:
+        events, members = zip(*((self.events[at], self.members[at]) for at in positions), strict=True)
+        return self._replace(events=events, members=members)
 
     def is_narrowed(self, event: Event) -> bool:
         """Whether this member counts only user mode, though the user asked for no one mode."""
@@ -48,7 +51,7 @@ class KernelGroup(NamedTuple):
 
     def attrs(self, *, at_exec: bool, witness: bool = False) -> list[bytes]:
         """Only the leader is disabled: the kernel passes over a disabled member."""
-        attrs = [_user_mode(_counting(event)) if self.is_narrowed(event) else _counting(event) for event in self.events]
+        attrs = [user_mode(_counting(event)) if self.is_narrowed(event) else _counting(event) for event in self.events]
         if witness:
             attrs.append(dummy_event().attr)
         shared = [attr._replace(read_format=_READ_FORMAT, inherit=self.follows_tasks) for attr in attrs]
@@ -64,13 +67,13 @@ def _counting(event: Event) -> Attr:
     return attr._replace(sample_period=0, sample_freq=0, freq=False)
 
 
-def _user_mode(attr: Attr) -> Attr:
+def user_mode(attr: Attr) -> Attr:
     return attr._replace(exclude_kernel=True, exclude_hv=True)
 
 
 def dummy_event() -> Event:
     """It counts nothing and takes no counter, but it has times."""
-    return Event("dummy", None, None, _user_mode(Attr(SOFTWARE, _DUMMY, byte_order=sys.byteorder)))
+    return Event("dummy", None, None, user_mode(Attr(SOFTWARE, _DUMMY, byte_order=sys.byteorder)))
 
 
 def placed(hardware: Hardware, events: Sequence[Event], number: int, chosen: Sequence[int] | None) -> KernelGroup:
@@ -80,8 +83,8 @@ def placed(hardware: Hardware, events: Sequence[Event], number: int, chosen: Seq
     for event in events:
         if event.cpus is not None and event.cpus != cpus:
             cpus = event.cpus if cpus is None else tuple(sorted(set(cpus).intersection(event.cpus)))
-    spots = tuple((number, member) for member in range(len(events)))
-    group = KernelGroup(tuple(events), spots, pmu, cpus, follows_tasks=False, on_each_cpu=True)
+    members = tuple(range(len(events)))
+    group = KernelGroup(tuple(events), number, members, pmu, cpus, follows_tasks=False, on_each_cpu=True)
     if pmu and pmu.kind == "uncore":
         return group._replace(cpus=(cpus or ()) if chosen is None else hardware.topology.readers(cpus or (), chosen))
     if chosen is not None:

@@ -247,12 +247,3 @@ def replaced(other: Kernel) -> Iterator[None]:
         yield
     finally:
         kernel = before
-
-
-def perf_event_open(attr: bytes, pid: int = 0, cpu: int = -1, group: int = -1) -> int:
-    """A file descriptor. Raises OSError with the kernel's errno."""
-    return kernel.open(attr, pid, cpu, group)
-
-
-def close(descriptor: int) -> None:
-    kernel.close(descriptor)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.spec.event import Event
@@ -20,6 +20,7 @@ class Reading(NamedTuple):
     reason: str = ""  # why it has no count, or why some of its sources gave none
     enabled: float = 1.0  # seconds in which it should have counted, summed over its sources
     run: int = 0  # which run of the command counted it
+    member: int = 0  # its position in its group
 
 
 class Place(NamedTuple):
@@ -100,3 +101,52 @@ def _total(name: str, place: str | None, readings: Sequence[Reading]) -> Count:
     enabled = sum(reading.enabled for reading in readings)
     running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 1.0
     return Count(name, place, value, unit, round(running, 12))
+
+
+def mean_measurement(runs: Sequence[Measurement]) -> Measurement:
+    """Several runs of a command as one. Each event has the mean of the runs that counted it."""
+    if len(runs) == 1:
+        return runs[0]
+    found: dict[Place, dict[tuple[int | None, int], list[Reading]]] = {}
+    for place in (place for run in runs for place in run.places):
+        own = found.setdefault(place._replace(readings=()), {})
+        for reading in place.readings:
+            own.setdefault((reading.group, reading.member), []).append(reading)
+    places = [place._replace(readings=list(map(_mean_reading, own.values()))) for place, own in found.items()]
+    times = ((run.duration or 0, run.user_time or 0, run.system_time or 0) for run in runs)
+    duration, user, system = (sum(column) / len(runs) for column in zip(*times, strict=True))
+    warnings = tuple(dict.fromkeys(warning for run in runs for warning in run.warnings))
+    return Measurement(places, duration, user, system, None, warnings)
+
+
+def _mean_reading(readings: Sequence[Reading]) -> Reading:
+    """A run in which the event got no turn tells nothing. One spent on another core type adds 0 to this type."""
+    counts = [reading.count or 0 for reading in readings if reading.count is not None or not reading.enabled]
+    enabled = sum(reading.enabled for reading in readings)
+    running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 0.0
+    counted = next((reading for reading in readings if reading.count is not None), None)
+    if counted is None:
+        return max(readings, key=lambda reading: reading.enabled)
+    return counted._replace(count=sum(counts) / len(counts), running=running, enabled=enabled / len(readings))
+
+
+def with_spread(mean: Report, runs: Sequence[Report]) -> Report:
+    """The report of a mean, with how far the runs stray from it."""
+    counts = tuple(_with_spread(count, [run.counts[at] for run in runs]) for at, count in enumerate(mean.counts))
+    metrics = tuple(
+        metric._replace(spread=_deviation(run.metrics[at].value for run in runs))
+        for at, metric in enumerate(mean.metrics)
+    )
+    return mean._replace(counts=counts, metrics=metrics, runs=len(runs), spread=_deviation(r.duration for r in runs))
+
+
+def _with_spread(mean: Count, runs: Sequence[Count]) -> Count:
+    parts = tuple(_with_spread(part, [run.parts[at] for run in runs]) for at, part in enumerate(mean.parts))
+    return mean._replace(spread=_deviation(run.value for run in runs), parts=parts)
+
+
+def _deviation(values: Iterable[float | None]) -> float | None:
+    import statistics
+
+    known = [value for value in values if value is not None]
+    return statistics.stdev(known) if len(known) > 1 else None

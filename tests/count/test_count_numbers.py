@@ -1,8 +1,11 @@
 """The numbers that `stat` gives, on a scripted kernel."""
 
+import collections
+import json
+
 import pytest
 from scripted_kernel import CHILD, ScriptedKernel
-from support import HYBRID, SERVER, copy_tree
+from support import HYBRID, SERVER, copy_tree, write_files
 
 INTEL = "preset:intel-server"  # two sockets of CPUs 0-15 and 16-31, whose threads are neighbours
 
@@ -240,3 +243,43 @@ def test_an_event_that_the_core_lacks_and_that_reads_zero_has_no_value(tmp_path)
     (row,) = ScriptedKernel(root, rate=lambda *_: 0).counts("-e", "stalled-cycles-backend")
     assert row["value"] is None and row["reason"]
     assert ScriptedKernel(root).values("-e", "stalled-cycles-backend") == [100_000]
+
+
+def test_a_run_on_the_other_core_type_adds_zero_to_this_type_s_mean():
+    kernel = ScriptedKernel(HYBRID)
+    kernel.at = {100: lambda: setattr(kernel, "cpu", 4)}
+    (row,) = kernel.counts("-r", "2", "-e", "cycles")
+    assert row["value"] == 100_000 and [part["value"] for part in row["parts"]] == [50_000, 50_000]
+
+
+def test_a_run_in_which_the_event_got_no_turn_is_left_out_of_the_mean():
+    kernel = ScriptedKernel(INTEL)
+    kernel.at = {100: lambda: setattr(kernel, "held", 4)}
+    assert kernel.values("-r", "2", "-e", "cycles") == [100_000]
+
+
+def test_of_several_runs_the_first_status_that_is_not_0_comes_back():
+    kernel = ScriptedKernel(INTEL)
+    kernel.at = {150 + 100 * at: lambda code=code: setattr(kernel, "exit_code", code) for at, code in enumerate((3, 5))}
+    assert kernel.stat("-r", "3", "-e", "cycles").status == 3
+
+
+def test_the_watchdog_s_counter_is_added_back_in_a_second_plan(tmp_path):
+    """Of five counters the watchdog holds one. A plan for four, less the watchdog's, would break up each metric."""
+    formulas = [" + ".join(f"cpu@event\\={first + at:#x}@" for at in range(size)) for first, size in [(16, 1), (32, 4)]]
+    table = [{"MetricName": f"m{at}", "MetricGroup": "mine", "MetricExpr": text} for at, text in enumerate(formulas)]
+    catalog = write_files(tmp_path, {"table.json": table}) / "table.json"
+    root = described(tmp_path, "extends: preset:amd-server\nsysctl: {nmi_watchdog: 1}")
+    kernel = ScriptedKernel(root, counters=5, held=1)
+    (report,) = kernel.reports("--catalog", catalog, "-M", "mine")
+    sizes = collections.Counter(event.leader for event in kernel.log if event.task == CHILD)
+    assert sorted(sizes.values()) == [1, 4] and not report["warnings"]
+
+
+def test_cores_whose_ids_start_anew_in_each_cluster_have_a_row_each(tmp_path):
+    ids = {f"cpu{cpu}/topology/cluster_id": cpu // 2 for cpu in range(4)}
+    ids |= {f"cpu{cpu}/topology/core_id": cpu % 2 for cpu in range(4)}
+    files = json.dumps({f"sys/devices/system/cpu/{path}": number for path, number in ids.items()})
+    kernel = ScriptedKernel(described(tmp_path, f"extends: cpu:cortex-a76\nfiles: {files}"))
+    rows = kernel.counts("-a", "--per-core", "-e", "cycles")
+    assert [row["place"] for row in rows] == [f"S0-D0-CLS{cluster}-C{core}" for cluster in (0, 1) for core in (0, 1)]

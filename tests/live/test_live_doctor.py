@@ -1,5 +1,6 @@
 import errno
 import os
+import struct
 import sys
 from unittest import mock
 
@@ -8,8 +9,9 @@ from support import ARM, HYBRID, PROJECT, VM, run
 
 import pmuscan
 from pmuscan.abi.attr import unpack_attr
-from pmuscan.live import probe, syscall
-from pmuscan.live.refusals import Conditions
+from pmuscan.live import syscall
+from pmuscan.live.doctor import probe
+from pmuscan.live.refusals import Rights
 from pmuscan.machine import Machine, open_catalogs
 from pmuscan.roots.root import open_root
 from pmuscan.sysfs.hardware import Hardware
@@ -73,11 +75,11 @@ def kernel(monkeypatch, refusal):
     return calls
 
 
-USER = Conditions(paranoid=2, privileged=False, seccomp=False, nmi_watchdog=False, hypervisor=False, allowed_cpus=None)
+USER = Rights(paranoid=2, privileged=False, seccomp=False, allowed_cpus=None)
 
 
 @pytest.mark.parametrize(
-    ("spec", "refusal", "conditions", "words"),
+    ("spec", "refusal", "rights", "words"),
     [
         ("cycles", lambda attr: 0 if attr[40] & 0x20 else errno.EACCES, USER, "add :u, which works"),
         ("energy-pkg", lambda attr: errno.EACCES, USER, "an uncore event needs 0 or less"),
@@ -86,30 +88,30 @@ USER = Conditions(paranoid=2, privileged=False, seccomp=False, nmi_watchdog=Fals
         ("cycles", lambda attr: errno.ENOENT, USER, "does not support"),
     ],
 )
-def test_errno_is_interpreted(monkeypatch, spec, refusal, conditions, words):
+def test_errno_is_interpreted(monkeypatch, spec, refusal, rights, words):
     kernel(monkeypatch, refusal)
-    (found,) = probe.probe(spec, pmuscan.scan(HYBRID).encode(spec), conditions)
+    (found,) = probe(spec, pmuscan.scan(HYBRID).encode(spec), rights)
     assert found.status == "error" and words in f"{found.cause} {found.remedy}"
 
 
 def test_groups_are_opened_together_and_uncore_events_on_their_cpu(monkeypatch):
     calls = kernel(monkeypatch, lambda attr: 0)
     events = pmuscan.scan(HYBRID).encode("cpu_core/topdown-retiring/,energy-pkg")
-    assert [found.status for found in probe.probe("spec", events, USER)] == ["ok"]
+    assert [found.status for found in probe("spec", events, USER)] == ["ok"]
     assert calls == [(0, -1, False), (0, -1, True), (-1, 0, False)]
 
 
 def test_an_uncore_event_is_opened_on_the_first_cpu_of_its_own_cpumask(monkeypatch):
     calls = kernel(monkeypatch, lambda attr: 0)
     machine = pmuscan.scan({"extends": str(HYBRID), "pmus": {"power": {"cpumask": "4"}}})
-    probe.probe("spec", machine.encode("energy-pkg"), USER)
+    probe("spec", machine.encode("energy-pkg"), USER)
     assert calls == [(-1, 4, False)]
 
 
 def test_our_own_attr_bytes_count_on_this_kernel():
     machine = pmuscan.scan()
     try:
-        descriptor = syscall.perf_event_open(bytes(machine.encode("task-clock:u")[0].attr))
+        descriptor = syscall.kernel.open(bytes(machine.encode("task-clock:u")[0].attr), 0, -1, -1)
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EPERM, errno.ENOSYS):
             raise
@@ -129,7 +131,7 @@ def test_above_level_2_only_cap_sys_admin_helps(capabilities, verdict):
 
 def test_a_refusal_above_level_2_does_not_advise_cap_perfmon(monkeypatch):
     kernel(monkeypatch, lambda attr: errno.EACCES)
-    (found,) = probe.probe("cs", pmuscan.scan(HYBRID).encode("cs"), USER._replace(paranoid=3, privileged=True))
+    (found,) = probe("cs", pmuscan.scan(HYBRID).encode("cs"), USER._replace(paranoid=3, privileged=True))
     assert "CAP_PERFMON is not enough" in found.remedy
 
 
@@ -164,7 +166,7 @@ class Counters(syscall.Kernel):
         return lambda: None
 
     def read(self, descriptor, size):
-        return bytes(8) + int(self.members[descriptor] <= self.free).to_bytes(8, sys.byteorder)
+        return struct.pack("4Q", 1, 1, self.members[descriptor] <= self.free, 0)
 
     def close(self, descriptor):
         del self.members[descriptor]
