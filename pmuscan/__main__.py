@@ -11,7 +11,7 @@ def start() -> int:
     if is_brief:  # over in a moment, so collecting garbage only costs time
         gc.disable()
     from pmuscan.cli.main import main
-    from pmuscan.cli.streams import guard_streams
+    from pmuscan.terminal import guard_streams
 
     guard_streams()
     if is_brief:  # these write no output file

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 
 from pmuscan import catalogs, scan
 from pmuscan.catalog.addresses import without_credentials
-from pmuscan.cli.options import add_machine_options
-from pmuscan.cli.output import BOLD, emit, emit_json, emit_table, emit_wrapped, note, warn
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options
 from pmuscan.store.sources import UPSTREAM, Progress, is_git
+from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, warn
 from pmuscan.views import Document
 
 _PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics", "warnings")

@@ -6,11 +6,10 @@ import argparse
 import sys
 
 from pmuscan.cli.check_text import print_report
-from pmuscan.cli.options import add_machine_options, scan_settings
-from pmuscan.cli.output import emit_json
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, scan_settings
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.fileio.overlaps import check_spares
+from pmuscan.terminal import emit_json
 from pmuscan.testing.checkfile import CheckFile
 
 

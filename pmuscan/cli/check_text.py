@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_wrapped
+from pmuscan.terminal import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_wrapped
 from pmuscan.testing.expectations import label
 from pmuscan.testing.folding import fold_machines
 from pmuscan.testing.results import CheckReport, CheckResult, results_by_machine

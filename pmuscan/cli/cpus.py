@@ -5,12 +5,11 @@ from __future__ import annotations
 import argparse
 
 from pmuscan.abi.pmunames import is_glob
-from pmuscan.cli.options import add_json_option
-from pmuscan.cli.output import emit_json, emit_table, note
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_json_option
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import cpus
 from pmuscan.resolve.cpunames import Cpu
+from pmuscan.terminal import emit_json, emit_table, note
 from pmuscan.views.finding import cpus_document
 
 

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pmuscan.abi.pmunames import fold_names, folded
-from pmuscan.cli.options import add_machine_options, open_machine, read_specs
-from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, warn
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
+from pmuscan.terminal import BOLD, emit, emit_json, emit_refusal, emit_table, warn
 from pmuscan.views.finding import decode_document
 
 

@@ -6,10 +6,9 @@ import argparse
 
 from pmuscan import Machine, scan
 from pmuscan.abi.pmunames import folded_in_full
-from pmuscan.cli.options import add_table_options, scan_settings
-from pmuscan.cli.output import BOLD, GREEN, RED, YELLOW, emit, emit_json, emit_wrapped
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_table_options, scan_settings
 from pmuscan.errors import PmuscanError
+from pmuscan.terminal import BOLD, GREEN, RED, YELLOW, emit, emit_json, emit_wrapped
 from pmuscan.testing import Change, diff
 from pmuscan.views.machines import diff_document
 

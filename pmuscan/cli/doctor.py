@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from pmuscan.cli.options import add_machine_options, open_machine, read_specs
-from pmuscan.cli.output import DIM, GREEN, RED, YELLOW, emit_json, emit_wrapped
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
 from pmuscan.live.doctor import NO_REMEDY
+from pmuscan.terminal import DIM, GREEN, RED, YELLOW, emit_json, emit_wrapped
 
 _STYLES = {"ok": GREEN, "note": DIM, "warning": YELLOW, "error": RED}
 

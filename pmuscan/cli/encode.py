@@ -10,11 +10,10 @@ from pmuscan import Machine
 from pmuscan.abi.attr import Attr, unpack_attr
 from pmuscan.abi.terms import WORDS
 from pmuscan.cli.instances import Instances
-from pmuscan.cli.options import add_machine_options, open_machine, read_specs
-from pmuscan.cli.output import BOLD, emit, emit_json, emit_refusal, emit_table, note, warn
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
 from pmuscan.errors import PmuscanError
 from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.terminal import BOLD, emit, emit_json, emit_refusal, emit_table, note, warn
 from pmuscan.views import format_scale
 from pmuscan.views.events import FLAGS, encode_document
 

@@ -8,12 +8,10 @@ import sys
 from pathlib import Path
 from typing import cast
 
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options
-from pmuscan.cli.selection import add_selection_options
-from pmuscan.cli.streams import reader_left
 from pmuscan.perfstat.evaluate import evaluate_output
+from pmuscan.terminal import reader_left
 
 
 def configure(parser: Parser) -> None:

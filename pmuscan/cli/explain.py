@@ -8,10 +8,9 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.cli.instances import Instances
 from pmuscan.cli.listing import CATALOG_HINT
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.explain import Candidate, Explanation, Outcome
+from pmuscan.terminal import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
 from pmuscan.views.events import FLAGS
 from pmuscan.views.finding import explain_document
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import scan
-from pmuscan.cli.options import add_table_options
-from pmuscan.cli.output import RED, YELLOW, emit, emit_json
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_table_options
 from pmuscan.roots.paths import MODEL
+from pmuscan.terminal import RED, YELLOW, emit, emit_json
 from pmuscan.testing.linter import is_catalog, lint
 
 _LINES_SHOWN = 8

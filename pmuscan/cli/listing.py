@@ -10,13 +10,12 @@ from pmuscan import Machine, limits
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.cli.instances import Instances
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, CYAN, DIM, YELLOW, emit, emit_wrapped, note, terminal_width
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.terminal import BOLD, CYAN, DIM, YELLOW, emit, emit_wrapped, note, terminal_width
 from pmuscan.views import format_scale
 from pmuscan.views.events import each_list_row
 

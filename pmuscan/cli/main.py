@@ -6,10 +6,9 @@ import sys
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-from pmuscan.cli.output import emit, error, warn
-from pmuscan.cli.parsers import Parser
 from pmuscan.errors import PmuscanError, SpecError, did_you_mean, near_names
 from pmuscan.fileio.files import cause_of
+from pmuscan.terminal import emit, error, warn
 from pmuscan.version import __version__
 
 # Command: its module in this package, and its line in --help.
@@ -79,6 +78,8 @@ def _dispatch(words: list[str]) -> int:
     if name not in COMMANDS:
         hint = "; options come after the command" if name.startswith("-") else did_you_mean(near_names(name, COMMANDS))
         raise PmuscanError(f"no command '{name}'{hint}")
+    from pmuscan.cli.options import Parser
+
     module, summary = COMMANDS[name]
     command = __import__(f"pmuscan.cli.{module}", fromlist=["run"])
     command.configure(parser := Parser(prog=f"pmuscan {name}", description=f"{summary[0].upper()}{summary[1:]}."))

@@ -11,15 +11,13 @@ from typing import cast
 from pmuscan import perfdata
 from pmuscan.abi.terms import parse_number
 from pmuscan.cli import meta_text
-from pmuscan.cli.options import add_json_option, add_machine_options, open_machine, protect_inputs
-from pmuscan.cli.output import emit_json, emit_wrapped, note, warn
-from pmuscan.cli.parsers import Parser
-from pmuscan.cli.streams import reader_left
+from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine, protect_inputs
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata.branches.totals import sum_branches
 from pmuscan.perfdata.document import sample_document
 from pmuscan.perfdata.inputs import Input
 from pmuscan.perfdata.spe.data_source import recorded_midr
+from pmuscan.terminal import emit_json, emit_wrapped, note, reader_left, warn
 
 _RECORDING = "a perf.data, a --threads directory, or - for stdin"
 

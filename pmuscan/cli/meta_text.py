@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded_in_full, natural_key
-from pmuscan.cli.output import BOLD, emit, emit_table, emit_wrapped, warn
 from pmuscan.perfdata import DataSource, Header, SpeInfo
 from pmuscan.perfdata.branches.totals import BranchTotal, EventTotals
 from pmuscan.perfdata.spe.cpu_models import cpu_name
+from pmuscan.terminal import BOLD, emit, emit_table, emit_wrapped, warn
 
 _MARGIN = 11
 _ABSENT = "not recorded"

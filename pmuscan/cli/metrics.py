@@ -5,11 +5,10 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import Machine, Metric
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import CYAN, DIM, RED, YELLOW, emit, emit_json, emit_wrapped, note
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.metrics.bindings import HOW_TO_ADD, metric_groups
 from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED
+from pmuscan.terminal import CYAN, DIM, RED, YELLOW, emit, emit_json, emit_wrapped, note
 from pmuscan.views.metrics import metric_document, metric_group_documents
 
 

@@ -1,4 +1,4 @@
-"""The options that every command shares."""
+"""The command-line parser, and the options that commands share."""
 
 from __future__ import annotations
 
@@ -9,10 +9,43 @@ import sys
 from typing import Any
 
 from pmuscan import Machine, scan
-from pmuscan.cli.output import warn
-from pmuscan.cli.parsers import Once
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import decode_text
+from pmuscan.terminal import terminal_width, warn
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Given a width, argparse does not import shutil and its compression modules.
+        super().__init__(prog, width=min(terminal_width(), 100) - 2, max_help_position=28)
+
+
+class Once(argparse.Action):
+    """An option that takes one value. argparse would keep the last of several without a word."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, option: str | None = None
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise argparse.ArgumentError(self, "is given twice, but this command uses only one")
+        setattr(namespace, self.dest, value)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=_Formatter, allow_abbrev=False, **settings)
+
+    def examples(self, *lines: str) -> None:
+        self.epilog = "examples:\n" + "\n".join(f"  {line}" for line in lines)
+
+    def parse(self, words: list[str]) -> dict[str, Any]:
+        """Lets options stand between arguments, which argparse allows only where none takes all the rest."""
+        found, left_over = self.parse_known_args(words)
+        if left_over:
+            takes_rest = any(action.nargs in (argparse.PARSER, argparse.REMAINDER) for action in self._actions)
+            can_mix = not takes_rest and "--" not in words
+            found = self.parse_intermixed_args(words) if can_mix else self.parse_args(words)
+        return vars(found)
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
@@ -79,3 +112,24 @@ def read_specs(given: list[str]) -> list[str]:
 def _without_comment(line: str) -> str:
     """A quoted value, as in name='take #2', may hold the sign."""
     return re.sub(r"('[^']*')|#.*", lambda found: found[1] or "", line).strip()
+
+
+def add_selection_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-e", "--event", dest="events", metavar="SPECS", action="append", default=[], help="events, in perf's syntax")
+    add(
+        "-M", "--metrics", metavar="NAMES", action="append", default=[],
+        help="metrics and groups of metrics, with commas between",
+    )  # fmt: skip
+    add(
+        "--topdown", metavar="LEVEL", nargs="?", const=1, type=_level,
+        help="the top-down tree, down to this level (default: 1)",
+    )  # fmt: skip
+
+
+def _level(text: str) -> int:
+    if not text.isdecimal() or not int(text[:9]):
+        raise argparse.ArgumentTypeError(
+            f"a level is a number from 1 up, not '{text}'; put -- before a command or file"
+        )
+    return int(text[:9])

@@ -9,12 +9,10 @@ from collections.abc import Sequence
 from pmuscan import Machine
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, printable, warn
-from pmuscan.cli.parsers import Parser
-from pmuscan.cli.selection import add_selection_options
+from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine
 from pmuscan.plan.perfline import sibling_groups
 from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
+from pmuscan.terminal import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, printable, warn
 from pmuscan.views.metrics import plan_document
 
 _NO_COUNTER = "-"

@@ -7,11 +7,10 @@ import argparse
 from pmuscan import Machine, Pmu
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, split_instance
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import emit, emit_json, emit_table, emit_wrapped, note
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.errors import did_you_mean
 from pmuscan.resolve.selectors import near_pmus
+from pmuscan.terminal import emit, emit_json, emit_table, emit_wrapped, note
 from pmuscan.views.machines import pmus_document
 
 _NAME_WIDTH = 34

@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 
 from pmuscan import presets
-from pmuscan.cli.options import add_json_option
-from pmuscan.cli.output import emit_json, emit_table
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_json_option
+from pmuscan.terminal import emit_json, emit_table
 
 
 def configure(parser: Parser) -> None:

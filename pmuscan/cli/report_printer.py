@@ -8,11 +8,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from pmuscan.cli.output import printable, warn
-from pmuscan.cli.report_text import TextReports
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.report.reports import Report
+from pmuscan.report.text import TextReports
+from pmuscan.terminal import printable, warn
 from pmuscan.views.reports import report_document
 
 _COLUMNS = (

@@ -6,9 +6,8 @@ import argparse
 
 from pmuscan.cli.instances import Instances
 from pmuscan.cli.listing import note_no_core_pmu, print_tagged
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import emit_json, emit_wrapped, note
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.terminal import emit_json, emit_wrapped, note
 from pmuscan.views.finding import search_document
 
 _SHOWN = 15

@@ -13,9 +13,7 @@ import socket
 import sys
 
 import pmuscan
-from pmuscan.cli.options import add_machine_options
-from pmuscan.cli.output import emit, emit_json, warn
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options
 from pmuscan.errors import PmuscanError
 from pmuscan.server.access import (
     TOKEN_VARIABLE,
@@ -28,6 +26,7 @@ from pmuscan.server.access import (
     url_of,
 )
 from pmuscan.server.fleet import LOCAL, NAME, NAME_RULE, Fleet, Served, TableSettings
+from pmuscan.terminal import emit, emit_json, warn
 
 PORT = 8417
 _LOOPBACK = ipaddress.IPv4Address("127.0.0.1")

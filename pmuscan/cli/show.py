@@ -8,10 +8,9 @@ import string
 from pmuscan import Format, Machine, Pmu
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import WORDS
-from pmuscan.cli.options import add_machine_options, open_machine
-from pmuscan.cli.output import BOLD, DIM, emit, emit_heading, emit_json, emit_table, note
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.cli.pmus import cpus_text, no_such_pmu
+from pmuscan.terminal import BOLD, DIM, emit, emit_heading, emit_json, emit_table, note
 from pmuscan.views import format_scale
 from pmuscan.views.machines import show_document
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from pmuscan.cli.options import add_machine_options, open_machine, protect_inputs
-from pmuscan.cli.output import emit, emit_json
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, protect_inputs
+from pmuscan.terminal import emit, emit_json
 
 
 def configure(parser: Parser) -> None:

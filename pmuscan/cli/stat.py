@@ -11,16 +11,13 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from pmuscan import limits
-from pmuscan.cli.options import add_machine_options, open_machine, protect_inputs
-from pmuscan.cli.output import error
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine, protect_inputs
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options
-from pmuscan.cli.selection import add_selection_options
-from pmuscan.cli.streams import reader_left
 from pmuscan.count.request import Request
 from pmuscan.count.runs import Runs
 from pmuscan.count.targets import CommandError
 from pmuscan.errors import SpecError
+from pmuscan.terminal import error, reader_left
 
 
 def configure(parser: Parser) -> None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from pmuscan.cli.options import add_machine_options, open_machine, protect_inputs
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, protect_inputs
 from pmuscan.cli.snapshot import report_written
 from pmuscan.roots.paths import TOP_FOLDERS
 

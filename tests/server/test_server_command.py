@@ -11,7 +11,7 @@ from server_support import PATIENCE, TOKEN, eventually, reply_of, serving
 from support import PROJECT, VM, run
 
 from pmuscan.cli import serve
-from pmuscan.cli.parsers import Parser
+from pmuscan.cli.options import Parser
 
 REMOTE = "192.0.2.1"  # reserved for documentation, so no interface has it
 

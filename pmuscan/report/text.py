@@ -1,12 +1,13 @@
-"""A report for people: aligned columns, with the name last so that a long one moves nothing."""
+"""A report for people: aligned columns, with the name last so that a long one moves nothing, and the top-down tree."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
-from pmuscan.cli.output import BOLD, DIM, YELLOW, emit, emit_wrapped, printable, terminal_width
 from pmuscan.report.reports import Count, MetricValue, Report
+from pmuscan.report.topdown import Branch, Tree, bottleneck_of, trees_of
+from pmuscan.terminal import BOLD, DIM, RED, YELLOW, emit, emit_wrapped, printable, terminal_width, wrap
 
 _NO_VALUE = "no value"
 _LEFT_ALIGNED = ("place", "unit")
@@ -77,8 +78,6 @@ class TextReports:
             emit(stream=self._stream)
             emit(f"{report.duration:,.6f} seconds", runs if report.runs > 1 else "", stream=self._stream)
         if self._as_tree:  # last, so that the report ends with the bottleneck
-            from pmuscan.cli.topdown import print_topdown
-
             emit(stream=self._stream)
             if time:
                 emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
@@ -137,3 +136,43 @@ def _spread(spread: float | None, value: float | None) -> str:
     if spread is None or value is None:
         return ""
     return f"+-{spread / abs(value) if value else 0:.2%}"
+
+
+_BAR = 25  # columns for 100%
+_OVER = "over threshold"
+
+
+def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> None:
+    for number, tree in enumerate(trees_of(metrics)):
+        if number:
+            emit(stream=stream)
+        _print_tree(tree, stream)
+
+
+def _print_tree(tree: Tree, stream: TextIO) -> None:
+    rows = list(_rows(tree.branches, 1))
+    width = max(len(label) for label, _ in rows)
+    room = terminal_width(stream) - width - len(" 100.0%  ")
+    bar_width = max(min(_BAR, room - len(_OVER) - 2), 5)
+    emit((BOLD, f"Top-down on {tree.pmu}" + (f", {tree.place}" if tree.place else "")), stream=stream)
+    for label, branch in rows:
+        percent = branch.percent
+        if percent is None:
+            first, *rest = wrap(f"no value: {branch.metric.reason}", max(room, 20))
+            emit(label.ljust(width), "      -  ", (DIM, first), stream=stream)
+            for line in rest:
+                emit(" " * (width + len(" 100.0%  ")), (DIM, line), stream=stream)
+            continue
+        filled = round(min(max(percent, 0), 100) * bar_width / 100)
+        bar = ("#" * filled).ljust(bar_width, ".")
+        mark = (RED, f"{bar}  {_OVER}") if branch.metric.over_threshold else bar
+        emit(label.ljust(width), f" {round(percent, 1) + 0.0:5.1f}%  ", mark, stream=stream)
+    emit((BOLD, "Bottleneck: "), bottleneck_of(tree).text, stream=stream)
+
+
+def _rows(branches: Sequence[Branch], depth: int) -> Iterator[tuple[str, Branch]]:
+    for branch in branches:
+        # Indented by its level, one without a parent would seem to belong to the row above it.
+        is_stray = depth == 1 and branch.metric.level != 1
+        yield "  " * depth + branch.label + (f" (level {branch.metric.level})" if is_stray else ""), branch
+        yield from _rows(branch.children, depth + 1)
