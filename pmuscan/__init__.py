@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.support import Support
     from pmuscan.roots.stored import presets
-    from pmuscan.search.candidates import Hit
+    from pmuscan.search.ranking import Hit
     from pmuscan.spec.decoder import Decoding, Match
     from pmuscan.spec.event import Event
     from pmuscan.sysfs.pmu import BranchCounters, Pmu, SysfsEvent
@@ -75,7 +75,7 @@ if not TYPE_CHECKING:
             "report.reports": "Count MetricValue Report",
             "plan.plans": "Plan PlannedGroup",
             "resolve.support": "Support",
-            "search.candidates": "Hit",
+            "search.ranking": "Hit",
             "abi.attr": "Attr",
             "spec.decoder": "Decoding Match",
             "spec.event": "Event",

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     from pmuscan.report.reports import Report
     from pmuscan.resolve.cpunames import Cpu
     from pmuscan.resolve.listing import EventInfo
-    from pmuscan.search.candidates import Hit
-    from pmuscan.search.ranking import Searcher
+    from pmuscan.search.ranking import Hit, Searcher
     from pmuscan.spec.decoder import Decoder, Decoding
     from pmuscan.spec.encoder import Encoder
     from pmuscan.spec.event import Event

@@ -11,15 +11,16 @@ from pmuscan.fileio.files import cause_of
 from pmuscan.terminal import emit, error, warn
 from pmuscan.version import __version__
 
-# Command: its module in this package, and its line in --help.
+# Command: its module in this package, and its line in --help. A module has configure(parser) and run(args), or, if
+# it holds several commands, configure_NAME and run_NAME for each.
 COMMANDS = {
     "list": ("listing", "the events this machine can count"),
-    "search": ("search", "events and metrics by meaning, best first"),
+    "search": ("finding", "events and metrics by meaning, best first"),
     "pmus": ("pmus", "its PMUs, with CPUs, identifiers and caps"),
-    "show": ("show", "one PMU in full, with its bit layout"),
+    "show": ("pmus", "one PMU in full, with its bit layout"),
     "encode": ("encode", "an event spec as perf_event_attr"),
-    "decode": ("decode", "a raw code or an attr as terms and names"),
-    "explain": ("explain", "why this machine has or lacks an event or metric"),
+    "decode": ("finding", "a raw code or an attr as terms and names"),
+    "explain": ("finding", "why this machine has or lacks an event or metric"),
     "metrics": ("metrics", "the metrics that can be counted, with their events"),
     "stat": ("stat", "count events and metrics for a command, a process or the machine"),
     "evaluate": ("evaluate", "compute metrics from what perf stat printed"),
@@ -27,13 +28,13 @@ COMMANDS = {
     "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
     "catalog": ("catalog", "add event tables, with descriptions and metrics"),
     "meta": ("meta", "write and read PMU facts in perf.data"),
-    "snapshot": ("snapshot", "save a machine as one text file"),
-    "tree": ("tree", "write a machine as a folder tree that perf can read"),
-    "presets": ("presets", "the machines that --root preset:NAME gives"),
-    "cpus": ("cpus", "the CPUs that --root cpu:ID gives"),
-    "check": ("check", "test expectations against many machines"),
-    "diff": ("diff", "what differs between two machines, or two catalogs"),
-    "lint": ("lint", "find mistakes in event tables, or in a machine's own events"),
+    "snapshot": ("roots", "save a machine as one text file"),
+    "tree": ("roots", "write a machine as a folder tree that perf can read"),
+    "presets": ("roots", "the machines that --root preset:NAME gives"),
+    "cpus": ("roots", "the CPUs that --root cpu:ID gives"),
+    "check": ("testing", "test expectations against many machines"),
+    "diff": ("testing", "what differs between two machines, or two catalogs"),
+    "lint": ("testing", "find mistakes in event tables, or in a machine's own events"),
     "serve": ("serve", "the same answers over HTTP, with a page to browse them"),
 }
 
@@ -82,14 +83,16 @@ def _dispatch(words: list[str]) -> int:
 
     module, summary = COMMANDS[name]
     command = __import__(f"pmuscan.cli.{module}", fromlist=["run"])
-    command.configure(parser := Parser(prog=f"pmuscan {name}", description=f"{summary[0].upper()}{summary[1:]}."))
+    suffix = "" if hasattr(command, "run") else f"_{name}"
+    parser = Parser(prog=f"pmuscan {name}", description=f"{summary[0].upper()}{summary[1:]}.")
+    getattr(command, f"configure{suffix}")(parser)
     try:
         values = parser.parse(words[1:])
     except SystemExit as leaving:
         return int(leaving.code or 0)
     args = SimpleNamespace(scanned=[], **values)
     try:
-        return int(command.run(args))
+        return int(getattr(command, f"run{suffix}")(args))
     finally:
         # Files are read on first use, so the warnings are complete only now.
         for message in dict.fromkeys(message for machine in args.scanned for message in machine.warnings):

@@ -18,7 +18,7 @@ from pmuscan.views.metrics import MetricDocument, metric_document
 
 if TYPE_CHECKING:
     from pmuscan.resolve.cpunames import Cpu
-    from pmuscan.search.candidates import Hit
+    from pmuscan.search.ranking import Hit
 
 
 class ReadingDocument(TypedDict):

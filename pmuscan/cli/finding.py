@@ -1,27 +1,121 @@
-"""pmuscan explain"""
+"""pmuscan search, decode and explain: finding an event from words or from its code, and why it is there or not."""
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping
+from typing import Any
 
 from pmuscan.abi.cpulist import format_cpus
+from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.cli.instances import Instances
-from pmuscan.cli.listing import CATALOG_HINT
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.listing import CATALOG_HINT, note_no_core_pmu, print_tagged
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
 from pmuscan.explain import Candidate, Explanation, Outcome
-from pmuscan.terminal import BOLD, DIM, GREEN, RED, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
+from pmuscan.terminal import (
+    BOLD,
+    DIM,
+    GREEN,
+    RED,
+    emit,
+    emit_heading,
+    emit_json,
+    emit_refusal,
+    emit_table,
+    emit_wrapped,
+    note,
+    warn,
+)
 from pmuscan.views.events import FLAGS
-from pmuscan.views.finding import explain_document
+from pmuscan.views.finding import decode_document, explain_document, search_document
+
+_SHOWN = 15
 
 
-def configure(parser: Parser) -> None:
+def configure_search(parser: Parser) -> None:
+    add = parser.add_argument
+    add("words", nargs="+", metavar="WORD", help="what you want to count, in plain words")
+    add("-n", "--limit", type=_count, default=_SHOWN, metavar="N", help=f"the best N (default {_SHOWN}; 0 for all)")
+    add_machine_options(parser)
+    parser.examples("pmuscan search branch mispredict", "pmuscan search false sharing --root cpu:amdzen4")
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise argparse.ArgumentTypeError(f"expected a number of answers, or 0 for all, not '{text[:40]}'")
+    return int(text)
+
+
+def run_search(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    hits = machine.search(*args.words)
+    shown, instances = hits[: args.limit or None], Instances(machine)
+    if args.json:
+        emit_json(search_document(shown))
+    for hit in () if args.json else shown:
+        print_tagged(hit.name, ["metric"] if hit.kind == "metric" else [instances.text(hit.pmus)])
+        if hit.description:
+            emit_wrapped(hit.description, 6)
+    if not hits:
+        note(f"nothing on this machine matches '{' '.join(args.words)}'; try fewer or other words, or `pmuscan list`")
+    elif len(shown) < len(hits) and not args.json:
+        note(f"the best {len(shown)} of {len(hits)}; -n 0 shows all")
+    if not machine.core_pmus and not args.json:
+        note_no_core_pmu(machine)
+    return 0 if hits else 1
+
+
+def configure_decode(parser: Parser) -> None:
+    parser.add_argument("specs", nargs="+", metavar="SPEC", help="rNNN, PMU/config=../, or an attr in hex; - for stdin")
+    add_machine_options(parser)
+    parser.examples("pmuscan decode r20d1", "pmuscan decode cpu_core/config=0x12a,config1=0x10001/")
+
+
+def run_decode(args: argparse.Namespace) -> int:
+    machine = open_machine(args)
+    results = [decode_document(machine, spec) for spec in read_specs(args.specs)]
+    if args.json:
+        emit_json(results)
+    for result in results:
+        if not args.json:
+            emit_refusal(result) if "error" in result else _print_result(result)
+        strays: dict[str, list[str]] = {}
+        for reading in result["readings"]:
+            for word, bits in reading["unknown_bits"].items():
+                strays.setdefault(f"the bits {bits} of {word}", []).append(reading["pmu"])
+        for bits, pmus in strays.items():
+            warn(f"{result['spec']}: {bits} are outside every field of {folded(pmus)}")
+    return int(not all(result["matches"] for result in results))
+
+
+def _print_result(result: Mapping[str, Any]) -> None:
+    emit((BOLD, result["spec"]))
+    texts: dict[str, list[str]] = {}
+    for reading in result["readings"]:
+        texts.setdefault(reading["pmu"], []).append(reading["terms"])
+    for match in result["matches"]:
+        text = f"nearest: {match['name']},{match['extra_terms']}" if match["extra_terms"] else f"= {match['name']}"
+        texts.setdefault(match["pmu"] or "-", []).append(text)
+    siblings: dict[tuple[str, ...], list[str]] = {}
+    for pmu, lines in texts.items():
+        named = any(match["pmu"] in (pmu, None) for match in result["matches"])
+        siblings.setdefault((*lines, *([] if named else ["no event has this code"])), []).append(pmu)
+    rows = [
+        ("" if position else ",".join(fold_names(pmus)), line)
+        for lines, pmus in siblings.items()
+        for position, line in enumerate(lines)
+    ]
+    emit_table((), rows or [("-", "no event has this code")], indent=2)
+
+
+def configure_explain(parser: Parser) -> None:
     parser.add_argument("name", metavar="NAME", help="an event, a metric or a spec")
     add_machine_options(parser)
     parser.examples("pmuscan explain hnf_cache_miss --root preset:arm-server", "pmuscan explain tma_retiring")
 
 
-def run(args: argparse.Namespace) -> int:
+def run_explain(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     explanation = machine.explain(args.name)
     if args.json:
