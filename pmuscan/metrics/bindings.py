@@ -1,4 +1,4 @@
-"""Which metrics a machine has, which events each needs, and which of those are missing."""
+"""Which metrics a machine has, which events each needs or lacks, and those that some patterns ask for."""
 
 from __future__ import annotations
 

@@ -12,20 +12,22 @@ from pmuscan.catalog.entry import split_scale_unit
 from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import HOW_TO_ADD, Metrics, groups_of
-from pmuscan.metrics.formulas import NO_CORE_PMU, Key, Needs, is_standard, with_parameter
+from pmuscan.metrics.formulas import NO_CORE_PMU, Key, Needs, Variant, is_standard, with_parameter
 from pmuscan.metrics.literals import SYSTEM_WIDE, TSC, Coverage
 from pmuscan.spec.event import Event, count_key
 from pmuscan.wording import did_you_mean, near_names, some_of
 
 TSC_EVENT = "msr/tsc/"
-
-
-class Variant(NamedTuple):
-    """What makes one formula read different events."""
-
-    coverage: Coverage
-    parameter: int | None = None  # for the '?' of a POWER metric
-    filters: tuple[str, ...] = ()  # the exclude_* flags that all of its events were counted with
+Position = tuple[int, str | None]  # in the top-down tree: the level, and the parent's name
+_STANDARD_GROUP = "std_topdown"
+_LEVEL_GROUP = re.compile(r"(?:topdown_?l|pipelinel)(\d)")  # AMD's groups are PipelineL1 and PipelineL2
+_ARM_GROUPS = ("topdown_frontend", "topdown_backend")  # these give no level, which the names then tell
+# For tables that do not name a metric's parent. The rest are found by the start of their names.
+_PARENTS = {
+    "fetch_latency": "frontend", "fetch_bandwidth": "frontend", "branch_mispredict": "bad_speculation",
+    "branch_mispredicts": "bad_speculation", "machine_clears": "bad_speculation", "core": "backend",
+    "memory": "backend", "frontend_cache": "frontend_mem_cache", "backend_cache": "backend_mem_cache",
+}  # fmt: skip
 
 
 class ChosenMetric(NamedTuple):
@@ -57,7 +59,10 @@ def choose(
             hint = f"`pmuscan metrics --all '{name}'` says why"
             warnings.append(f"{name}: unavailable on this machine or core type: {some_of(sorted(dropped))}; {hint}")
         keys |= dict.fromkeys([*named, *(usable or members)])
-    chosen = (metric for key in keys for metric in bind(index, key, coverage, positions.get(key)))
+    chosen = []
+    for key in keys:
+        level, parent = positions.get(key, (None, None))
+        chosen += [metric._replace(level=level, parent=parent) for metric in bind(index, key, coverage)]
     return list(without_twins(index, chosen)), warnings
 
 
@@ -66,7 +71,7 @@ def split_names(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name.strip() for listed in given for name in listed.split(",") if name.strip()))
 
 
-def bind(index: Metrics, key: Key, coverage: Coverage, position: Position | None = None) -> list[ChosenMetric]:
+def bind(index: Metrics, key: Key, coverage: Coverage) -> list[ChosenMetric]:
     """One metric, or one for each chip or core where its formula has a '?'."""
     formulas, entry = index.formulas, index.entries[key]
     needs = formulas.needs(key, coverage)
@@ -82,7 +87,7 @@ def bind(index: Metrics, key: Key, coverage: Coverage, position: Position | None
         bound.append(
             ChosenMetric(
                 name, key[1], counted, entry.constraint, needs.clocks, needs.problem, unit, scale, key,
-                Variant(coverage, parameter), own, *(position or ()),
+                Variant(coverage, parameter), own,
             )
         )  # fmt: skip
     return bound
@@ -127,22 +132,6 @@ def _hint(index: Metrics, name: str) -> str:
     return f"{near} {HOW_TO_ADD}" if near else f"; {HOW_TO_ADD}"
 
 
-_STANDARD_GROUP = "std_topdown"
-_LEVEL_GROUP = re.compile(r"(?:topdown_?l|pipelinel)(\d)")  # AMD's groups are PipelineL1 and PipelineL2
-_ARM_GROUPS = ("topdown_frontend", "topdown_backend")  # these give no level, which the names then tell
-# For tables that do not name a metric's parent. The rest are found by the start of their names.
-_PARENTS = {
-    "fetch_latency": "frontend", "fetch_bandwidth": "frontend", "branch_mispredict": "bad_speculation",
-    "branch_mispredicts": "bad_speculation", "machine_clears": "bad_speculation", "core": "backend",
-    "memory": "backend", "frontend_cache": "frontend_mem_cache", "backend_cache": "backend_mem_cache",
-}  # fmt: skip
-
-
-class Position(NamedTuple):
-    level: int
-    parent: str | None
-
-
 def topdown_positions(index: Metrics, depth: int, coverage: Coverage) -> tuple[dict[Key, Position], list[str]]:
     """The metrics down to this level, for each core type, and warnings of the levels that cannot be had."""
     if depth < 1:
@@ -151,7 +140,7 @@ def topdown_positions(index: Metrics, depth: int, coverage: Coverage) -> tuple[d
     warnings, refusals = [], []
     for owner in [pmu.name for pmu in index.hardware.core_pmus] or [ANY_CORE]:
         groups = {key: _lower_groups(index, key) for key in index.entries if key[1] == owner}
-        standard = {key: Position(1, None) for key in groups if _STANDARD_GROUP in groups[key]}
+        standard = {key: (1, None) for key in groups if _STANDARD_GROUP in groups[key]}
         vendor = _vendor_tree(index, groups)
         # A guest may have the vendor's table but lack the events of its level 1, where std has other ways.
         tree = next((tree for tree in (vendor, standard) if _has_top(index, tree, coverage)), None)
@@ -159,11 +148,11 @@ def topdown_positions(index: Metrics, depth: int, coverage: Coverage) -> tuple[d
             problems = (index.formulas.needs(key, coverage).problem for key in (*standard, *vendor))
             refusals.append(f"no top-down on {owner}: {next(filter(None, problems), f'no metrics; {HOW_TO_ADD}')}")
             continue
-        deepest = max(position.level for position in tree.values())
+        deepest = max(level for level, _ in tree.values())
         if depth > deepest:
             cause = "the table has no deeper one that works here" if vendor else f"for deeper ones, {HOW_TO_ADD}"
             warnings.append(f"top-down on {owner} stops at level {deepest}; {cause}")
-        positions |= {key: position for key, position in tree.items() if position.level <= depth}
+        positions |= {key: (level, parent) for key, (level, parent) in tree.items() if level <= depth}
     if not positions:
         raise PmuscanError("; ".join(refusals) if index.hardware.core_pmus else f"no top-down: {NO_CORE_PMU}")
     return positions, refusals + warnings
@@ -174,7 +163,7 @@ def _lower_groups(index: Metrics, key: Key) -> list[str]:
 
 
 def _has_top(index: Metrics, tree: Mapping[Key, Position], coverage: Coverage) -> bool:
-    return any(place.level == 1 and not index.formulas.needs(key, coverage).problem for key, place in tree.items())
+    return any(level == 1 and not index.formulas.needs(key, coverage).problem for key, (level, _) in tree.items())
 
 
 def _vendor_tree(index: Metrics, groups: Mapping[Key, list[str]]) -> dict[Key, Position]:
@@ -193,11 +182,11 @@ def _vendor_tree(index: Metrics, groups: Mapping[Key, list[str]]) -> dict[Key, P
         words = _stem(key[0]).split("_")
         starts = ("_".join(words[:length]) for length in range(len(words), 0, -1))
         by_name = [stems[stem] for start in starts for stem in (_PARENTS.get(start), start) if stem in stems]
-        above = (other for other in (*named, *by_name) if other in tree and (not level or tree[other].level < level))
+        above = (other for other in (*named, *by_name) if other in tree and (not level or tree[other][0] < level))
         if parent := next(above, None):
-            tree[key] = Position(level or tree[parent].level + 1, index.entries[parent].name)
+            tree[key] = level or tree[parent][0] + 1, index.entries[parent].name
         else:
-            tree[key] = Position(level or 2, None)
+            tree[key] = level or 2, None
     return tree
 
 

@@ -1,4 +1,4 @@
-"""perf's metric expressions, parsed into a tree. Nothing here is ever run as code."""
+"""perf's metric expressions: parsed into a tree, and evaluated in an environment. Nothing is ever run as code."""
 
 from __future__ import annotations
 
@@ -159,6 +159,7 @@ Environment = Callable[[Node], Value]
 
 
 def evaluate(node: Node, environment: Environment) -> Value:
+    """Where counts are unknown, the value is the formula's constants folded and the inputs that are left."""
     if node.kind == "number":
         return _finite(float(node.text))
     if node.kind in ("name", "literal") or (node.kind == "call" and node.text not in _OPERATIONS):

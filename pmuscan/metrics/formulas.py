@@ -20,7 +20,7 @@ from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.resolve.tablefacts import facts_of
 from pmuscan.spec.builder import RAW_CODE
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import Event, support_of
+from pmuscan.spec.event import CountKey, Event, count_key, support_of
 from pmuscan.spec.syntax import MODIFIERS
 
 Key = tuple[str, str]  # a metric's name in lower case, and its PMU
@@ -28,6 +28,14 @@ Source = Callable[[Input], Value]
 NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
 _STANDARD_UNCORE = ("std.memory_", "std.package_")
 _LATENCY = re.compile(rf"(?:(?P<pmu>\w+)/)?(?P<name>[\w.]+)(?(pmu)/|:)(?=\w*R)[{MODIFIERS}]+")
+
+
+class Variant(NamedTuple):
+    """What makes one formula read different events."""
+
+    coverage: Coverage
+    parameter: int | None = None  # for the '?' of a POWER metric
+    filters: tuple[str, ...] = ()  # the exclude_* flags that all of its events were counted with
 
 
 class Needs(NamedTuple):
@@ -69,6 +77,7 @@ class Formulas:
         self.entries = entries
         self._encoder = encoder
         self._encoded: dict[str, tuple[Event, ...] | str] = {}
+        self._keys: dict[tuple[str, Variant], tuple[CountKey, ...]] = {}
         self._meanings: dict[tuple[Key, Node], Value | Input | Key] = {}
         self._literals: dict[tuple[str, str, tuple[int, ...] | None], float | None] = {}
         self._folded: dict[Coverage, Evaluation] = {}
@@ -107,6 +116,13 @@ class Formulas:
         """On every PMU that has it, without a leader that the encoder added. Empty where it is refused."""
         found = self._encode(spec)
         return () if isinstance(found, str) else found
+
+    def count_keys(self, spec: str, variant: Variant) -> tuple[CountKey, ...]:
+        """What must have been counted for one event of a formula: its part on each PMU that has a CPU online."""
+        if (spec, variant) not in self._keys:
+            online = (event for event in self.events_of(with_parameter(spec, variant.parameter)) if event.cpus != ())
+            self._keys[spec, variant] = tuple(count_key(_filtered(event, variant.filters)) for event in online)
+        return self._keys[spec, variant]
 
     def why_missing(self, spec: str) -> str | None:
         found = self._encode(spec)
@@ -248,6 +264,12 @@ class Formulas:
             return Value(cpuid_matches(pattern, cpuid, self.hardware.arch_family))
         except PatternError as error:
             raise ExpressionError(f"strcmp_cpuid_str({pattern}): {error}") from None
+
+
+def _filtered(event: Event, filters: tuple[str, ...]) -> Event:
+    if not filters or (event.pmu and event.pmu.kind != "core" and event.pmu.name != "software"):
+        return event
+    return event._replace(attr=event.attr._replace(**dict.fromkeys(filters, True)))  # type: ignore[arg-type]
 
 
 def untold_literal(name: str) -> str:

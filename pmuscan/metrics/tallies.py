@@ -4,17 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
 from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.spec.event import CountKey, count_key
-
-
-class Sum(NamedTuple):
-    """The readings that add up to one name's count, or why there are none."""
-
-    readings: tuple[Reading, ...] = ()
-    lack: str = ""
 
 
 class PlaceTally:
@@ -23,57 +15,57 @@ class PlaceTally:
         self.anywhere: Collection[CountKey] = ()  # what any place of the measurement has
         self.candidates: dict[CountKey, list[tuple[Reading, frozenset[CountKey]]]] = {}
         for reading in place.readings:
-            identities = frozenset(map(count_key, reading.events))
-            for identity in identities:
-                self.candidates.setdefault(identity, []).append((reading, identities))
+            keys = frozenset(map(count_key, reading.events))
+            for key in keys:
+                self.candidates.setdefault(key, []).append((reading, keys))
 
-    def is_elsewhere(self, identity: CountKey) -> bool:
+    def is_elsewhere(self, key: CountKey) -> bool:
         """Whether the event belongs to other places, as a socket's memory controller or the other core type does."""
-        return identity not in self.candidates and (identity in self.anywhere or self.excludes(identity.cpus))
+        return key not in self.candidates and (key in self.anywhere or self.excludes(key.cpus))
 
     def excludes(self, cpus: tuple[int, ...] | None) -> bool:
         return cpus is not None and self.place.cpus is not None and set(self.place.cpus).isdisjoint(cpus)
 
-    def best_groups(self, identities: Iterable[CountKey]) -> tuple[int, ...]:
+    def best_groups(self, keys: Iterable[CountKey]) -> tuple[int, ...]:
         """For events that were counted more than once: the groups that hold most of them, best first."""
-        found = [self.candidates.get(identity, ()) for identity in identities]
+        found = [self.candidates.get(key, ()) for key in keys]
         if all(len(candidates) < 2 for candidates in found):
             return ()
         groups = ({r.group for r, _ in candidates if r.count is not None} for candidates in found)
         held = Counter(group for own in groups for group in own if group is not None)
         return tuple(sorted(held, key=lambda group: (-held[group], group)))
 
-    def sum_of(self, identities: Sequence[CountKey], groups: Sequence[int] = ()) -> Sum:
-        """Each PMU's part exactly once."""
+    def sum_of(self, keys: Sequence[CountKey], groups: Sequence[int] = ()) -> list[Reading] | str:
+        """The readings that add up to one name's count, with each PMU's part exactly once, or why there are none."""
 
         def rank(candidate: tuple[Reading, frozenset[CountKey]]) -> tuple[float, ...]:
             reading, parts = candidate
             position = groups.index(reading.group) if reading.group in groups else len(groups)
             return reading.count is None, -len(parts), position, -reading.running
 
-        wanted = [identity for identity in identities if not self.is_elsewhere(identity)]
+        wanted = [key for key in keys if not self.is_elsewhere(key)]
         if not wanted:
-            return Sum(lack="is not counted at this place")
+            return "is not counted at this place"
         left, readings = set(wanted), []
-        for identity in wanted:
-            if identity not in left:
+        for key in wanted:
+            if key not in left:
                 continue
-            candidates = self.candidates.get(identity, ())
+            candidates = self.candidates.get(key, ())
             fitting = [candidate for candidate in candidates if candidate[1] <= left]
             if not fitting and candidates:
-                return Sum(lack="is there only in a sum with other PMUs' counts")
+                return "is there only in a sum with other PMUs' counts"
             if not fitting:
                 is_partial = any(other in self.candidates for other in wanted)
-                return Sum(lack=f"was not counted on {identity.pmu}" if is_partial else "is not among the counts")
+                return f"was not counted on {key.pmu}" if is_partial else "is not among the counts"
             reading, parts = min(fitting, key=rank)
             readings.append(reading)
             left -= parts
-        return Sum(tuple(readings))
+        return readings
 
 
 def tallies_of(measurement: Measurement) -> list[PlaceTally]:
     tallies = [PlaceTally(place) for place in measurement.places]
-    anywhere = {identity for tally in tallies for identity in tally.candidates}
+    anywhere = {key for tally in tallies for key in tally.candidates}
     for tally in tallies:
         tally.anywhere = anywhere
     return tallies

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric, Variant
+from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric
 from pmuscan.metrics.expressions import ExpressionError, Input, Value
-from pmuscan.metrics.formulas import Evaluation, Key, untold_latency, untold_literal, with_parameter
+from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Coverage
-from pmuscan.metrics.tallies import PlaceTally, Sum, tallies_of
+from pmuscan.metrics.tallies import PlaceTally, tallies_of
 from pmuscan.report.reports import Measurement, MetricValue, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import UNSUPPORTED
-from pmuscan.spec.event import CountKey, Event, count_key
+from pmuscan.spec.event import CountKey
 from pmuscan.wording import some_of
 
 _ALWAYS = 0.9999  # perf prints a share to two decimals of a percent
@@ -26,12 +25,7 @@ _PERHAPS_APART = (
 _MEAN_LATENCY = "a retirement latency (NAME:R) in {} is the table's mean, and was not measured on this program"
 _UNSUPPORTED = "an event of {} is not supported here, so the value may mean nothing; `pmuscan metrics -v` says why"
 _FILTERED = "the events of {} were counted with {}, so the value leaves that part out"
-
-
-class _Result(NamedTuple):
-    metric: ChosenMetric
-    inputs: Inputs
-    value: Value
+_UNTOLD_TSC = f"#{TSC} is not known; count {TSC_EVENT} too with perf's -x or -j, or give `evaluate --tsc-hz`"
 
 
 class Calculator:
@@ -42,8 +36,9 @@ class Calculator:
     ) -> None:
         self._index = index
         self._metrics = metrics
-        self._has_times = has_times
-        self._operands = Operands(index, tsc_hz, has_times)
+        self.formulas = index.formulas
+        self.tsc_hz = tsc_hz
+        self.has_times = has_times
 
     def values(
         self, measurement: Measurement, latencies: Mapping[CountKey, float] | None = None
@@ -69,36 +64,36 @@ class Calculator:
 
     def _results(
         self, measurement: Measurement, tally: PlaceTally, latencies: Mapping[CountKey, float]
-    ) -> list[_Result]:
+    ) -> list[tuple[ChosenMetric, Inputs, Value]]:
         shared: dict[object, tuple[Inputs, Evaluation]] = {}
         results = []
         for metric in self._metrics:
-            identities = self._operands.of_metric(metric)
-            if not self._applies(metric, identities, tally):
+            keys = [key for spec in metric.needs.events for key in self.formulas.count_keys(spec, metric.variant)]
+            if not self._applies(metric, keys, tally):
                 continue
-            view = metric.variant, tally.best_groups(identities)
+            view = metric.variant, tally.best_groups(keys)
             if view not in shared:
-                inputs = Inputs(self._operands, measurement, tally, latencies, *view)
-                shared[view] = inputs, Evaluation(self._index.formulas, inputs.value)
+                inputs = Inputs(self, measurement, tally, latencies, *view)
+                shared[view] = inputs, Evaluation(self.formulas, inputs.value)
             inputs, evaluation = shared[view]
-            results.append(_Result(metric, inputs, _value(evaluation, metric)))
+            results.append((metric, inputs, _value(evaluation, metric)))
         return results
 
-    def _applies(self, metric: ChosenMetric, identities: list[CountKey], tally: PlaceTally) -> bool:
+    def _applies(self, metric: ChosenMetric, keys: list[CountKey], tally: PlaceTally) -> bool:
         """A core type's metric has no row for the other type's CPUs, nor an uncore one for a CPU that reads none."""
         cores = {pmu.name: pmu for pmu in self._index.hardware.core_pmus}
         if metric.pmu in cores and len(cores) > 1 and tally.excludes(cores[metric.pmu].cpus):
             return False
-        own = [identity for identity in identities if identity.pmu in cores] or identities
+        own = [key for key in keys if key.pmu in cores] or keys
         return not own or tally.place.name is None or not all(map(tally.is_elsewhere, own))
 
-    def _thresholds(self, results: list[_Result]) -> dict[Variant, Evaluation]:
+    def _thresholds(self, results: list[tuple[ChosenMetric, Inputs, Value]]) -> dict[Variant, Evaluation]:
         """A threshold reads the values that are shown, and works out the other metrics that it names if it can."""
         shown: dict[Variant, dict[Key, Value]] = {}
         for metric, _, value in results:
             shown.setdefault(metric.variant, {})[metric.key] = value
         sources = {metric.variant: inputs.value for metric, inputs, _ in results}
-        return {variant: Evaluation(self._index.formulas, sources[variant], shown[variant]) for variant in sources}
+        return {variant: Evaluation(self.formulas, sources[variant], shown[variant]) for variant in sources}
 
     def _is_over(self, metric: ChosenMetric, number: float, evaluation: Evaluation) -> bool | None:
         key, entries = metric.key, self._index.entries
@@ -116,9 +111,9 @@ class Calculator:
         return None if is_over is None else bool(is_over)
 
     def _warnings(self, metric: ChosenMetric, inputs: Inputs) -> list[str]:
-        operands = [readings for spec in metric.needs.events if (readings := inputs.sum_of(spec).readings)]
+        operands = [readings for readings in map(inputs.sum_of, metric.needs.events) if not isinstance(readings, str)]
         warnings = [warning] if (warning := self._timing(operands)) else []
-        if any(self._index.formulas.mean_latency(spec) is not None for spec in metric.needs.latencies):
+        if any(self.formulas.mean_latency(spec) is not None for spec in metric.needs.latencies):
             warnings.append(_MEAN_LATENCY)
         if any(readings[0].events[0].support.status == UNSUPPORTED for readings in operands):
             warnings.append(_UNSUPPORTED)
@@ -126,7 +121,7 @@ class Calculator:
             warnings.append(_FILTERED.format("{}", " and ".join(metric.variant.filters)))
         return warnings
 
-    def _timing(self, operands: list[tuple[Reading, ...]]) -> str | None:
+    def _timing(self, operands: list[list[Reading]]) -> str | None:
         every = [reading for readings in operands for reading in readings]
         if len(operands) < 2:
             return None
@@ -137,7 +132,7 @@ class Calculator:
         groups = {frozenset(reading.group for reading in readings) for readings in operands}
         if len(groups) > 1 or any(reading.group is None for reading in every):
             return _APART
-        return None if self._has_times else _PERHAPS_APART
+        return None if self.has_times else _PERHAPS_APART
 
 
 def _value(evaluation: Evaluation, metric: ChosenMetric) -> Value:
@@ -147,112 +142,81 @@ def _value(evaluation: Evaluation, metric: ChosenMetric) -> Value:
         return Value(None)
 
 
-_UNTOLD_TSC = f"#{TSC} is not known; count {TSC_EVENT} too with perf's -x or -j, or give `evaluate --tsc-hz`"
-
-
-class Operands:
-    """What stays the same from one place and interval to the next."""
-
-    def __init__(self, index: Metrics, tsc_hz: float | None = None, has_times: bool = True) -> None:
-        self.formulas = index.formulas
-        self.tsc_hz = tsc_hz
-        self.has_times = has_times
-        self._identities: dict[tuple[str, Variant], tuple[CountKey, ...]] = {}
-
-    def of(self, spec: str, variant: Variant) -> tuple[CountKey, ...]:
-        if (spec, variant) not in self._identities:
-            events = self.formulas.events_of(with_parameter(spec, variant.parameter))
-            online = (_filtered(event, variant.filters) for event in events if event.cpus != ())
-            self._identities[spec, variant] = tuple(map(count_key, online))
-        return self._identities[spec, variant]
-
-    def of_metric(self, metric: ChosenMetric) -> list[CountKey]:
-        return [identity for spec in metric.needs.events for identity in self.of(spec, metric.variant)]
-
-
-def _filtered(event: Event, filters: tuple[str, ...]) -> Event:
-    if not filters or (event.pmu and event.pmu.kind != "core" and event.pmu.name != "software"):
-        return event
-    return event._replace(attr=event.attr._replace(**dict.fromkeys(filters, True)))  # type: ignore[arg-type]
-
-
 def seconds_of(measurement: Measurement, clock: str) -> float | None:
     times = measurement.duration, measurement.user_time, measurement.system_time
     return times[TIME_EVENTS.index(clock)]
 
 
-class _Known(NamedTuple):
-    number: float | None
-    reason: str = ""  # used only where there is no number
-
-
 class Inputs:
-    """`groups` are the ones to read from first, where an event was counted in several."""
+    """A formula's inputs at one place. `groups` are the ones to read first, where an event was counted in several."""
 
     def __init__(
         self,
-        operands: Operands,
+        calculator: Calculator,
         measurement: Measurement,
         tally: PlaceTally,
         latencies: Mapping[CountKey, float],
         variant: Variant,
         groups: tuple[int, ...],
     ) -> None:
-        self._operands = operands
-        self._formulas = operands.formulas
+        self._calculator = calculator
+        self._formulas = calculator.formulas
         self._measurement = measurement
         self._tally = tally
         self._latencies = latencies
         self._variant = variant
         self._groups = groups
-        self._sums: dict[str, Sum] = {}
+        self._sums: dict[str, list[Reading] | str] = {}
 
     def value(self, wanted: Input) -> Value:
-        number = self._lookup(wanted).number
-        return Value(None, (wanted,)) if number is None else Value(number)
+        number = self._lookup(wanted)
+        return Value(None, (wanted,)) if isinstance(number, str) else Value(number)
 
     def reason(self, value: Value) -> str:
         """Why a formula has no value."""
         if value.inputs:
-            return self._lookup(value.inputs[0]).reason
+            return str(self._lookup(value.inputs[0]))
         return "its formula divides by zero" if value.number is None else "it is too large for a number"
 
-    def sum_of(self, spec: str) -> Sum:
+    def sum_of(self, spec: str) -> list[Reading] | str:
         if spec not in self._sums:
-            self._sums[spec] = self._tally.sum_of(self._operands.of(spec, self._variant), self._groups)
+            self._sums[spec] = self._tally.sum_of(self._formulas.count_keys(spec, self._variant), self._groups)
         return self._sums[spec]
 
-    def _lookup(self, wanted: Input) -> _Known:
+    def _lookup(self, wanted: Input) -> float | str:
+        """The number, or why it is not known."""
         kind, text = wanted
         if kind == "literal":
             return self._literal(text)
         if kind == "clock":
             seconds = seconds_of(self._measurement, text)
             remedy = f"count it too with `-e {text}`" + (", or give --duration" if text == "duration_time" else "")
-            return _Known(seconds, f"{text} is not known; {remedy}")
+            return f"{text} is not known; {remedy}" if seconds is None else seconds
         if kind == "latency":
             mean = self._formulas.mean_latency(text)
-            sampled = next(filter(None, map(self._latencies.get, self._operands.of(text, self._variant))), None)
-            return _Known(sampled if mean is None else mean, untold_latency(text))
-        readings, lack = self.sum_of(text)
-        if lack := lack or next(filter(None, map(_why_no_count, readings)), ""):
-            return _Known(None, f"{with_parameter(text, self._variant.parameter)} {lack}")
+            sampled = filter(None, map(self._latencies.get, self._formulas.count_keys(text, self._variant)))
+            return next(sampled, untold_latency(text)) if mean is None else mean
+        readings, name = self.sum_of(text), with_parameter(text, self._variant.parameter)
+        if isinstance(readings, str):
+            return f"{name} {readings}"
+        if lack := next(filter(None, map(_why_no_count, readings)), ""):
+            return f"{name} {lack}"
         if kind == "source_count":
-            return _Known(sum(len(reading.events) for reading in readings))
-        return _Known(sum(reading.sources if kind == "aggr_nr" else reading.count or 0 for reading in readings))
+            return sum(len(reading.events) for reading in readings)
+        return sum(reading.sources if kind == "aggr_nr" else reading.count or 0 for reading in readings)
 
-    def _literal(self, name: str) -> _Known:
+    def _literal(self, name: str) -> float | str:
         if name in Coverage._fields:
-            return _Known(getattr(self._variant.coverage, name))
+            return float(getattr(self._variant.coverage, name))
         if name == TSC:
-            return _Known(self._operands.tsc_hz or self._formulas.literal(TSC) or self._counted_tsc(), _UNTOLD_TSC)
+            return self._calculator.tsc_hz or self._formulas.literal(TSC) or self._counted_tsc() or _UNTOLD_TSC
         place = self._tally.place
         size = self._formulas.literal(name, "", place.cpus if place.name else None) if name in SIZES else None
-        return _Known(size, untold_literal(name))
+        return untold_literal(name) if size is None else size
 
     def _counted_tsc(self) -> float | None:
-        readings = self._tally.sum_of(self._operands.of(TSC_EVENT, Variant(SYSTEM_WIDE))).readings
-        if readings and self._operands.has_times and readings[0].count and readings[0].enabled:
+        readings = self._tally.sum_of(self._formulas.count_keys(TSC_EVENT, Variant(SYSTEM_WIDE)))
+        if not isinstance(readings, str) and self._calculator.has_times and readings[0].count and readings[0].enabled:
             return readings[0].count / readings[0].enabled
         return None
 

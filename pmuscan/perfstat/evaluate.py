@@ -1,4 +1,4 @@
-"""From a file of `perf stat` output to reports for one machine."""
+"""From a file of `perf stat` output to reports: the metrics that its counts suffice for, and the events' rows."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from pmuscan import limits
 from pmuscan.errors import CountError, InputError, PmuscanError, SpecError
 from pmuscan.fileio.files import cause_of, is_archive
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.choice import ChosenMetric, Position, bind, split_names, without_twins
+from pmuscan.metrics.choice import ChosenMetric, bind, split_names, without_twins
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Coverage, coverage_of
 from pmuscan.metrics.tallies import tallies_of
-from pmuscan.metrics.values import Calculator, Operands, seconds_of
+from pmuscan.metrics.values import Calculator, seconds_of
 from pmuscan.perfstat.matching import Matched, Matcher
 from pmuscan.perfstat.printouts import Printout, read_printouts
 from pmuscan.plan.selection import Selection, select
@@ -124,7 +124,6 @@ class Replay:
         self._asked = selection.asked
         self._tsc_hz = tsc_hz
         self._duration = duration
-        self._operands = Operands(index)
         self._calculators: dict[_Shape, Calculator] = {}
 
     def match(self, printout: Printout) -> Matched:
@@ -168,7 +167,7 @@ class Replay:
         return Matcher(self._index.formulas, (e for e in events if not self._index.formulas.events_of(e.name)))
 
     def _metrics(self, shape: _Shape) -> Iterator[ChosenMetric]:
-        filters = sorted({identity.filters for identity in shape.counted if identity.filters})
+        filters = sorted({key.filters for key in shape.counted if key.filters})
         for metric in self._candidates:
             variants = list(self._variants(metric, shape.coverage, filters))
             fitting = next((one for one in variants if self._is_counted(one, shape.counted)), None)
@@ -181,22 +180,24 @@ class Replay:
         self, metric: ChosenMetric, coverage: Coverage, filters: list[tuple[str, ...]]
     ) -> Iterator[ChosenMetric]:
         """Only the text form tells what was counted, so the events that are there decide the formula's branch."""
-        position = Position(metric.level, metric.parent) if metric.level else None
         for other in dict.fromkeys((coverage, SYSTEM_WIDE, SOME_THREADS, TASK)):
-            same = (one for one in bind(self._index, metric.key, other, position) if one.name == metric.name)
-            variant = next(same, metric)._replace(pmu=metric.pmu)
+            same = (one for one in bind(self._index, metric.key, other) if one.name == metric.name)
+            variant = next(same, metric)._replace(pmu=metric.pmu, level=metric.level, parent=metric.parent)
             yield variant
             # Without privilege perf adds :u to every event. A formula that sets modes apart cannot be read so.
-            if filters and not any(identity.filters for identity in self._operands.of_metric(variant)):
+            if filters and not any(key.filters for keys in self._operands(variant) for key in keys):
                 yield from (variant._replace(variant=variant.variant._replace(filters=flags)) for flags in filters)
+
+    def _operands(self, metric: ChosenMetric) -> list[tuple[CountKey, ...]]:
+        return [self._index.formulas.count_keys(spec, metric.variant) for spec in metric.needs.events]
 
     def _is_counted(self, metric: ChosenMetric, counted: Collection[CountKey]) -> bool:
         """Some PMU's count of each event is there. Whether all are is told place by place."""
-        operands = [self._operands.of(spec, metric.variant) for spec in metric.needs.events]
-        return bool(operands) and all(any(identity in counted for identity in operand) for operand in operands)
+        operands = self._operands(metric)
+        return bool(operands) and all(any(key in counted for key in operand) for operand in operands)
 
     def _has_the_rest(self, metric: ChosenMetric, shape: _Shape) -> bool:
-        has_tsc_event = shape.has_times and any(identity.pmu == "msr" for identity in shape.counted)
+        has_tsc_event = shape.has_times and any(key.pmu == "msr" for key in shape.counted)
         knows_tsc = shape.tsc_hz or self._index.formulas.literal(TSC) or has_tsc_event
         is_computable = not metric.problem or (shape.has_latencies and metric.needs.is_computable)
         return is_computable and set(metric.clocks) <= set(shape.clocks) and bool(knows_tsc or not metric.needs.has_tsc)
@@ -208,17 +209,17 @@ class Replay:
                 seconds = seconds_of(measurement, name)
                 reason = "it is not among the counts" if seconds is None else ""
                 yield Count(name, None, None if seconds is None else round(seconds * 1e9), "ns", reason=reason)
-            identities = [count_key(event) for event in events if event.cpus != ()]
+            keys = [count_key(event) for event in events if event.cpus != ()]
             # perf leaves a group's modifiers out of its members' names.
             printed = self._index.formulas.events_of(events[0].name) if events and events[0].group is not None else ()
             for tally in tallies if events else ():
-                if tally.place.name and all(map(tally.is_elsewhere, identities)):
+                if tally.place.name and all(map(tally.is_elsewhere, keys)):
                     continue
-                readings, lack = tally.sum_of(identities)
-                if lack and printed:
-                    readings, lack = tally.sum_of([count_key(event) for event in printed])
-                if lack:
-                    yield Count(name, tally.place.name, None, events[0].unit, 0.0, f"it {lack}")
+                readings = tally.sum_of(keys)
+                if isinstance(readings, str) and printed:
+                    readings = tally.sum_of([count_key(event) for event in printed])
+                if isinstance(readings, str):
+                    yield Count(name, tally.place.name, None, events[0].unit, 0.0, f"it {readings}")
                     continue
                 own = [_as_spelt(reading, events[0]) for reading in readings]
                 yield count_of(name, tally.place.name, _of_one_task(own) if _is_task(printout, readings) else own)

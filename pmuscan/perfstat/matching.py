@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
-from pmuscan.perfstat.printouts import Printout, Row
+from pmuscan.perfstat.printouts import PrintedRow, Printout
 from pmuscan.report.reports import Measurement, Place, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
@@ -74,7 +74,7 @@ class Matcher:
         measurement = Measurement(places, duration, user, system, printout.time, tuple(warnings))
         return Matched(measurement, named, latencies, tools.get(TSC))
 
-    def _events(self, row: Row) -> tuple[Event, ...] | str:
+    def _events(self, row: PrintedRow) -> tuple[Event, ...] | str:
         """What a row is the sum of, or why that cannot be told."""
         asked = row.event, row.unit, row.pmu, row.place
         if asked not in self._meanings:
@@ -100,7 +100,7 @@ class Matcher:
         online = tuple(event for event in events if event.cpus != ())
         return _on(online, self._cpus_at(place)) or online
 
-    def _reading(self, row: Row, events: tuple[Event, ...], group: int) -> Reading:
+    def _reading(self, row: PrintedRow, events: tuple[Event, ...], group: int) -> Reading:
         cpus = self._cpus_at(row.place)
         sources = sum(len(set(cpus).intersection(e.cpus or cpus) if cpus else e.cpus or ()) or 1 for e in events)
         if row.value is None:
@@ -128,7 +128,7 @@ def _cpus_of(printout: Printout) -> tuple[int, ...] | None:
         return None
 
 
-def _tool_values(rows: Iterable[Row]) -> dict[str, float]:
+def _tool_values(rows: Iterable[PrintedRow]) -> dict[str, float]:
     """What perf worked out itself, with times in seconds. One place has each, and the others show 0."""
     tools = ((tool, row.value, row.unit) for row in rows if row.value and (tool := tool_name(row.event)))
     return {tool: value * _SECONDS.get(unit, 1e-9) if tool in TIME_EVENTS else value for tool, value, unit in tools}

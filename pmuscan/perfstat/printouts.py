@@ -51,7 +51,7 @@ def _separated_row(separator: str) -> re.Pattern[str]:
     )
 
 
-class Row(NamedTuple):
+class PrintedRow(NamedTuple):
     line: int
     event: str
     value: float | None  # as printed: scaled for multiplexing and by the event's scale
@@ -69,7 +69,7 @@ class Row(NamedTuple):
 class Printout:
     """One run, or one interval."""
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[PrintedRow] = field(default_factory=list)
     clocks: dict[str, float] = field(default_factory=dict)  # seconds, under the names that formulas use
     time: float | None = None
     has_header: bool = False
@@ -119,7 +119,7 @@ def _split(lines: Iterable[str]) -> Iterator[Printout]:
     yield current
 
 
-def _row(number: int, line: str) -> Row | None:
+def _row(number: int, line: str) -> PrintedRow | None:
     if line.lstrip().startswith("{"):
         return _json_row(number, line)
     if found := _TEXT_ROW.fullmatch(_REMARKS.sub("", line).rstrip()):
@@ -140,7 +140,7 @@ def _with_cgroup(parts: dict[str, str], separator: str) -> dict[str, str]:
     return parts | {"event": split[1], "cgroup": split[2]} if split else parts
 
 
-def _json_row(number: int, line: str) -> Row | None:
+def _json_row(number: int, line: str) -> PrintedRow | None:
     """By pairs, as perf's JSON is not always valid: it writes the locale's decimal comma, and a bare nan."""
     pairs = {key: quoted or bare for key, quoted, bare in _JSON_PAIR.findall(line)}
     count = pairs.get("counter-value", "")
@@ -154,11 +154,11 @@ def _json_row(number: int, line: str) -> Row | None:
     return _built(number, parts | {name: pairs.get(name, "") for name in ("unit", "cgroup", "variance")})
 
 
-def _built(number: int, parts: dict[str, str]) -> Row:
+def _built(number: int, parts: dict[str, str]) -> PrintedRow:
     count = parts["count"]
     value = None if count.startswith("<") else _decimal(count)
     time, runtime, share = (_decimal(parts[key]) if parts.get(key) else None for key in ("time", "runtime", "share"))
-    return Row(
+    return PrintedRow(
         number,
         parts["event"],
         value,

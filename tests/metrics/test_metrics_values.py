@@ -83,6 +83,25 @@ def test_each_place_has_its_own_value_and_its_own_size(evaluated):
     assert values(evaluated("a / #num_cpus_online / #num_packages", "64  a")) == [1]
 
 
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("8  uncore_imc/event=5/", 16),
+        ("S1  8  8  uncore_imc/event=5/", 8),
+        ("\n".join(f"1  uncore_imc_{n}/event=5/" for n in range(8)), 16),
+    ],
+)
+def test_aggr_nr_counts_every_instance_on_every_socket_of_the_place(evaluated, text, number):
+    assert values(evaluated(r"aggr_nr(uncore_imc@event\=5@)", text)) == [number]
+
+
+@pytest.mark.parametrize(("place", "dies"), [("", 4), ("S1  4", 2), ("S1-D1  2", 1), ("CPU5", 1)])
+def test_the_number_of_dies_is_that_of_the_place(evaluated, place, dies):
+    files = {f"sys/devices/system/cpu/cpu{cpu}/topology/die_id": str(cpu // 2 % 2) for cpu in range(8)}
+    root = {"arch": "x86_64", "cpus": "0-7", "threads": 1, "packages": 2, "files": files, "pmus": {"software": {}}}
+    assert values(evaluated("cs * #num_dies", f"{place}  1  cs", root=root)) == [dies]
+
+
 def test_core_types_are_never_mixed(evaluated):
     def by_type(text, expr="instructions / cycles"):
         return {(row.pmu, row.place): row.value for row in evaluated(expr, text, root=TWO_TYPES).metrics}
