@@ -13,7 +13,7 @@ LABEL = "built-in"
 FORMAT_LINE = "# pmuscan event table, format 2"
 SYSTEM_TABLE = "sys"
 STANDARD_TABLE = "standard"
-_COUNTERS = "# counters\t"
+COUNTERS_LINE = "# counters\t"
 
 # A wheel has the tables inside the package, and a checkout beside it.
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -54,7 +54,7 @@ def read_builtin(path: str) -> Contents:
         scopes.setdefault(Scope(unit, compat), {}).update(rows)
         topics.setdefault(Scope(unit, compat), {}).update(dict.fromkeys(rows, topic))
     contents = Contents()
-    for line in heading.split("\n" + _COUNTERS)[1:]:
+    for line in heading.split("\n" + COUNTERS_LINE)[1:]:
         unit, general, fixed = line.split("\t")
         contents.counters[unit] = CounterCount(int(general), int(fixed))
     for scope, rows in scopes.items():
@@ -70,18 +70,3 @@ def _text(path: str) -> str:
 def _entry(path: str, topics: dict[str, str], name: str, row: str) -> Entry:
     terms, flags, facts, scale = f"{row}\t\t\t".split("\t")[:4]
     return Entry(name, terms, topics[name], scale, "d" in flags, "p" in flags, "q" in flags, "", "", path, facts)
-
-
-def table_text(contents: Contents, heading: str) -> str:
-    """The inverse of read_builtin(). Descriptions and metrics are left out."""
-    lines = [FORMAT_LINE, f"# {heading}"]
-    lines += [f"{_COUNTERS}{unit}\t{count.general}\t{count.fixed}" for unit, count in contents.counters.items()]
-    for scope, named in sorted(contents.events.items()):
-        topic = None
-        for entry in sorted(named.values(), key=lambda entry: (entry.topic, entry.name)):
-            if entry.topic != topic:
-                topic = entry.topic
-                lines.append(f"[topic={topic}\tunit={scope.unit}\tcompat={scope.compat}]")
-            columns = entry.name, entry.terms, entry.flags, entry.fact_text, entry.scale_unit
-            lines.append("\t".join(columns).rstrip("\t"))
-    return "\n".join(lines) + "\n"

@@ -1,10 +1,10 @@
 import json
+import runpy
 
 import pytest
 from support import ARM, HYBRID, PROJECT, SERVER, configs, copy_tree, event, run, with_table, write_files
 
 import pmuscan
-from pmuscan.catalog import generate
 from pmuscan.catalog.compat import judge_compat
 from pmuscan.catalog.fields import terms_of
 from pmuscan.catalog.locations import builtin_catalog
@@ -255,7 +255,8 @@ def test_the_builtin_tables_all_load_and_hold_only_facts():
 
 
 def test_generated_tables_keep_facts_and_drop_words(tmp_path):
-    texts = generate.generate(str(write_files(tmp_path, KERNEL)), "9.9")
+    generate = runpy.run_path(str(PROJECT / "tools/generate_events.py"))["generate"]
+    texts = generate(str(write_files(tmp_path, KERNEL)), "9.9")
     assert texts["x86/spr.tsv"].splitlines()[2:] == ["[topic=floating point\tunit=\tcompat=]", "fp.own\tevent=0x71"]
     assert texts["arm64/sys.tsv"].splitlines()[2:] == [
         "[topic=mesh\tunit=arm_cmn\tcompat=434.*]",
