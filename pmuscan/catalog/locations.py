@@ -6,7 +6,6 @@ import functools
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from pmuscan.catalog import builtin
 from pmuscan.catalog.entry import Contents
@@ -148,26 +147,20 @@ def _role_above(path: str) -> str:
     return units.pop() if len(units) == 1 else ""
 
 
-class Address(NamedTuple):
-    public: str  # without the credentials
-    user: str = ""
-    password: str = ""
-
-
-def parse_address(url: str) -> Address:
-    """A URL's user name and password are sent to its server, and shown nowhere."""
+def parse_address(url: str) -> tuple[str, str, str]:
+    """The URL without its user name and password, and those two, which are sent to its server and shown nowhere."""
     from urllib.parse import unquote
 
     scheme = found[0] if (found := re.match(r"[\w+.-]+://", url)) else ""
     found = re.match(_CREDENTIALS, url[len(scheme) :])
     if not found or not (scheme or ":" in found[0]):  # git@host:path has no secret
-        return Address(url)
+        return url, "", ""
     user, _, password = found[0][:-1].partition(":")
-    return Address(scheme + url[len(scheme) + found.end() :], unquote(user), unquote(password))
+    return scheme + url[len(scheme) + found.end() :], unquote(user), unquote(password)
 
 
 def without_credentials(url: str) -> str:
-    return parse_address(url).public
+    return parse_address(url)[0]
 
 
 def escaped(url: str) -> str:

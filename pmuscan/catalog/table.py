@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import json
 import os
 import re
 import zlib
@@ -33,7 +32,7 @@ MOST_BYTES = 256 << 20
 
 _MAGIC = b"pmuscan-cache 1"
 _SUFFIX = ".table"
-_FIELD = "\x1f"
+_FIELD, _ROW = "\x1f", "\x1e"
 
 Source = tuple[Files, str]  # a file, and the file source that it is in
 
@@ -164,31 +163,39 @@ def _checksum(body: bytes | memoryview) -> bytes:
 
 def _body(contents: Contents) -> bytes:
     """The size of the index, the index, then a piece for the metrics and one for each event."""
-    metrics = [(scope, list(named.values())) for scope, named in contents.metrics.items()]
-    pieces = [json.dumps(metrics).encode()]
+    import json
+
+    pieces = [json.dumps([(scope, list(named.values())) for scope, named in contents.metrics.items()]).encode()]
     for entry in (entry for named in contents.events.values() for entry in named.values()):
         texts = entry.topic, entry.description, entry.long_description, entry.file
-        row = entry.terms, entry.scale_unit, entry.flags, entry.fact_text, *texts
-        if _FIELD in "".join(row):
-            raise ValueError("a text holds the separator")
-        pieces.append(_FIELD.join(row).encode())
-    scopes = [(scope, list(named)) for scope, named in contents.events.items()]
-    ends = list(itertools.accumulate(map(len, pieces)))
-    index = json.dumps([scopes, ends, contents.counters, contents.warnings, contents.passed_over]).encode()
+        pieces.append(_row(entry.terms, entry.scale_unit, entry.flags, entry.fact_text, *texts))
+    rows = [_row(*map(str, itertools.accumulate(map(len, pieces)))), _row(*contents.passed_over)]
+    rows += [_row("events", *scope, *named) for scope, named in contents.events.items()]
+    rows += [_row("counters", unit, *map(str, count)) for unit, count in contents.counters.items()]
+    rows += [_row("warning", *warning) for warning in contents.warnings]
+    index = _ROW.encode().join(rows)
     return b"".join((b"%08x" % len(index), index, *pieces))
+
+
+def _row(*texts: str) -> bytes:
+    if any(_FIELD in text or _ROW in text for text in texts):
+        raise ValueError("a text holds a separator")
+    return _FIELD.join(texts).encode()
 
 
 class _Cached(Contents):
     def __init__(self, body: memoryview) -> None:
         start = 8 + int(bytes(body[:8]), 16)
-        scopes, self._ends, counters, warnings, self.passed_over = json.loads(bytes(body[8:start]))
-        self._pieces = body[start:]
-        numbers = itertools.count()
-        self.events = {
-            Scope(*scope): LazyEntries(dict(zip(names, numbers, strict=False)), self._entry) for scope, names in scopes
-        }
-        self.counters = {unit: CounterCount(*count) for unit, count in counters.items()}
-        self.warnings = [(file, cause) for file, cause in warnings]
+        ends, passed_over, *rows = (row.split(_FIELD) for row in str(body[8:start], "utf-8").split(_ROW))
+        self._ends, self._pieces, numbers = list(map(int, ends)), body[start:], itertools.count()
+        self.events, self.counters, self.warnings, self.passed_over = {}, {}, [], list(filter(None, passed_over))
+        for kind, *cells in rows:
+            if kind == "events":
+                self.events[Scope(*cells[:3])] = LazyEntries(dict(zip(cells[3:], numbers, strict=False)), self._entry)
+            elif kind == "counters":
+                self.counters[cells[0]] = CounterCount(int(cells[1]), int(cells[2]))
+            else:
+                self.warnings.append((cells[0], cells[1]))
 
     def _entry(self, name: str, number: int) -> Entry:
         row = str(self._pieces[self._ends[number] : self._ends[number + 1]], "utf-8")
@@ -197,6 +204,8 @@ class _Cached(Contents):
 
     @cached_property
     def metrics(self) -> dict[Scope, dict[str, MetricEntry]]:  # type: ignore[override]
+        import json
+
         scopes = json.loads(bytes(self._pieces[: self._ends[0]]))
         return {Scope(*scope): {row[0].lower(): MetricEntry._make(row) for row in rows} for scope, rows in scopes}
 

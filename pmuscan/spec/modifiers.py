@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -137,15 +136,10 @@ def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
     if event.pmu and (driver := driver_named_by(event.pmu.name)) and driver.has_associated_cpus:
         allowed = hardware.reader.value(f"{DEVICES}/{event.pmu.name}/associated_cpus", parse_cpus)
     allowed = hardware.online_cpus if allowed is None else allowed
-    cpus = wanted if allowed is None else _common(text, allowed)
+    cpus = wanted if allowed is None else tuple(sorted(set(wanted).intersection(allowed)))
     if not cpus:
         raise Refusal(f"the event can count only on the CPUs {format_cpus(allowed or ())}", term.value_column)
     return event._replace(cpus=cpus)
-
-
-@functools.lru_cache(maxsize=16)  # siblings ask the same
-def _common(wanted: str, allowed: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(sorted(set(parse_cpus(wanted)).intersection(allowed)))
 
 
 def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence) -> Event:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.archive import Metered, Readable, unpack_tables
-from pmuscan.catalog.locations import Address, catalog_in, open_catalog, parse_address, without_credentials
+from pmuscan.catalog.locations import catalog_in, open_catalog, parse_address, without_credentials
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError
@@ -99,8 +99,8 @@ def _one_file(label: str, name: str, data: bytes) -> Catalog:
 
 
 def _download(url: str, progress: Progress | None) -> Fetched:
-    address = parse_address(url)
-    label, opener = address.public, urllib.request.build_opener(_BasicAuth(address))
+    label, user, _ = parse_address(url)
+    opener = urllib.request.build_opener(_BasicAuth(url))
     try:
         request = urllib.request.Request(label, headers={"User-Agent": f"pmuscan/{__version__}"})
         with opener.open(request, timeout=limits.NETWORK_SECONDS) as response:
@@ -112,7 +112,7 @@ def _download(url: str, progress: Progress | None) -> Fetched:
                 return _from_archive(stream, label)
             data = stream.read(limits.DOCUMENT_BYTES + 1)
     except urllib.error.HTTPError as error:
-        remedy = "check the user and password" if address.user else "give the URL as https://USER:PASSWORD@HOST/PATH"
+        remedy = "check the user and password" if user else "give the URL as https://USER:PASSWORD@HOST/PATH"
         hint = f"; {remedy}" if error.code == http.HTTPStatus.UNAUTHORIZED else ""
         raise CatalogError(label, f"the server answered {error.code} {error.reason}{hint}") from None
     except (OSError, http.client.HTTPException, ValueError) as error:
@@ -129,8 +129,8 @@ def _download(url: str, progress: Progress | None) -> Fetched:
 class _BasicAuth(urllib.request.BaseHandler):
     """Sends a URL's credentials to its own server, also after a redirect there, and to no other."""
 
-    def __init__(self, address: Address) -> None:
-        self._address = address
+    def __init__(self, url: str) -> None:
+        self._address = parse_address(url)
 
     def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
         public, user, password = self._address
