@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pmuscan.machine import Machine, cpus, scan
     from pmuscan.metrics.bindings import Metric
     from pmuscan.plan.plans import Plan, PlannedGroup
-    from pmuscan.report.reports import Count, MetricValue, Report
+    from pmuscan.report.readings import Count, MetricValue
+    from pmuscan.report.reports import Report
     from pmuscan.resolve.cpunames import Cpu
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.support import Support
@@ -72,7 +73,8 @@ if not TYPE_CHECKING:
             "machine": "Machine cpus scan",
             "count.counter": "Counter",
             "resolve.cpunames": "Cpu",
-            "report.reports": "Count MetricValue Report",
+            "report.readings": "Count MetricValue",
+            "report.reports": "Report",
             "plan.plans": "Plan PlannedGroup",
             "resolve.support": "Support",
             "search.ranking": "Hit",

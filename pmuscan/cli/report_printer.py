@@ -10,10 +10,8 @@ from typing import TextIO
 
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.report.reports import Report
-from pmuscan.report.text import TextReports
+from pmuscan.report.reports import Report, TextReports
 from pmuscan.terminal import printable, warn
-from pmuscan.views.reports import report_document
 
 _COLUMNS = (
     "time", "duration", "place", "kind", "name", "pmu", "value", "unit", "running", "spread", "over_threshold",
@@ -56,7 +54,7 @@ class ReportPrinter:
     def print(self, report: Report) -> None:
         self.warn(report.warnings)
         if self._is_json:
-            self._stream.write(json_text(report_document(report)))
+            self._stream.write(json_text(report.to_dict()))
         elif self._csv:
             if not self._has_header:
                 self._csv.writeheader()

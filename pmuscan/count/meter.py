@@ -17,7 +17,7 @@ from pmuscan.count.targets import Target
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
 from pmuscan.live.groups import KernelGroup, Sample, dummy_event
-from pmuscan.report.reports import Measurement, Place, Reading
+from pmuscan.report.readings import Measurement, Place, Reading
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware

@@ -14,7 +14,8 @@ from pmuscan.count.targets import Workload
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.report.reports import Measurement, Report, mean_measurement, with_spread
+from pmuscan.report.readings import Measurement, mean_measurement
+from pmuscan.report.reports import Report, with_spread
 
 _LOOK_EVERY = 0.05  # seconds between two looks at the target and the online CPUs
 

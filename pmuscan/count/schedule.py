@@ -22,7 +22,8 @@ from pmuscan.plan.models import group_label
 from pmuscan.plan.planner import make_plan
 from pmuscan.plan.plans import Spot
 from pmuscan.plan.selection import AskedEvent, with_modifiers
-from pmuscan.report.reports import Count, Measurement, Reading, Report, count_of
+from pmuscan.report.readings import Count, Measurement, Reading, count_of
+from pmuscan.report.reports import Report
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.wording import some_of
 

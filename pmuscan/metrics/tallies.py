@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from pmuscan.report.reports import Measurement, Place, Reading
+from pmuscan.report.readings import Measurement, Place, Reading
 from pmuscan.spec.event import CountKey, count_key
 
 

@@ -11,7 +11,7 @@ from pmuscan.metrics.expressions import ExpressionError, Input, Value
 from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Coverage
 from pmuscan.metrics.tallies import PlaceTally, tallies_of
-from pmuscan.report.reports import Measurement, MetricValue, Reading
+from pmuscan.report.readings import Measurement, MetricValue, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import CountKey

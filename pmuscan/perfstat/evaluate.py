@@ -21,7 +21,8 @@ from pmuscan.metrics.values import Calculator, seconds_of
 from pmuscan.perfstat.matching import Matched, Matcher
 from pmuscan.perfstat.printouts import Printout, read_printouts
 from pmuscan.plan.selection import Selection, select
-from pmuscan.report.reports import Count, Measurement, Reading, Report, count_of
+from pmuscan.report.readings import Count, Measurement, Reading, count_of
+from pmuscan.report.reports import Report
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
 

@@ -9,7 +9,7 @@ from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
 from pmuscan.perfstat.printouts import PrintedRow, Printout
-from pmuscan.report.reports import Measurement, Place, Reading
+from pmuscan.report.readings import Measurement, Place, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
 from pmuscan.wording import some_of

@@ -1,74 +1,17 @@
-"""What was counted: the readings that `stat` and `evaluate` gather, and the report that both give."""
+"""The report that `stat`, `evaluate` and a counter give, with its JSON and its text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TextIO
 
-from pmuscan.spec.event import Event
+from pmuscan.report.readings import Count, MetricValue
+from pmuscan.report.text import Table, TextRow, count_rows, metric_rows, print_topdown, spread_text
+from pmuscan.report.topdown import Tree, bottleneck_of, trees_of
+from pmuscan.terminal import BOLD, emit
 
-
-class Reading(NamedTuple):
-    """One event's count at one place, over one span of time."""
-
-    events: tuple[Event, ...]  # one, or the sibling PMUs' events where perf printed only their sum
-    # Scaled for multiplexing, but not by the event's scale; None if it never ran. It hides tuple.count.
-    count: float | None  # type: ignore[assignment]
-    running: float = 1.0  # the share of its time in which it had a counter; time on another core type is not its time
-    group: int | None = None  # readings with the same number were counted at the same times; None if not known
-    sources: int = 1  # the CPUs or PMU instances that were added up
-    reason: str = ""  # why it has no count, or why some of its sources gave none
-    enabled: float = 1.0  # seconds in which it should have counted, summed over its sources
-    run: int = 0  # which run of the command counted it
-    member: int = 0  # its position in its group
-
-
-class Place(NamedTuple):
-    """A socket, core or CPU, or the whole target, with what was read there."""
-
-    name: str | None  # as perf spells it: S0, S0-D0-C3, CPU3; None for the whole
-    readings: Sequence[Reading]
-    cpus: tuple[int, ...] | None = None  # None where tasks were counted, or the CPUs are not known
-
-
-class Measurement(NamedTuple):
-    """A whole run, or one interval. Times are in seconds, and None where they are not known."""
-
-    places: Sequence[Place]
-    duration: float | None
-    user_time: float | None = None
-    system_time: float | None = None
-    time: float | None = None  # for an interval, its end since the start
-    warnings: tuple[str, ...] = ()
-
-
-class Count(NamedTuple):
-    """One event at one place. Use the fields by name; their order may change."""
-
-    name: str
-    place: str | None
-    value: float | None  # summed over PMUs, scaled for multiplexing and by the event's scale; None if it never ran
-    unit: str = ""
-    running: float = 1.0
-    reason: str = ""  # why it has no value
-    pmu: str | None = None  # of a part
-    parts: tuple[Count, ...] = ()  # by core type, where there are several
-    spread: float | None = None  # over repeated runs: the standard deviation, in the value's unit
-
-
-class MetricValue(NamedTuple):
-    """One metric at one place, on one PMU. Use the fields by name; their order may change."""
-
-    name: str
-    pmu: str
-    place: str | None
-    value: float | None  # after its scale; None if it cannot be computed
-    unit: str = ""
-    over_threshold: bool | None = None
-    reason: str = ""  # why it has no value
-    spread: float | None = None  # as in Count
-    level: int | None = None  # in the top-down tree
-    parent: str | None = None
+_COUNT_KEYS = ("name", "place", "value", "unit", "running", "reason", "spread")
+_PART_KEYS = ("pmu", "value", "running", "reason", "spread")
 
 
 class Report(NamedTuple):
@@ -82,52 +25,30 @@ class Report(NamedTuple):
     runs: int = 1  # with more, the values are means
     spread: float | None = None  # of the duration
 
-
-def count_of(name: str, place: str | None, readings: Sequence[Reading]) -> Count:
-    """The row of one named event, from its readings on every PMU that has it."""
-    total = _total(name, place, readings)
-    cores = [(pmu.name, reading) for reading in readings if (pmu := reading.events[0].pmu) and pmu.kind == "core"]
-    if len({pmu for pmu, _ in cores}) < 2:
-        return total
-    return total._replace(parts=tuple(_total(name, place, [reading])._replace(pmu=pmu) for pmu, reading in cores))
-
-
-def _total(name: str, place: str | None, readings: Sequence[Reading]) -> Count:
-    unit = readings[0].events[0].unit
-    scaled = [(reading.count, reading.events[0].scale) for reading in readings if reading.count is not None]
-    if not scaled:
-        return Count(name, place, None, unit, 0.0, max(readings, key=lambda reading: reading.enabled).reason)
-    value = sum(round(count) if scale == 1 else count * scale for count, scale in scaled)
-    enabled = sum(reading.enabled for reading in readings)
-    running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 1.0
-    return Count(name, place, value, unit, round(running, 12))
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "duration": self.duration,
+            "time": self.time,
+            "runs": self.runs,
+            "spread": self.spread,
+            "counts": [
+                _row(count, _COUNT_KEYS) | {"parts": [_row(part, _PART_KEYS) for part in count.parts]}
+                for count in self.counts
+            ],
+            "metrics": [_row(metric, metric._fields) for metric in self.metrics],
+            "bottlenecks": [_bottleneck_row(tree) for tree in trees_of(self.metrics)],
+            "warnings": list(self.warnings),
+        }
 
 
-def mean_measurement(runs: Sequence[Measurement]) -> Measurement:
-    """Several runs of a command as one. Each event has the mean of the runs that counted it."""
-    if len(runs) == 1:
-        return runs[0]
-    found: dict[Place, dict[tuple[int | None, int], list[Reading]]] = {}
-    for place in (place for run in runs for place in run.places):
-        own = found.setdefault(place._replace(readings=()), {})
-        for reading in place.readings:
-            own.setdefault((reading.group, reading.member), []).append(reading)
-    places = [place._replace(readings=list(map(_mean_reading, own.values()))) for place, own in found.items()]
-    times = ((run.duration or 0, run.user_time or 0, run.system_time or 0) for run in runs)
-    duration, user, system = (sum(column) / len(runs) for column in zip(*times, strict=True))
-    warnings = tuple(dict.fromkeys(warning for run in runs for warning in run.warnings))
-    return Measurement(places, duration, user, system, None, warnings)
+def _row(row: Count | MetricValue, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: getattr(row, key) for key in keys} | {"reason": row.reason or None}
 
 
-def _mean_reading(readings: Sequence[Reading]) -> Reading:
-    """A run in which the event got no turn tells nothing. One spent on another core type adds 0 to this type."""
-    counts = [reading.count or 0 for reading in readings if reading.count is not None or not reading.enabled]
-    enabled = sum(reading.enabled for reading in readings)
-    running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 0.0
-    counted = next((reading for reading in readings if reading.count is not None), None)
-    if counted is None:
-        return max(readings, key=lambda reading: reading.enabled)
-    return counted._replace(count=sum(counts) / len(counts), running=running, enabled=enabled / len(readings))
+def _bottleneck_row(tree: Tree) -> dict[str, Any]:
+    path, text = bottleneck_of(tree)
+    return {"pmu": tree.pmu, "place": tree.place, "path": [step.metric.name for step in path], "text": text}
 
 
 def with_spread(mean: Report, runs: Sequence[Report]) -> Report:
@@ -150,3 +71,32 @@ def _deviation(values: Iterable[float | None]) -> float | None:
 
     known = [value for value in values if value is not None]
     return statistics.stdev(known) if len(known) > 1 else None
+
+
+class TextReports:
+    def __init__(self, stream: TextIO, *, as_tree: bool) -> None:
+        self._stream, self._as_tree = stream, as_tree
+        self._counts, self._metrics = Table(stream, "event"), Table(stream, "metric")
+
+    def print(self, report: Report) -> None:
+        time = "" if report.time is None else f"{report.time:.3f}"
+        # Intervals of one table run on beneath one header; anything else is set apart.
+        runs_on = bool(time) and not self._as_tree and not (report.counts and report.metrics)
+        if report.counts:
+            self._print_table(self._counts, list(count_rows(report.counts, time)), runs_on)
+        if metrics := [metric for metric in report.metrics if not self._as_tree or metric.level is None]:
+            self._print_table(self._metrics, list(metric_rows(metrics, time)), runs_on)
+        if not time and report.duration is not None:
+            runs = f" {spread_text(report.spread, report.duration)}, the mean of {report.runs} runs"
+            emit(stream=self._stream)
+            emit(f"{report.duration:,.6f} seconds", runs if report.runs > 1 else "", stream=self._stream)
+        if self._as_tree:  # last, so that the report ends with the bottleneck
+            emit(stream=self._stream)
+            if time:
+                emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
+            print_topdown(report.metrics, self._stream)
+
+    def _print_table(self, table: Table, rows: Sequence[TextRow], runs_on: bool) -> None:
+        if not runs_on:
+            emit(stream=self._stream)
+        table.print(rows, with_header=not runs_on)

@@ -1,34 +1,36 @@
-"""A report for people: aligned columns, with the name last so that a long one moves nothing, and the top-down tree."""
+"""A report's rows for people: aligned columns, with the name last so that a long one moves nothing, and the tree."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
-from pmuscan.report.reports import Count, MetricValue, Report
+from pmuscan.report.readings import Count, MetricValue
 from pmuscan.report.topdown import Branch, Tree, bottleneck_of, trees_of
 from pmuscan.terminal import BOLD, DIM, RED, YELLOW, emit, emit_wrapped, printable, terminal_width, wrap
 
+_BAR = 25  # columns for 100%
+_OVER = "over threshold"
 _NO_VALUE = "no value"
 _LEFT_ALIGNED = ("place", "unit")
 _INTERVAL_WIDTHS = {"time": 8, "value": 15}  # so that later intervals seldom need more
 
 
-class _Row(NamedTuple):
+class TextRow(NamedTuple):
     cells: dict[str, str]
     name: str
     reason: str = ""
     style: str = ""
 
 
-class _Table:
+class Table:
     """Its header is printed again only when its columns have had to change."""
 
     def __init__(self, stream: TextIO, last_title: str) -> None:
         self._stream, self._last_title = stream, last_title
         self._widths: dict[str, int] = {}
 
-    def print(self, rows: Sequence[_Row], *, with_header: bool) -> None:
+    def print(self, rows: Sequence[TextRow], *, with_header: bool) -> None:
         widths = {}
         for title in rows[0].cells:
             needed = max(len(printable(row.cells[title])) for row in rows)
@@ -41,7 +43,7 @@ class _Table:
         for row in rows:
             self._print_row(row)
 
-    def _print_row(self, row: _Row) -> None:
+    def _print_row(self, row: TextRow) -> None:
         line = self._line(row.cells)
         width = terminal_width(self._stream)
         if len(line) + len(row.name) > width > len(row.name) + 4:
@@ -60,39 +62,10 @@ class _Table:
         return "".join(padded(title, width) + "  " for title, width in self._widths.items())
 
 
-class TextReports:
-    def __init__(self, stream: TextIO, *, as_tree: bool) -> None:
-        self._stream, self._as_tree = stream, as_tree
-        self._counts, self._metrics = _Table(stream, "event"), _Table(stream, "metric")
-
-    def print(self, report: Report) -> None:
-        time = "" if report.time is None else f"{report.time:.3f}"
-        # Intervals of one table run on beneath one header; anything else is set apart.
-        runs_on = bool(time) and not self._as_tree and not (report.counts and report.metrics)
-        if report.counts:
-            self._print_table(self._counts, list(_count_rows(report.counts, time)), runs_on)
-        if metrics := [metric for metric in report.metrics if not self._as_tree or metric.level is None]:
-            self._print_table(self._metrics, list(_metric_rows(metrics, time)), runs_on)
-        if not time and report.duration is not None:
-            runs = f" {_spread(report.spread, report.duration)}, the mean of {report.runs} runs"
-            emit(stream=self._stream)
-            emit(f"{report.duration:,.6f} seconds", runs if report.runs > 1 else "", stream=self._stream)
-        if self._as_tree:  # last, so that the report ends with the bottleneck
-            emit(stream=self._stream)
-            if time:
-                emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
-            print_topdown(report.metrics, self._stream)
-
-    def _print_table(self, table: _Table, rows: Sequence[_Row], runs_on: bool) -> None:
-        if not runs_on:
-            emit(stream=self._stream)
-        table.print(rows, with_header=not runs_on)
-
-
-def _count_rows(counts: Sequence[Count], time: str) -> Iterator[_Row]:
-    def row(count: Count, name: str, reason: str) -> _Row:
+def count_rows(counts: Sequence[Count], time: str) -> Iterator[TextRow]:
+    def row(count: Count, name: str, reason: str) -> TextRow:
         cells = _cells(count, time, _number(count.value))
-        return _Row(cells | {"ran": _percent(count.running)}, name, reason)
+        return TextRow(cells | {"ran": _percent(count.running)}, name, reason)
 
     for count in counts:
         yield row(count, count.name, count.reason)
@@ -100,7 +73,7 @@ def _count_rows(counts: Sequence[Count], time: str) -> Iterator[_Row]:
             yield row(part, f"  {part.pmu}", "" if count.reason else part.reason)
 
 
-def _metric_rows(metrics: Sequence[MetricValue], time: str) -> Iterator[_Row]:
+def metric_rows(metrics: Sequence[MetricValue], time: str) -> Iterator[TextRow]:
     pmus: dict[str, set[str]] = {}
     for metric in metrics:
         pmus.setdefault(metric.name, set()).add(metric.pmu)
@@ -109,13 +82,13 @@ def _metric_rows(metrics: Sequence[MetricValue], time: str) -> Iterator[_Row]:
         name = f"{metric.name} on {metric.pmu}" if metric.pmu in core_types else metric.name
         cells = _cells(metric, time, _number(None if metric.value is None else float(metric.value)))
         if metric.over_threshold:
-            yield _Row(cells, f"{name} (over threshold)", style=YELLOW)
+            yield TextRow(cells, f"{name} (over threshold)", style=YELLOW)
         else:
-            yield _Row(cells, name, metric.reason)
+            yield TextRow(cells, name, metric.reason)
 
 
 def _cells(row: Count | MetricValue, time: str, value: str) -> dict[str, str]:
-    spread = _spread(row.spread, row.value)
+    spread = spread_text(row.spread, row.value)
     return {"time": time, "place": row.place or "", "value": value, "unit": row.unit, "spread": spread}
 
 
@@ -132,14 +105,10 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
 
 
-def _spread(spread: float | None, value: float | None) -> str:
+def spread_text(spread: float | None, value: float | None) -> str:
     if spread is None or value is None:
         return ""
     return f"+-{spread / abs(value) if value else 0:.2%}"
-
-
-_BAR = 25  # columns for 100%
-_OVER = "over threshold"
 
 
 def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> None:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pmuscan.report.reports import MetricValue
+from pmuscan.report.readings import MetricValue
 
 _NOTABLE = 20  # percent, for a stall of level 1 that has no threshold, such as AMD's smt_contention
 

@@ -7,7 +7,7 @@ import pmuscan
 from pmuscan.metrics.choice import choose
 from pmuscan.metrics.literals import SYSTEM_WIDE, TASK, coverage_of
 from pmuscan.metrics.values import Calculator
-from pmuscan.report.reports import Measurement, Place, Reading
+from pmuscan.report.readings import Measurement, Place, Reading
 
 TWO_SOCKETS, TWO_TYPES = "preset:intel-server", "preset:intel-hybrid"
 EVENTS = [event("a", "0x11"), event("b", "0x12"), event("c", "0x13")]
