@@ -46,7 +46,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pmuscan_build(tmp_path: Path, request: pytest.FixtureRequest) -> Callable[..., Machine]:
     """Builds a machine in tmp_path from a root's name, YAML text or a dict. `machine.path` is its tree."""
     from pmuscan.errors import RootError
-    from pmuscan.fileio.schema import Value
+    from pmuscan.fileio.located import Value
     from pmuscan.fileio.yamltext import parse_yaml
     from pmuscan.machine import Machine, modeller, open_catalogs, scan
     from pmuscan.roots.root import open_described, open_root

@@ -15,11 +15,10 @@ from pmuscan.abi.terms import parse_number
 from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine, protect_inputs
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata import DataSource, Header, SpeInfo
-from pmuscan.perfdata.branches.totals import BranchTotal, EventTotals, sum_branches
+from pmuscan.perfdata.branches import BranchTotal, EventTotals, sum_branches
+from pmuscan.perfdata.data_source import cpu_name, recorded_midr
 from pmuscan.perfdata.document import sample_document
 from pmuscan.perfdata.inputs import Input
-from pmuscan.perfdata.spe.cpu_models import cpu_name
-from pmuscan.perfdata.spe.data_source import recorded_midr
 from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, reader_left, warn
 
 _RECORDING = "a perf.data, a --threads directory, or - for stdin"

@@ -85,7 +85,7 @@ def open_machine(args: argparse.Namespace) -> Machine:
 
 def protect_inputs(args: argparse.Namespace, output: str, *others: str) -> None:
     """Refuses an output that would replace a part of an opened machine, a table or one of the other inputs."""
-    from pmuscan.fileio.overlaps import check_spares
+    from pmuscan.fileio.atomic import check_spares
     from pmuscan.store import store_folder
 
     machines = [machine for machine in args.scanned if isinstance(machine, Machine)]

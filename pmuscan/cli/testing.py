@@ -9,16 +9,14 @@ from pmuscan import Machine, scan
 from pmuscan.abi.pmunames import folded_in_full
 from pmuscan.cli.options import Parser, add_machine_options, add_table_options, scan_settings
 from pmuscan.errors import PmuscanError
-from pmuscan.fileio.atomic import atomic_file
-from pmuscan.fileio.overlaps import check_spares
+from pmuscan.fileio.atomic import atomic_file, check_spares
 from pmuscan.roots.paths import MODEL
 from pmuscan.terminal import BOLD, DIM, GREEN, RED, YELLOW, emit, emit_heading, emit_json, emit_wrapped
 from pmuscan.testing import Change, diff
 from pmuscan.testing.checkfile import CheckFile
 from pmuscan.testing.expectations import label
-from pmuscan.testing.folding import fold_machines
 from pmuscan.testing.linter import is_catalog, lint
-from pmuscan.testing.results import CheckReport, CheckResult, results_by_machine
+from pmuscan.testing.results import CheckReport, CheckResult, fold_machines, results_by_machine
 from pmuscan.views.machines import diff_document
 
 

@@ -1,4 +1,4 @@
-"""Output that appears whole or not at all."""
+"""Output that appears whole or not at all, and that destroys no input."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import os
 import re
 import signal
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 from pmuscan.errors import InputError
-from pmuscan.fileio.files import cause_of
+from pmuscan.fileio.files import YAML_SUFFIXES, cause_of
 
 
 def staging_name(path: str) -> str:
@@ -63,3 +64,26 @@ def atomic_file(path: str, *, overwrite: bool, mode: int = 0o666) -> Iterator[Bi
     finally:
         with contextlib.suppress(OSError):
             os.unlink(staging)
+
+
+_TABLE_SUFFIXES = (".json", ".csv", *YAML_SUFFIXES)
+
+
+def check_spares(output: str, inputs: Iterable[str], catalogs: Iterable[str] = ()) -> None:
+    """Refuses an existing output that is one of the inputs, lies in one or holds one, under any name or link.
+
+    Of a catalog that is a folder, only the tables are read.
+    """
+    if not (os.path.isfile(output) or os.path.isdir(output)):
+        return
+    may_be_table = os.path.realpath(output).lower().endswith(_TABLE_SUFFIXES)
+    tables = [path for path in catalogs if may_be_table or not _holds(path, output)]
+    for source in filter(os.path.exists, [*inputs, *tables]):
+        if os.path.samefile(output, source):
+            raise InputError(output, "is an input of this command, so it is not replaced; name another output")
+        if _holds(source, output) or _holds(output, source):
+            raise InputError(output, f"overlaps the input {source}, so it is not replaced; name another output")
+
+
+def _holds(folder: str, path: str) -> bool:
+    return Path(folder).resolve() in Path(path).resolve().parents

@@ -10,9 +10,16 @@ from typing import Any
 
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import YAML_SUFFIXES, decode_text
-from pmuscan.fileio.located import Located
+from pmuscan.fileio.located import FENCE, Located, Value
 
-FENCE = "a ``` line of Markdown was copied with the text; remove it"
+
+def load_document(data: bytes, path: str, error: type[InputError]) -> Value:
+    """JSON if the name says so, else YAML."""
+    if path.lower().endswith(".json"):
+        return Value(parse_document(data, path, error, located=True), path, error)
+    from pmuscan.fileio.yamltext import parse_yaml
+
+    return Value(parse_yaml(decode_text(data, path, error), path, error), path, error)
 
 
 def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool = False) -> Any:

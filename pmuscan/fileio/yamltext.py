@@ -9,8 +9,7 @@ import yaml
 
 from pmuscan import limits
 from pmuscan.errors import InputError
-from pmuscan.fileio.documents import FENCE
-from pmuscan.fileio.located import Located
+from pmuscan.fileio.located import FENCE, Located
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")

@@ -3,17 +3,15 @@
 docs/perfdata.md describes each name.
 """
 
-from pmuscan.perfdata.branches.counters import BranchCount, split_counters
-from pmuscan.perfdata.branches.stream import BranchEntry, BranchSample, branch_samples
+from pmuscan.perfdata.branch_counters import BranchCount, split_counters
+from pmuscan.perfdata.branches import BranchEntry, BranchSample, branch_samples
+from pmuscan.perfdata.data_source import DataSource, decode_data_source, recorded_data_source
 from pmuscan.perfdata.document import header_document
-from pmuscan.perfdata.errors import PerfDataError
-from pmuscan.perfdata.featurebytes import feature_bytes, spe_record
 from pmuscan.perfdata.header import Header, read_header
 from pmuscan.perfdata.injection import inject
-from pmuscan.perfdata.layout import Feature
-from pmuscan.perfdata.spe.data_source import DataSource, decode_data_source, recorded_data_source
-from pmuscan.perfdata.spe.info import SpeCpu, SpeInfo
-from pmuscan.perfdata.writer import machine_bytes, machine_document, write_machine
+from pmuscan.perfdata.layout import Feature, PerfDataError
+from pmuscan.perfdata.spe import SpeCpu, SpeInfo
+from pmuscan.perfdata.writer import feature_bytes, machine_bytes, machine_document, spe_record, write_machine
 
 __all__ = [
     "BranchCount",

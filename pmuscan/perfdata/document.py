@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from pmuscan.hardware.arm import cpu_name
-from pmuscan.perfdata.branches.stream import BranchSample
+from pmuscan.perfdata.branches import BranchSample
 from pmuscan.perfdata.header import Header
-from pmuscan.perfdata.spe.info import SpeCpu, SpeInfo
+from pmuscan.perfdata.spe import SpeCpu, SpeInfo
 
 
 def header_document(header: Header) -> dict[str, Any]:

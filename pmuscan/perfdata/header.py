@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_family
-from pmuscan.perfdata import bounds, layout
-from pmuscan.perfdata.branches.counters import recorded_layout
-from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata import layout
+from pmuscan.perfdata.branch_counters import recorded_layout
 from pmuscan.perfdata.inputs import Input
-from pmuscan.perfdata.layout import ByteOrder
+from pmuscan.perfdata.layout import ByteOrder, PerfDataError
 from pmuscan.perfdata.recording import Mode, Recording, open_recording
 from pmuscan.perfdata.records import Record
-from pmuscan.perfdata.spe.info import SpeInfo, parse_spe_record
+from pmuscan.perfdata.spe import SpeInfo, parse_spe_record
 from pmuscan.sysfs.pmu import BranchCounters
 
 # perf compresses only what comes from the kernel, so these never hide the SPE record.
@@ -107,7 +106,7 @@ def _search_records(recording: Recording, full_scan: bool) -> SpeInfo | None:
 
 def _searched_enough(recording: Recording, record: Record, others: int, spe: SpeInfo | None) -> bool:
     """A recording of context switches alone has no sample to stop at, however long it is."""
-    due = others == bounds.RECORDS_SEARCHED and record.kind not in _DESCRIPTIONS
+    due = others == layout.MOST_RECORDS_SEARCHED and record.kind not in _DESCRIPTIONS
     return due and (spe is not None or not _has_spe_event(recording))
 
 

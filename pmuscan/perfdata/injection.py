@@ -15,14 +15,11 @@ from pmuscan.abi.cpuids import arch_family, is_arm32
 from pmuscan.errors import InputError
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.cpuid import header_cpuid, is_same_cpu
-from pmuscan.perfdata.errors import PerfDataError
-from pmuscan.perfdata.featurebytes import feature_bytes
 from pmuscan.perfdata.inputs import CHUNK_BYTES, Source
-from pmuscan.perfdata.layout import SECTION_BYTES, Feature, pack
+from pmuscan.perfdata.layout import SECTION_BYTES, Feature, PerfDataError, pack
 from pmuscan.perfdata.recording import Recording, open_recording
 from pmuscan.perfdata.sections import FileHeader, Section
-from pmuscan.perfdata.writer import blank_hostname
+from pmuscan.perfdata.writer import blank_hostname, feature_bytes, header_cpuid, is_same_cpu
 from pmuscan.sysfs.hardware import Hardware, Scanned
 
 _FIRST_DYNAMIC_TYPE = 6

@@ -1,4 +1,7 @@
-"""The perf.data format's numbers, from Linux's tools/perf/util/header.h and tools/lib/perf/include/perf/event.h."""
+"""The perf.data format's numbers, our bounds on it, and the error that says where a recording is at fault.
+
+The numbers are those of Linux's tools/perf/util/header.h and tools/lib/perf/include/perf/event.h.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import struct
 from collections.abc import Iterable
 
 from pmuscan.abi.attr import ByteOrder as ByteOrder
+from pmuscan.errors import InputError
 
 MAGIC = b"PERFILE2"  # a 64-bit number, so a big-endian file has it backwards
 OLD_MAGIC = b"PERFFILE"  # text, the same in both byte orders
@@ -96,3 +100,30 @@ def unpack_bitmap(order: ByteOrder, data: bytes) -> tuple[list[int], int]:
 
 def _reverse_words(data: bytes, word_bytes: int) -> bytes:
     return b"".join(data[start : start + word_bytes][::-1] for start in range(0, len(data), word_bytes))
+
+
+# Bounds, each far above any real recording. docs/perfdata.md lists them.
+MOST_EVENTS = 16_384
+MOST_SAMPLE_IDS = 1 << 22
+MOST_SECTION_ITEMS = 16_384  # the PMUs, caps or names of one section
+MOST_SECTION_STRING_BYTES = 16 << 20  # with their padding
+MOST_SECTION_TEXT_BYTES = 512 << 10  # without
+MOST_RECORDS_SEARCHED = 10_000  # for the SPE record, in a recording that has no SPE event
+MOST_ZSTD_WINDOW_BYTES = 128 << 20  # what `perf record -z22` uses
+MOST_BRANCHES_SUMMED = 1_000_000
+MOST_WARNINGS = 20
+
+
+class PerfDataError(InputError):
+    """A recording that cannot be used. `section` and `offset` are None where no one place is at fault."""
+
+    def __init__(self, path: str, cause: str, section: str | None = None, offset: int | None = None) -> None:
+        super().__init__(path, cause)
+        self.args = (path, cause, section, offset)
+        self.section = section
+        self.offset = offset
+
+    def __str__(self) -> str:
+        if self.section is None or self.offset is None:
+            return super().__str__()
+        return f"{self.path}: {self.section}, offset {self.offset:#x}: {self.cause}"

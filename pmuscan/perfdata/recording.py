@@ -8,15 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from pmuscan.abi.attr import Attr, stated_size, unpack_attr
-from pmuscan.perfdata import bounds, layout, sections
-from pmuscan.perfdata.compressed import MissingZstd, expand
-from pmuscan.perfdata.cursor import Cursor
-from pmuscan.perfdata.errors import PerfDataError
-from pmuscan.perfdata.features import Facts
-from pmuscan.perfdata.inputs import CHUNK_BYTES, Input, Source, open_file, open_source, spooled, thread_files
-from pmuscan.perfdata.layout import ByteOrder, Feature
-from pmuscan.perfdata.records import Record, read_records
-from pmuscan.perfdata.sections import AttrEntry, FileHeader, Section
+from pmuscan.perfdata import layout, sections
+from pmuscan.perfdata.inputs import CHUNK_BYTES, Cursor, Input, Source, open_file, open_source, spooled, thread_files
+from pmuscan.perfdata.layout import ByteOrder, Feature, PerfDataError
+from pmuscan.perfdata.records import MissingZstd, Record, expand, read_records
+from pmuscan.perfdata.sections import AttrEntry, Facts, FileHeader, Section
 
 Mode = Literal["file", "pipe", "directory"]
 Warn = Callable[[PerfDataError], None]
@@ -70,10 +66,10 @@ class Recording:
 
     def warn(self, problem: PerfDataError) -> None:
         self._warnings += 1
-        if self._warnings <= bounds.WARNINGS:
+        if self._warnings <= layout.MOST_WARNINGS:
             self._warn(problem)
-        elif self._warnings == bounds.WARNINGS + 1:
-            self._warn(PerfDataError(self.path, f"has more than {bounds.WARNINGS} faults; the rest are not shown"))
+        elif self._warnings == layout.MOST_WARNINGS + 1:
+            self._warn(PerfDataError(self.path, f"has more than {layout.MOST_WARNINGS} faults; the rest are not shown"))
 
     def event_name(self, number: int) -> str:
         names = self.facts.event_names
@@ -140,8 +136,8 @@ class Recording:
         if ids.left % 8:
             raise ids.error(f"{ids.left} bytes are not a whole number of sample ids")
         self._id_count += ids.left // 8
-        if self._id_count > bounds.SAMPLE_IDS:
-            raise ids.error(f"the sample ids are past the limit of {bounds.SAMPLE_IDS}")
+        if self._id_count > layout.MOST_SAMPLE_IDS:
+            raise ids.error(f"the sample ids are past the limit of {layout.MOST_SAMPLE_IDS}")
         while ids.left:
             words = struct.iter_unpack(layout.struct_prefix(self.order) + "Q", ids.take(min(ids.left, CHUNK_BYTES)))
             self.event_of_id.update((word, number) for (word,) in words)
@@ -193,8 +189,8 @@ class Recording:
                         self.facts.read(bit, cursor(name, 8))
 
     def _take_attr(self, body: bytes, cursor: Cursor) -> None:
-        if len(self.attrs) == bounds.EVENTS:
-            raise cursor.error(f"the events are past the limit of {bounds.EVENTS}")
+        if len(self.attrs) == layout.MOST_EVENTS:
+            raise cursor.error(f"the events are past the limit of {layout.MOST_EVENTS}")
         attr, size = (
             unpack_attr(body, self.order),
             stated_size(body, self.order),

@@ -1,14 +1,23 @@
-"""Walks the records of a data section, a pipe or a thread's file."""
+"""Walks the records of a data section, a pipe or a thread's file, and unpacks those of `perf record -z`."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pmuscan.perfdata.errors import PerfDataError
+from pmuscan.perfdata import layout
 from pmuscan.perfdata.inputs import Source
-from pmuscan.perfdata.layout import AUXTRACE, HEADER_TRACING_DATA, RECORD_HEADER_BYTES, ByteOrder, struct_prefix
+from pmuscan.perfdata.layout import (
+    AUXTRACE,
+    COMPRESSED,
+    COMPRESSED2,
+    HEADER_TRACING_DATA,
+    RECORD_HEADER_BYTES,
+    ByteOrder,
+    PerfDataError,
+    struct_prefix,
+)
 
 # These records are followed by a payload that their own size leaves out. Their first field, this wide, counts it.
 _PAYLOAD_FIELD_BYTES = {HEADER_TRACING_DATA: 4, AUXTRACE: 8}
@@ -54,3 +63,77 @@ def _payload_bytes(record: Record, order: ByteOrder) -> int:
     if len(record.body) < width:
         raise record.error(f"a record of type {record.kind} is too short to give its payload's size")
     return int.from_bytes(record.body[:width], order)
+
+
+# zstandard has no bound on one call's output. Four bytes can stand for 128 KiB, so a slice gives at most 4 MiB.
+_SLICE_BYTES = 128
+
+
+class MissingZstd(PerfDataError):
+    """Not damage, so never just a warning."""
+
+
+def expand(records: Iterable[Record], order: ByteOrder) -> Iterator[Record]:
+    """The records of one file, with each compressed one replaced by those inside it.
+
+    Each file is one zstd stream, cut anywhere into records.
+    """
+    stream = last = None
+    for record in records:
+        if record.kind in (COMPRESSED, COMPRESSED2):
+            stream, last = stream or _Stream(record.path, order), record
+            yield from stream.records(record)
+        else:
+            yield record
+    if stream and last and stream.pending:
+        raise last.error("the compressed data ends inside a record")
+
+
+class _Stream:
+    def __init__(self, path: str, order: ByteOrder) -> None:
+        try:
+            import zstandard
+        except ImportError:
+            cause = "its samples are compressed, and reading them needs zstandard: pip install 'pmuscan[zstd]'"
+            raise MissingZstd(path, cause) from None
+        self.pending = b""  # the start of a record that the next slice completes
+        self._order = order
+        self._unpack = struct.Struct(struct_prefix(order) + "I2xH").unpack_from
+        self._failure = zstandard.ZstdError
+        self._decompressor = zstandard.ZstdDecompressor(max_window_size=layout.MOST_ZSTD_WINDOW_BYTES)
+        self._frame = self._decompressor.decompressobj()
+
+    def records(self, outer: Record) -> Iterator[Record]:
+        for chunk in self._chunks(outer):
+            data, start = self.pending + chunk, 0
+            while start + RECORD_HEADER_BYTES <= len(data):
+                kind, size = self._unpack(data, start)
+                if size < RECORD_HEADER_BYTES:
+                    raise outer.error(f"a compressed record holds a record of the impossible size {size}")
+                if kind in (COMPRESSED, COMPRESSED2):
+                    raise outer.error("a compressed record holds another")
+                if start + size > len(data):
+                    break
+                yield Record(kind, data[start + RECORD_HEADER_BYTES : start + size], outer.path, outer.offset)
+                start += size
+            self.pending = data[start:]
+
+    def _chunks(self, outer: Record) -> Iterator[bytes]:
+        packed = outer.body
+        if outer.kind == COMPRESSED2:  # padded, so it gives its length
+            size = int.from_bytes(packed[:8], self._order)
+            if 8 + size > len(packed):
+                raise outer.error(f"{size} bytes of compressed data cannot fit in their record")
+            packed = packed[8 : 8 + size]
+        for start in range(0, len(packed), _SLICE_BYTES):
+            piece = packed[start : start + _SLICE_BYTES]
+            while piece:
+                try:
+                    chunk = self._frame.decompress(piece)
+                except self._failure as error:
+                    raise outer.error(f"cannot be unpacked: {error}") from None
+                piece = b""
+                if self._frame.eof:
+                    piece, self._frame = self._frame.unused_data, self._decompressor.decompressobj()
+                if chunk:
+                    yield chunk

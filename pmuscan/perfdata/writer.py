@@ -1,19 +1,27 @@
-"""A whole perf.data that holds a machine's facts and no samples."""
+"""A machine's PMU facts as perf.data features and records, and as a whole perf.data with no samples.
+
+What is left out gets a machine warning.
+"""
 
 from __future__ import annotations
 
 import io
 import os
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from pmuscan.abi.attr import SAMPLE_TID, SOFTWARE, Attr
+from pmuscan.abi.cpuids import arch_family
+from pmuscan.abi.cpulist import format_cpus
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.document import header_document
-from pmuscan.perfdata.featurebytes import feature_bytes, spe_record
 from pmuscan.perfdata.header import read_header
-from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack
-from pmuscan.sysfs.hardware import Scanned
+from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack, pack_string
+from pmuscan.perfdata.spe import MOST_CPUS, SpeCpu, pack_spe_record, parse_midr
+from pmuscan.sysfs.hardware import Hardware, Scanned
+from pmuscan.sysfs.pmu import Pmu
 
 _DUMMY = 9  # PERF_COUNT_SW_DUMMY
 _BIG_ENDIAN_32 = ("ppc", "s390", "sparc")
@@ -68,3 +76,150 @@ def _dummy_attr(order: ByteOrder) -> bytes:
     return bytes(
         Attr(SOFTWARE, _DUMMY, sample_type=SAMPLE_TID, exclude_kernel=True, sample_id_all=True, byte_order=order)
     )
+
+
+# perf 7.3 refuses a file that has more.
+_PERF_PMUS = 4096
+_PERF_CAPS = 512
+
+
+def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict[Feature, bytes]:
+    """The section of each feature that this machine has, in the order of their bits."""
+    hardware = machine.hardware
+    order = byte_order or hardware.byte_order
+    caps = {pmu.name: own for pmu in hardware.pmus.values() if (own := _caps(hardware, pmu))}
+    # Unlike perf 7.3, which also files one core PMU's caps under `cpu` on a machine that has no such PMU.
+    cpu_caps = caps.pop("cpu", None)
+    sections = {
+        Feature.ARCH: _text(hardware, order, Feature.ARCH, hardware.arch),
+        Feature.NRCPUS: _cpu_counts(hardware, order),
+        Feature.CPUID: _text(hardware, order, Feature.CPUID, header_cpuid(hardware)),
+        Feature.PMU_MAPPINGS: _mappings(hardware, order),
+        Feature.CPU_PMU_CAPS: _string_pairs(order, cpu_caps) if cpu_caps else None,
+        Feature.HYBRID_TOPOLOGY: _topology(hardware, order),
+        Feature.PMU_CAPS: _list(order, [_string_pairs(order, caps[name]) + pack_string(order, name) for name in caps]),
+    }
+    return {feature: section for feature, section in sections.items() if section}
+
+
+def spe_record(machine: Scanned, byte_order: ByteOrder | None = None) -> bytes | None:
+    """The whole AUXTRACE_INFO record, version 2. None without SPE, or with a warning if it cannot be made."""
+    hardware = machine.hardware
+    types = {pmu: pmu.type for pmu in hardware.pmus.values() if pmu.is_spe and pmu.type is not None}
+    if not types:
+        return None
+    cpus = hardware.online_cpus
+    if not cpus:
+        cpus = tuple(sorted({cpu for pmu in (*hardware.core_pmus, *types) for cpu in pmu.cpus or ()}))
+        hardware.warn("the online CPUs are not known, so the SPE record has only the CPUs that the PMUs name")
+    if not 0 < len(cpus) <= MOST_CPUS:
+        hardware.warn(f"the SPE record is left out: it holds 1 to {MOST_CPUS} CPUs, and the machine has {len(cpus)}")
+        return None
+    # Unlike perf, which binds the CPUs of one SPE PMU and marks all others as having none.
+    bindings: dict[int, tuple[int | None, int, int]] = {}
+    for pmu, pmu_type in types.items():
+        binding = pmu_type, _word_cap(hardware, pmu, "min_interval"), _word_cap(hardware, pmu, "event_filter")
+        if pmu.cpus is None:
+            hardware.warn(f"{pmu.name} names no CPUs, so the SPE record binds none to it")
+        if shared := [cpu for cpu in pmu.cpus or () if bindings.setdefault(cpu, binding) != binding]:
+            hardware.warn(f"{pmu.name} shares CPUs {format_cpus(shared)} with an earlier SPE PMU, which keeps them")
+    override = parse_midr(hardware.cpus.override or "")
+    entries = [SpeCpu(cpu, override or hardware.cpus.midr(cpu) or 0, *bindings.get(cpu, (None, 0, 0))) for cpu in cpus]
+    if unknown := [entry.cpu for entry in entries if not entry.midr]:
+        hardware.warn(f"CPUs {format_cpus(unknown)} show no MIDR, so the SPE record has 0 for them")
+    bound = [entry.pmu_type for entry in entries if entry.pmu_type is not None]
+    first_type = next((number for number in types.values() if number in bound), next(iter(types.values())))
+    return pack_spe_record(byte_order or hardware.byte_order, first_type, entries)
+
+
+def _word_cap(hardware: Hardware, pmu: Pmu, name: str) -> int:
+    """0, as perf has it, where the kernel is older than the cap."""
+    value = pmu.number_cap(name) or 0
+    if value >> 64:
+        hardware.warn(f"the cap {name} of {pmu.name} does not fit in 64 bits, so the SPE record has 0 for it")
+        return 0
+    return value
+
+
+def _text(hardware: Hardware, order: ByteOrder, feature: Feature, text: str | None) -> bytes | None:
+    if not text or "\0" in text:
+        hardware.warn(f"{feature.name} is left out: the machine's files do not tell it")
+        return None
+    return pack_string(order, text)
+
+
+def _cpu_counts(hardware: Hardware, order: ByteOrder) -> bytes | None:
+    online = hardware.online_cpus
+    if not online:
+        hardware.warn("NRCPUS is left out: the machine's files do not tell its online CPUs")
+        return None
+    # perf sizes its per-CPU arrays by "available", so that is the highest number plus one, not a count.
+    return pack(order, "II", max(*online, *(hardware.cpus.present or online)) + 1, len(online))
+
+
+def _mappings(hardware: Hardware, order: ByteOrder) -> bytes | None:
+    types = {pmu.name: pmu.type for pmu in hardware.pmus.values() if pmu.type is not None}
+    if len(types) > _PERF_PMUS:
+        hardware.warn(f"the machine has {len(types)} PMUs, and perf 7.3 reads no file with over {_PERF_PMUS}")
+    return _list(order, [pack(order, "I", number) + pack_string(order, name) for name, number in types.items()])
+
+
+def _topology(hardware: Hardware, order: ByteOrder) -> bytes | None:
+    if len(hardware.core_pmus) < 2:
+        return None
+    # Unreadable CPUs, already warned of, are not the same as none.
+    return _string_pairs(order, {pmu.name: format_cpus(pmu.cpus) for pmu in hardware.core_pmus if pmu.cpus is not None})
+
+
+def _caps(hardware: Hardware, pmu: Pmu) -> dict[str, str]:
+    caps = {name: text for name, text in pmu.caps.items() if "\0" not in text}
+    for name in sorted(pmu.caps.keys() - caps.keys()):
+        hardware.warn(f"the cap {name} of {pmu.name} is left out: a perf.data string cannot hold its NUL")
+    if len(caps) > _PERF_CAPS:
+        hardware.warn(f"{pmu.name} has {len(caps)} caps, and perf 7.3 reads no file with over {_PERF_CAPS}")
+    return caps
+
+
+def _string_pairs(order: ByteOrder, pairs: Mapping[str, str]) -> bytes:
+    return _list(order, [pack_string(order, name) + pack_string(order, text) for name, text in pairs.items()])
+
+
+def _list(order: ByteOrder, items: list[bytes]) -> bytes:
+    return pack(order, "I", len(items)) + b"".join(items) if items else b""
+
+
+_MIDR_RELEASE = 0xF0000F  # variant and revision
+_MODEL_FIELDS = 3  # an x86 id may lack its stepping, and an s390 id its counter facility
+
+
+def header_cpuid(hardware: Hardware) -> str | None:
+    """The CPU id as a perf.data spells it, which on x86 and POWER is not as the mapfiles do."""
+    family = arch_family(hardware.arch)
+    if family == "powerpc" and not hardware.cpus.override:
+        # The real PVR, even in a partition whose mapfile id is that of compat mode.
+        pvr = re.search(r"pvr ([0-9a-f]{4}) ([0-9a-f]{4})", hardware.cpus.info.get("revision", ""))
+        if pvr:
+            return _respell(f"0x{pvr[1]}{pvr[2]}", family)
+    return hardware.cpuid and _respell(hardware.cpuid, family)
+
+
+def is_same_cpu(recorded: str, hardware: Hardware) -> bool:
+    family, own = arch_family(hardware.arch), header_cpuid(hardware)
+    if own is None:
+        return False
+    if family == "arm64" and (midr := parse_midr(recorded)) is not None and (own_midr := parse_midr(own)) is not None:
+        # Older perfs clear the variant and the revision.
+        return midr in (own_midr, own_midr & ~_MIDR_RELEASE)
+    theirs, ours = _respell(recorded, family).split(","), own.split(",")
+    shared = max(min(len(theirs), len(ours)), _MODEL_FIELDS)
+    return theirs[:shared] == ours[:shared]
+
+
+def _respell(cpuid: str, family: str | None) -> str:
+    x86 = re.fullmatch(r"([^-,]+)-([0-9]{1,9})-([0-9A-Fa-f]{1,8})(?:-([0-9A-Fa-f]{1,8}))?", cpuid)
+    if x86 and family == "x86":
+        return ",".join([x86[1], x86[2], *(str(int(part, 16)) for part in x86.groups()[2:] if part)])
+    if family == "powerpc" and re.fullmatch(r"0x[0-9a-fA-F]{8}", cpuid):
+        version, revision = divmod(int(cpuid, 16), 1 << 16)
+        return f"{version},{revision}"
+    return cpuid

@@ -16,7 +16,7 @@ from pmuscan.catalog.locations import builtin_catalog
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import ROLE_UNITS, Catalog, Warn
 from pmuscan.errors import RootError
-from pmuscan.fileio.schema import load_document
+from pmuscan.fileio.documents import load_document
 from pmuscan.hardware.arm import arm_cpu
 from pmuscan.hardware.cpus import ARCH_MODELS, ASSUMED_MODELS, CPU_MODELS, Core, CpuModel, model_with_id
 from pmuscan.hardware.drivers import core_driver

@@ -12,19 +12,12 @@ from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import parse_number
 from pmuscan.errors import did_you_mean
-from pmuscan.fileio.schema import Value
+from pmuscan.fileio.located import Value
 from pmuscan.roots import cpufiles
 from pmuscan.roots.capture import Contents
-from pmuscan.roots.machineslips import (
-    cpu_list,
-    near_hint,
-    warn_if_blank,
-    warn_of_thousands,
-    warn_of_unknown_cpus,
-    warn_unless_number,
-)
+from pmuscan.roots.cpufiles import cpu_list, warn_of_thousands, warn_of_unknown_cpus
 from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, MIDR, SYSCTL, TRACEFS, path_problem
-from pmuscan.roots.pmufiles import apply_pmus
+from pmuscan.roots.pmufiles import apply_pmus, near_hint, warn_if_blank, warn_unless_number
 
 FORMAT = 1
 KEYS = (

@@ -1,11 +1,13 @@
-"""Where the kernel puts things."""
+"""Where the kernel puts things, and which of them a folder is: the top of a tree, its sys/, or its PMUs."""
 
 from __future__ import annotations
 
+import os
 from typing import Literal
 
 from pmuscan import limits
-from pmuscan.fileio.files import Files, is_safe_path
+from pmuscan.errors import RootError
+from pmuscan.fileio.files import DiskFiles, Files, cause_of, is_safe_path
 
 PRESET = "preset:"
 MODEL = "cpu:"
@@ -39,3 +41,34 @@ def path_problem(path: str) -> str | None:
 def links_to_host(files: Files, path: str) -> bool:
     """Whether a tree's link leads to the host's own /sys, which a root never reads."""
     return (files.link_target(path) or "").startswith("/sys/")
+
+
+def open_folder(path: str) -> DiskFiles:
+    if os.path.isdir(os.path.join(path, DEVICES)):
+        return DiskFiles(path)
+    try:
+        mount = _mount_point(path)
+    except OSError as error:
+        raise RootError(path, cause_of(error)) from None
+    # A folder that stands where the kernel would put it brings the proc/ and CPU files around it.
+    real = os.path.realpath(path)
+    if real.endswith("/" + mount):
+        return DiskFiles(real.removesuffix(mount))
+    return DiskFiles(path, mount)
+
+
+def folder_sources(files: DiskFiles) -> list[str]:
+    """The folders that hold the machine. What stands beside them is no part of it."""
+    return [files.folder] if files.mount else [os.path.join(files.folder, top) for top in TOP_FOLDERS]
+
+
+def _mount_point(path: str) -> str:
+    """Which part of a machine a folder is."""
+    if os.path.isdir(os.path.join(path, "bus/event_source/devices")):
+        return "sys"
+    if os.path.realpath(path).endswith("event_source/devices"):
+        return DEVICES
+    for name in os.listdir(path):
+        if os.path.isfile(os.path.join(path, name, "type")) or os.path.isdir(os.path.join(path, name, "format")):
+            return DEVICES
+    raise RootError(path, f"not a machine: expected {DEVICES} in it, or a sys or event_source/devices folder")

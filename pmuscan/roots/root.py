@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmuscan.errors import RootError
 from pmuscan.fileio.files import DiskFiles, Files
-from pmuscan.roots.folders import folder_sources, open_folder
+from pmuscan.roots.paths import folder_sources, open_folder
 
 if TYPE_CHECKING:
-    from pmuscan.fileio.schema import Value
+    from pmuscan.fileio.located import Value
 
 RootSource = str | os.PathLike[str] | Mapping[str, Any]
 # From the ID of cpu:ID, and a function that takes warnings, to a description. Only the event tables can tell.
@@ -31,7 +31,7 @@ def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
     if root is None:
         return Root(DiskFiles("/"), "this machine", live=True)
     if isinstance(root, Mapping):
-        from pmuscan.fileio.schema import Value
+        from pmuscan.fileio.located import Value
 
         return open_described(Value(root, "<dict>", RootError), "<dict>", model)
     path = os.fspath(root)

@@ -6,11 +6,11 @@ import os
 
 from pmuscan import limits
 from pmuscan.errors import RootError, did_you_mean, near_names
+from pmuscan.fileio.documents import load_document
 from pmuscan.fileio.files import MemoryFiles, cause_of, decode_text, is_archive, read_file
-from pmuscan.fileio.schema import Value, load_document
+from pmuscan.fileio.located import Value
 from pmuscan.roots.capture import Contents, capture
-from pmuscan.roots.folders import folder_sources, open_folder
-from pmuscan.roots.paths import MODEL, ORIGIN, PRESET, Origin
+from pmuscan.roots.paths import MODEL, ORIGIN, PRESET, Origin, folder_sources, open_folder
 from pmuscan.roots.root import Modeller
 from pmuscan.roots.snapshot import MAGIC, parse_snapshot
 

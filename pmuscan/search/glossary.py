@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pmuscan.errors import InputError
-from pmuscan.fileio.schema import load_document
+from pmuscan.fileio.documents import load_document
 
 Word = tuple[str, ...]  # the meanings of one word or phrase
 

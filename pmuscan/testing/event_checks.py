@@ -1,18 +1,25 @@
-"""Why a machine's events and metrics are not as a check file expects. Each function gives None where they are."""
+"""Why a machine's events and metrics are not as a check file expects. Each function gives None where they are.
+
+A misspelt name is always absent, so the check for `absent` looks for typos too.
+"""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.pmunames import folded, folded_in_full
+from pmuscan.abi.pmunames import folded, folded_in_full, is_glob
 from pmuscan.abi.terms import WORDS
-from pmuscan.errors import SpecError
+from pmuscan.catalog.builtin import builtin_encodings
+from pmuscan.errors import SpecError, near_names
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
+from pmuscan.metrics import bindings
 from pmuscan.resolve.support import UNSUPPORTED
+from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, support_of
 from pmuscan.spec.groups import groups_of
 from pmuscan.spec.spellings import without_foreign_syntax
@@ -217,3 +224,109 @@ def metric_failure(name: str, reach: Reach, machine: Machine) -> str | None:
         return "it is an event here, not a metric"
     near = f"; near names: {', '.join(explanation.near)}" if explanation.near else ""
     return f"no table for this machine has the metric{near}; only std.* are built in, and `catalogs` names others"
+
+
+def absence_failure(spec: str, machine: Machine) -> str | None:
+    """Every member of a list or group must be absent, or one misspelt name would vouch for the rest."""
+    members = member_texts(spec)
+    found = ((member, reason) for member in members if (reason := _presence(machine, member)))
+    return (
+        "; ".join(f"{member if len(members) > 1 else 'it'} must not resolve, but {why}" for member, why in found)
+        or None
+    )
+
+
+def _presence(machine: Machine, member: str) -> str | None:
+    encoder = Encoder(machine.encoder.builder, suggest=False)  # a search for near names would take most of the time
+    try:
+        return machine.explain(member).reason if usable(encoder.encode(member)) else None
+    except SpecError as error:
+        refusal = error
+    if refusal.kind == "missing-parameters":
+        return f"it is there: {refusal.cause}"
+    if other := _other_meaning(machine, member):
+        return other
+    name, colon, _ = member.partition(":")
+    if colon and "/" not in name and not is_glob(name) and _resolves(encoder, name):
+        return f"{name} does, and only what follows it is refused: {refusal.cause}"
+    if refusal.kind == "no-tracefs":
+        machine.hardware.warn(f"{member} is absent only because the machine shows no tracepoints at all")
+    for near in _meant_names(machine, member):
+        machine.hardware.warn(f"{member} is absent, as expected, but {near} is there; is that one meant?")
+    return None
+
+
+def _resolves(encoder: Encoder, name: str) -> bool:
+    try:
+        return bool(usable(encoder.encode(name)))
+    except SpecError:
+        return False
+
+
+def _other_meaning(machine: Machine, member: str) -> str | None:
+    """What the machine has by this name, though it is no event."""
+    index = machine.metric_index
+    if any(metric.available for metric in index.named(member)):
+        return machine.explain(member).reason
+    if matches := list(_glob_matches(machine, member)):
+        return f"it matches {some_of(matches, NAMES_SHOWN)}"
+    grouped = (
+        key for key, entry in index.entries.items() if member.lower() in map(str.lower, bindings.groups_of(entry))
+    )
+    if metrics := [metric.name for metric in map(index.metric, grouped) if metric.available]:
+        return f"it is a metric group, with {some_of(metrics, NAMES_SHOWN)}"
+    # A name that a table has is that event's, even where a PMU is called the same.
+    pmus = [] if is_glob(member) else machine.find_pmus(member)
+    if pmus and not _is_in_a_table(machine, member):
+        return f"it names the PMU {folded(pmu.name for pmu in pmus)}; `instances` tests PMUs"
+    return None
+
+
+def _glob_matches(machine: Machine, member: str) -> Iterator[str]:
+    """No spec takes a glob for an event's name, but `absent` does: NAME or PMU/NAME/."""
+    pmu, glob = member.split("/")[:2] if "/" in member else (None, member.partition(":")[0])
+    if is_glob(glob):
+        listed = machine.events(glob, pmu=pmu, deprecated=True)
+        yield from (info.name for info in listed if info.support.status != UNSUPPORTED)
+        yield from (metric.name for metric in (machine.metrics(glob) if pmu is None else ()))
+
+
+def _meant_names(machine: Machine, member: str) -> Iterator[str]:
+    """What is there, for each word of the spec that looks like a slip and that no table has."""
+    if _is_built_in(machine.hardware.arch_family, member.lower()):
+        return
+    known = _suggestions(machine, member) if "/" in member else machine.index.names()
+    for word in member.lower().replace(",", "/").split("/"):
+        name = word.partition("=")[0]
+        family = (f"{name}.*" for other in known if other.startswith(f"{name}."))
+        if (near := slip_of(name, known) or next(family, None)) and not _is_in_a_table(machine, name):
+            yield near
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_built_in(family: str | None, name: str) -> bool:
+    """Most absent names are another CPU's, which needs finding out only once for a fleet."""
+    return bool(family and builtin_encodings(family, name))
+
+
+def _suggestions(machine: Machine, member: str) -> Sequence[str]:
+    try:
+        machine.encode(member)
+    except SpecError as refusal:
+        return refusal.suggestions
+    return ()
+
+
+def _is_in_a_table(machine: Machine, name: str) -> bool:
+    explanation = machine.explain(name)
+    return bool(explanation.elsewhere or explanation.candidates)
+
+
+def slip_of(name: str, known: Iterable[str]) -> str | None:
+    """A known name that is a slip of the pen away. One that differs only in digits is another thing's."""
+    near = near_names(name, (other for other in known if abs(len(other) - len(name)) < 2), 20, 0.8)
+    return next((other for other in near if _letters(other) != _letters(name)), None)
+
+
+def _letters(name: str) -> str:
+    return "".join(char for char in name.lower() if not char.isdigit())

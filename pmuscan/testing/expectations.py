@@ -1,19 +1,26 @@
-"""The `checks` of a check file, read into what each asks of a machine. docs/checks.md has the keys."""
+"""The `checks` of a check file, read into what each asks of a machine, and those that ask of its PMUs.
+
+docs/checks.md has the keys. A function that gives a failure gives None where the machine is as expected.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple, NoReturn
 
 from pmuscan import limits
+from pmuscan.abi.pmunames import folded_in_full
 from pmuscan.abi.terms import WORDS, parse_number, parse_scale
-from pmuscan.errors import SpecError
-from pmuscan.fileio.schema import Value
+from pmuscan.errors import SpecError, did_you_mean, near_names
+from pmuscan.fileio.located import Value
 from pmuscan.machine import Machine
-from pmuscan.testing import absence_checks, event_checks, pmu_checks
-from pmuscan.testing.event_checks import Reach
+from pmuscan.resolve.selectors import near_pmus
+from pmuscan.sysfs.pmu import Pmu
+from pmuscan.testing import event_checks
+from pmuscan.testing.event_checks import Reach, slip_of
 
 _NUMBERS = ("type", *WORDS, "precise_ip", "sample_period")
 _FLAGS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
@@ -64,7 +71,7 @@ def _events(section: Value, reach: Reach, *, briefly: bool = False) -> Iterator[
 def _absent(section: Value, reach: Reach) -> Iterator[Expectation]:
     for item in section.items():
         spec = _spec(item.text(), item)
-        yield Expectation("absent", spec, item.line, partial(absence_checks.absence_failure, spec))
+        yield Expectation("absent", spec, item.line, partial(event_checks.absence_failure, spec))
 
 
 def _metrics(section: Value, reach: Reach) -> Iterator[Expectation]:
@@ -101,7 +108,7 @@ def _caps(section: Value, reach: Reach) -> Iterator[Expectation]:
         for cap, value in list(caps.entries()) or _refuse_empty(caps):
             wanted = None if _is_null(value) else value.text()
             subject = f"{pmu} has no {cap}" if wanted is None else f"{pmu} {cap}={wanted}"
-            yield Expectation("cap", subject, value.line, partial(pmu_checks.cap_failure, pmu, cap, wanted))
+            yield Expectation("cap", subject, value.line, partial(cap_failure, pmu, cap, wanted))
 
 
 def _identifiers(section: Value, reach: Reach) -> Iterator[Expectation]:
@@ -109,7 +116,7 @@ def _identifiers(section: Value, reach: Reach) -> Iterator[Expectation]:
         items = [] if _is_null(value) else value.items() or _refuse_empty(value)
         wanted = [item.text(numbers=False) for item in items]
         subject = f"{pmu} is {' or '.join(wanted)}" if wanted else f"{pmu} has none"
-        yield Expectation("identifier", subject, value.line, partial(pmu_checks.identifier_failure, pmu, wanted))
+        yield Expectation("identifier", subject, value.line, partial(identifier_failure, pmu, wanted))
 
 
 def _is_null(value: Value) -> bool:
@@ -128,7 +135,7 @@ def _instances(section: Value, reach: Reach) -> Iterator[Expectation]:
             value.refuse("every machine has that many, so it tests nothing")
         if 0 in wanted and re.search(r"[\s/:;]", pmu):
             value.refuse("no PMU can have this name, so it tests nothing; give each PMU a key of its own")
-        failure = partial(pmu_checks.instances_failure, pmu, wanted)
+        failure = partial(instances_failure, pmu, wanted)
         yield Expectation("instances", f"{pmu}: {value.text()}", value.line, failure)
 
 
@@ -176,3 +183,64 @@ _READERS = {
     "fits": _fits,
 }
 KEYS = (*_SWITCHES, *_READERS)
+
+
+def cap_failure(pattern: str, cap: str, wanted: str | None, machine: Machine) -> str | None:
+    # With null, a list, a glob or a path that was taken for one name would always pass.
+    globs = [name.removeprefix("caps/") for name in cap.lower().replace(",", " ").split()]
+    if wanted is not None and len(globs) > 1:
+        globs = []
+
+    def fault(pmu: Pmu) -> str | None:
+        found = {name: text for name, text in pmu.caps.items() if any(fnmatchcase(name.lower(), g) for g in globs)}
+        if found:
+            return ", ".join(f"{name}={text}" for name, text in found.items() if not _is_same(text, wanted)) or None
+        if wanted is not None:
+            return f"no {cap}{did_you_mean(near_names(cap, pmu.caps, 1))}"
+        if near := slip_of(cap, pmu.caps):
+            machine.hardware.warn(f"{pmu.name} has no {cap}, as expected, but it has {near}; is that one meant?")
+        return None
+
+    return _faults(machine, pattern, fault)
+
+
+def _is_same(found: str, wanted: str | None) -> bool:
+    try:
+        return found == wanted or parse_number(found) == parse_number(wanted or "")
+    except ValueError:
+        return False
+
+
+def identifier_failure(pattern: str, wanted: list[str], machine: Machine) -> str | None:
+    def fault(pmu: Pmu) -> str | None:
+        if pmu.identifier is None:
+            return "no identifier" if wanted else None
+        is_wanted = any(pmu.identifier == text or fnmatchcase(pmu.identifier, text) for text in wanted)
+        return None if is_wanted else f"the identifier {pmu.identifier}"
+
+    return _faults(machine, pattern, fault)
+
+
+def _faults(machine: Machine, pattern: str, fault: Callable[[Pmu], str | None]) -> str | None:
+    """What the matching PMUs have instead, with siblings folded."""
+    pmus = machine.find_pmus(pattern)
+    if not pmus:
+        return _no_pmu(machine, pattern)
+    wrong: dict[str, list[str]] = {}
+    for pmu in pmus:
+        if found := fault(pmu):
+            wrong.setdefault(found, []).append(pmu.name)
+    return "; ".join(f"{folded_in_full(names)} has {found}" for found, names in wrong.items()) or None
+
+
+def _no_pmu(machine: Machine, pattern: str) -> str:
+    return f"no PMU matches {pattern}{did_you_mean(near_pmus(machine.hardware, pattern))}"
+
+
+def instances_failure(pattern: str, wanted: range, machine: Machine) -> str | None:
+    names = [pmu.name for pmu in machine.find_pmus(pattern)]
+    if len(names) not in wanted:
+        return f"the machine has {len(names)}: {folded_in_full(names)}" if names else _no_pmu(machine, pattern)
+    if not names and (near := slip_of(pattern, {pmu.stem.rstrip("_") for pmu in machine.pmus.values()})):
+        machine.hardware.warn(f"no PMU matches {pattern}, as expected, but there is {near}; is that one meant?")
+    return None

@@ -1,23 +1,36 @@
-"""Finds the mistakes in event tables and in a machine's own files, each with its file and line."""
+"""Finds the mistakes in event tables, mapfiles and a machine's own files, each with its file and line."""
 
 from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Iterator
+import random
+from collections.abc import Iterable, Iterator, Sequence
 
 from pmuscan import limits
+from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.dialects import looks_like_table
+from pmuscan.catalog.knowncpus import sample
 from pmuscan.catalog.locations import builtin_catalog, open_catalog
+from pmuscan.catalog.patterns import PatternError, matches
 from pmuscan.catalog.table import Table, is_table_file
-from pmuscan.catalog.tableset import MAPFILE, Catalog, LooseCatalog, MappedCatalog, MappedFolder, table_files, walk
+from pmuscan.catalog.tableset import (
+    MAPFILE,
+    Catalog,
+    LooseCatalog,
+    MapfileRow,
+    MappedCatalog,
+    MappedFolder,
+    cpuid_matches,
+    table_files,
+    walk,
+    why_no_cpu,
+)
 from pmuscan.errors import CatalogError, PmuscanError, RootError, did_you_mean, near_names
 from pmuscan.fileio.files import is_archive, read_head
 from pmuscan.machine import Machine, Path
-from pmuscan.roots.folders import open_folder
-from pmuscan.testing.lint_machines import lint_against
-from pmuscan.testing.lint_mapfile import lint_mapfile
-from pmuscan.testing.lint_sysfs import lint_sysfs
+from pmuscan.roots.paths import open_folder
+from pmuscan.testing.lint_machines import lint_against, lint_sysfs
 from pmuscan.testing.lint_tables import Item, TableLint
 from pmuscan.testing.problems import CHECKS, Problem, Problems
 
@@ -109,3 +122,49 @@ def _folder_tables(folder: MappedFolder, problems: Problems) -> Iterator[tuple[T
         if path not in named:
             problems.add(files.where(folder.mapfile), 1, "warning", "unused-table", f"no row names the folder {path}")
             yield Table(files, path, table_files(files, path), folder.standard), False
+
+
+_SAMPLES = 2000
+
+
+def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
+    file = folder.files.where(folder.mapfile)
+    if not folder.rows and not folder.system_tables:
+        problems.add(file, 1, "error", "no-row", "has no rows, so none of its tables is used")
+    valid: list[MapfileRow] = []
+    for row in folder.event_rows:
+        try:
+            matches(row.pattern, "")
+        except PatternError as error:
+            problems.add(file, row.line, "error", "bad-cpuid", f"the CPU id '{row.pattern}' cannot be used: {error}")
+            continue
+        if cause := why_no_cpu(row.pattern, folder.family):
+            problems.add(file, row.line, "error", "bad-cpuid", f"no CPU has the id '{row.pattern}'; {cause}")
+            continue
+        if folder.table(row) is None:
+            # A copy of intel/perfmon often has only some of the files.
+            problems.add(
+                file, row.line, "error", "no-table", folder.problem(row), "perfmon" if folder.is_perfmon else ""
+            )
+        if not folder.is_perfmon and (lines := _shadowing(row, valid, folder.family)):
+            message = f"{row.pattern} is shadowed, and never chosen: line {', '.join(map(str, lines))} matches first"
+            problems.add(file, row.line, "error", "shadowed-row", message)
+        valid.append(row)
+
+
+def _shadowing(row: MapfileRow, earlier: Sequence[MapfileRow], family: str | None) -> list[int]:
+    """The lines that take every CPU id this row matches. The ids are sampled, with a fixed seed."""
+    lines, seen = set(), set()
+    chance = random.Random(0)
+    for _ in range(_SAMPLES if earlier else 0):
+        cpuid = sample(row.pattern, chance)
+        own_family = family or arch_family(arch_of_cpuid(cpuid))
+        if own_family == "x86" and cpuid.count("-") == 2:
+            cpuid += f"-{chance.randrange(16):X}"
+        if cpuid not in seen:
+            seen.add(cpuid)
+            try:
+                lines.add(next(other.line for other in earlier if cpuid_matches(other.pattern, cpuid, own_family)))
+            except (StopIteration, PatternError):
+                return []
+    return sorted(lines)

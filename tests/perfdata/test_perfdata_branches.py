@@ -34,7 +34,7 @@ from support import HYBRID, run, write_files
 
 import pmuscan
 from pmuscan.errors import PmuscanError
-from pmuscan.perfdata import PerfDataError, bounds, branch_samples, read_header, split_counters
+from pmuscan.perfdata import PerfDataError, branch_samples, layout, read_header, split_counters
 
 B = Builder()
 ASKS = ANY_BRANCH | COUNTERS
@@ -226,7 +226,7 @@ def test_text_sums_each_branch(monkeypatch):
         "+ marks a lower bound: the counter was saturated at least once.",
     ]
     assert "4+\nand 1 more\n" in run("meta", "branches", "-", "--top", 1, stdin=data).out
-    monkeypatch.setattr(bounds, "BRANCHES_SUMMED", 1)
+    monkeypatch.setattr(layout, "MOST_BRANCHES_SUMMED", 1)
     result = run("meta", "branches", "-", stdin=data)
     assert "0x1000  0x2000      2   3    4+" in result.out
     assert "a: 1 entries are past the limit of branches to sum" in result.err

@@ -20,7 +20,7 @@ from perfdata_builder import (
 from support import ARM, run
 
 import pmuscan
-from pmuscan.perfdata import PerfDataError, bounds, branch_samples, header_document, machine_bytes, read_header
+from pmuscan.perfdata import PerfDataError, branch_samples, header_document, layout, machine_bytes, read_header
 
 B = Builder()
 ROUND = B.record(68)
@@ -187,7 +187,7 @@ def test_an_unfinished_recording_gives_its_records_and_no_features():
 
 def test_warnings_are_bounded():
     header = read(B.pipe([Event()], [B.record(80, B.words(ARCH) + b"?")] * 1000 + [ROUND], {}))
-    assert len(header.warnings) == bounds.WARNINGS + 1
+    assert len(header.warnings) == layout.MOST_WARNINGS + 1
     assert header.warnings[-1] == "stream: has more than 20 faults; the rest are not shown"
 
 

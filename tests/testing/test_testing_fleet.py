@@ -8,7 +8,7 @@ from support import PROJECT, event, run, write_files
 import pmuscan
 from pmuscan.abi.pmunames import folded
 from pmuscan.testing import check, checkfile
-from pmuscan.testing.folding import fold_machines
+from pmuscan.testing.results import fold_machines
 
 SOC = """\
 cpuid: 0x410fd490

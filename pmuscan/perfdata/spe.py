@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.cursor import Cursor
+from pmuscan.perfdata.inputs import Cursor
 from pmuscan.perfdata.layout import ByteOrder
 from pmuscan.perfdata.records import Record
 
@@ -82,3 +83,7 @@ def _parse_cpu(cursor: Cursor) -> SpeCpu:
     event_filter = cursor.u64() if parameters >= _PARAMETERS else None
     cursor.skip(8 * max(parameters - _PARAMETERS, 0))
     return SpeCpu(cpu, midr, None if pmu_type == _NO_PMU else pmu_type, min_interval, event_filter)
+
+
+def parse_midr(text: str) -> int | None:
+    return int(text, 16) if re.fullmatch(r"0[xX][0-9a-fA-F]{8,16}", text) else None

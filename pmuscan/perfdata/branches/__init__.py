@@ -1,1 +1,0 @@
-"""Branch stacks in a recording, with their counters."""

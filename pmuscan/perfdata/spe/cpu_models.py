@@ -1,1 +1,0 @@
-from pmuscan.hardware.arm import cpu_name as cpu_name
