@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pmuscan.plan.plans import Plan, PlannedGroup
     from pmuscan.report.readings import Count, MetricValue
     from pmuscan.report.reports import Report
-    from pmuscan.resolve.cpunames import Cpu
+    from pmuscan.resolve.cpumodel import Cpu
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.resolve.support import Support
     from pmuscan.roots.stored import presets
@@ -72,7 +72,7 @@ if not TYPE_CHECKING:
             "live.doctor": "Finding",
             "machine": "Machine cpus scan",
             "count.counter": "Counter",
-            "resolve.cpunames": "Cpu",
+            "resolve.cpumodel": "Cpu",
             "report.readings": "Count MetricValue",
             "report.reports": "Report",
             "plan.plans": "Plan PlannedGroup",

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pmuscan.metrics.bindings import Metric, Metrics
     from pmuscan.plan.plans import Plan
     from pmuscan.report.reports import Report
-    from pmuscan.resolve.cpunames import Cpu
+    from pmuscan.resolve.cpumodel import Cpu
     from pmuscan.resolve.listing import EventInfo
     from pmuscan.search.ranking import Hit, Searcher
     from pmuscan.spec.decoder import Decoder, Decoding
@@ -288,7 +288,7 @@ def cpus(
     pattern: str = "*", *, catalogs: Path | Iterable[Path] = (), builtin: bool = True, user_catalogs: bool = True
 ) -> list[Cpu]:
     """The CPUs that the tables know. Each is a root, as `cpu:NAME`."""
-    from pmuscan.resolve.cpunames import list_cpus
+    from pmuscan.resolve.cpumodel import list_cpus
 
     return list_cpus(open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs), pattern)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pmuscan
 from pmuscan.machine import open_catalogs
-from pmuscan.resolve.cpunames import list_cpus
+from pmuscan.resolve.cpumodel import list_cpus
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "std.md"
 BETWEEN_MARKS = re.compile(r"(?<=<!-- tools/std_table.py writes from here -->\n).*(?=<!-- to here -->)", re.DOTALL)

@@ -10,8 +10,7 @@ from pmuscan import Machine
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine
-from pmuscan.plan.perfline import sibling_groups
-from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
+from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup, sibling_groups
 from pmuscan.terminal import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, printable, warn
 from pmuscan.views.metrics import plan_document
 

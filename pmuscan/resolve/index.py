@@ -10,8 +10,7 @@ from pmuscan.catalog.tableset import midr_matches
 from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import Evidence, Probe
-from pmuscan.resolve.verdicts import Definition as Definition
-from pmuscan.resolve.verdicts import Judge, Layer, Origin
+from pmuscan.resolve.verdicts import Definition, Judge, Layer, Origin
 from pmuscan.sysfs.pmu import Pmu
 
 _RENAMED = {"offcore_rsp": "offmodule_rsp"}  # Nova Lake's driver has the second name, and its table the first

@@ -180,7 +180,7 @@ def _expand(item: Value, catalogs: Sequence[Catalog]) -> list[str]:
         found = [PRESET + name for name in preset_names() if fnmatchcase(PRESET + name, text.lower())]
     elif text.startswith(MODEL):
         from pmuscan.catalog.locations import builtin_catalog
-        from pmuscan.resolve.cpunames import list_cpus
+        from pmuscan.resolve.cpumodel import list_cpus
 
         found = [MODEL + cpu.name for cpu in list_cpus([builtin_catalog(), *catalogs], text.removeprefix(MODEL))]
     else:

@@ -17,7 +17,7 @@ from pmuscan.views.events import EventDocument, Refused, event_document, refusal
 from pmuscan.views.metrics import MetricDocument, metric_document
 
 if TYPE_CHECKING:
-    from pmuscan.resolve.cpunames import Cpu
+    from pmuscan.resolve.cpumodel import Cpu
     from pmuscan.search.ranking import Hit
 
 

@@ -1,1 +1,0 @@
-from pmuscan.plan.plans import sibling_groups as sibling_groups
