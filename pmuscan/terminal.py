@@ -146,9 +146,12 @@ def terminal_width(stream: TextIO | None = None) -> int:
 
 def wrap(text: str, width: int) -> list[str]:
     """Breaks at spaces. A word longer than the line stays whole, so that it can be copied."""
+    text = " ".join(text.split())
+    if len(text) <= width:
+        return [text] if text else []
     import textwrap
 
-    return textwrap.wrap(" ".join(text.split()), max(width, 1), break_long_words=False, break_on_hyphens=False)
+    return textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False)
 
 
 def emit_heading(text: str) -> None:

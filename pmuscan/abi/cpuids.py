@@ -39,7 +39,9 @@ def is_arm32(arch: str | None) -> bool:
 
 
 def is_big_endian(arch: str | None) -> bool:
-    return arch is not None and re.fullmatch(r"ppc|ppc64|s390x?|sparc.*|parisc.*|m68k|.*_be|arm.*b", arch) is not None
+    arch = arch or ""
+    by_suffix = arch.endswith("b" if arch.startswith("arm") else "_be")
+    return by_suffix or arch in ("ppc", "ppc64", "m68k") or arch.startswith(("s390", "sparc", "parisc"))
 
 
 def format_midr(midr: int) -> str:

@@ -1,14 +1,11 @@
 """Format fields (Documentation/ABI/testing/sysfs-bus-event_source-devices-format)."""
 
 import functools
-import re
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import runs
 from pmuscan.abi.terms import WORDS
-
-_FORMAT = r"(?a)(config\d*):(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)"
 
 
 class Format(NamedTuple):
@@ -46,20 +43,20 @@ class Format(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def parse_format(text: str) -> Format:
-    found = re.fullmatch(_FORMAT, text.replace(" ", ""))
-    if not found:
+    word, _, ranges = text.replace(" ", "").partition(":")
+    ends = [span.split("-") for span in ranges.split(",")]
+    if not word.startswith("config") or not all(len(pair) < 3 and all(map(str.isdecimal, pair)) for pair in ends):
         raise ValueError(f"expected a format such as config:0-7,32-35, not '{text[:40]}'")
-    if found[1] not in WORDS:
-        raise ValueError(f"{found[1]} is not one of the config words {WORDS[0]} to {WORDS[-1]}")
+    if word not in WORDS:
+        raise ValueError(f"{word[:40]} is not one of the config words {WORDS[0]} to {WORDS[-1]}")
     bits: set[int] = set()
-    for span in found[2].split(","):
-        low, _, high = span.partition("-")
-        first, last = int(low), int(high or low)
+    for pair in ends:
+        first, last = int(pair[0]), int(pair[-1])
         if not first <= last < 64:
-            raise ValueError(f"bits {span} are not a range within 0-63")
+            raise ValueError(f"bits {'-'.join(pair)} are not a range within 0-63")
         bits.update(range(first, last + 1))
     spans = tuple((first, last - first + 1) for first, last in runs(bits))
-    return Format(text, WORDS.index(found[1]), sum(1 << bit for bit in bits), spans)
+    return Format(text, WORDS.index(word), sum(1 << bit for bit in bits), spans)
 
 
 WHOLE_WORDS = {word: Format(f"{word}:0-63", index, (1 << 64) - 1, ((0, 64),)) for index, word in enumerate(WORDS)}

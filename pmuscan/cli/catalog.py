@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from pmuscan import catalogs, scan
-from pmuscan.catalog.addresses import without_credentials
+from pmuscan.catalog.locations import without_credentials
 from pmuscan.cli.options import Parser, add_machine_options
 from pmuscan.store.sources import UPSTREAM, Progress, is_git
 from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, warn

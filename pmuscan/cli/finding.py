@@ -6,6 +6,7 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
+from pmuscan.abi.attr import FLAGS
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.abi.terms import WORDS, show_number
@@ -27,7 +28,6 @@ from pmuscan.terminal import (
     note,
     warn,
 )
-from pmuscan.views.events import FLAGS
 from pmuscan.views.finding import decode_document, explain_document, search_document
 
 _SHOWN = 15

@@ -177,6 +177,8 @@ def is_archive(head: bytes) -> bool:
 
 def decode_text(data: bytes, path: str, error: type[InputError]) -> str:
     """UTF-8, or UTF-16 or -32 as Windows tools write them."""
+    if data.isascii() and b"\0" not in data:  # most files, for which json need not be imported
+        return data.decode()
     import json
 
     encoding = json.detect_encoding(data)

@@ -71,9 +71,6 @@ class _Flags(TypedDict):
     exclude_guest: bool
 
 
-FLAGS = tuple(_Flags.__annotations__)
-
-
 class EventDocument(_Flags):
     """One perf_event_attr, and where to open it."""
 
@@ -144,7 +141,7 @@ def event_document(event: "Event") -> EventDocument:
         "sample_period": attr.sample_period,
         "sample_freq": attr.sample_freq,
         "default_period": event.default_period,
-        **cast(_Flags, {flag: getattr(attr, flag) for flag in FLAGS}),
+        **cast(_Flags, {flag: getattr(attr, flag) for flag in _Flags.__annotations__}),
         "precise_ip": attr.precise_ip,
         "scale": event.scale,
         "unit": event.unit,
