@@ -4,7 +4,7 @@ import pytest
 from support import ARM, HYBRID, SERVER, VM, configs, copy_tree, event, run, with_table
 
 import pmuscan
-from pmuscan.views.events import FLAGS
+from pmuscan.abi.attr import FLAGS
 
 CHAS = [f"uncore_cha_{n}" for n in (0, 1, 2, 10)]
 IMCS = ["uncore_imc_0", "uncore_imc_1"]
