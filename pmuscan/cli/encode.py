@@ -50,12 +50,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _every_spec(machine: Machine) -> list[str]:
-    from pmuscan.resolve.specs import named_events
+    from pmuscan.resolve.listing import named_events
 
     named = named_events(machine.events(deprecated=True), machine.pmus)
-    if unfinished := [event.spec for event in named if event.infos[0].parameters]:
+    if unfinished := [spec for spec, _, infos in named if infos[0].parameters]:
         note(f"left out {len(unfinished)} events that need parameters, such as {unfinished[0]}")
-    return [event.spec for event in named if not event.infos[0].parameters]
+    return [spec for spec, _, infos in named if not infos[0].parameters]
 
 
 def _print_documents(machine: Machine, specs: list[str]) -> int:

@@ -1,12 +1,13 @@
 """The events of a machine, each once with the PMUs that have it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.abi.pmunames import is_glob
 from pmuscan.abi.terms import parameters, parse_number
 from pmuscan.catalog.entry import Entry
 from pmuscan.catalog.units import listed_unit
+from pmuscan.resolve import generic
 from pmuscan.resolve.index import EventIndex, field_of
 from pmuscan.resolve.support import IN_EVERY_KERNEL, UNSUPPORTED, Support
 from pmuscan.resolve.verdicts import Definition
@@ -14,6 +15,7 @@ from pmuscan.sysfs.pmu import Pmu
 
 if TYPE_CHECKING:
     from pmuscan.sysfs.tracefs import Tracefs
+
 
 TRACEPOINT = "tracepoint"
 _NO_ENTRY = Entry("", "", qualified=True)
@@ -136,3 +138,28 @@ def _info(definition: Definition, names: tuple[str, ...], pmu: Pmu, support: Sup
 def _order(info: EventInfo) -> str:
     """As text, which sorts faster than a tuple."""
     return f"{info.topic}\0{info.pmus[0] if info.qualified and not info.topic else ''}\0{info.name.lower()}"
+
+
+def named_events(infos: Iterable[EventInfo], pmus: Mapping[str, Pmu]) -> list[tuple[str, str, list[EventInfo]]]:
+    """Each name once for the core PMUs, and once for each other kind of PMU that has it.
+
+    With it come its shortest spec, and the name that its PMUs share, which is empty for core and software events.
+    """
+    named: dict[str, dict[str, list[EventInfo]]] = {}
+    for info in infos:
+        name, first = info.name.lower(), pmus[info.pmus[0]]
+        is_own = first.kind == "core" or (first.name == "software" and name in generic.SOFTWARE_EVENTS)
+        named.setdefault(name, {}).setdefault("" if is_own else first.stem.rstrip("_"), []).append(info)
+    return [
+        (_spec(same[0], family, shared=len(families) > 1), family, same)
+        for families in named.values()
+        for family, same in families.items()
+    ]
+
+
+def _spec(info: EventInfo, family: str, *, shared: bool) -> str:
+    """Alone, a name would bring other PMUs' events of that name too, and a generic name only the core's."""
+    is_generic = info.name.lower() in generic.CORE_EVENTS or info.name.lower() in generic.SOFTWARE_EVENTS
+    if family and (shared or is_generic or not info.name or info.parameters):
+        return info._replace(qualified=True).spec(family)
+    return info.name

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from pmuscan import limits
 from pmuscan.errors import PmuscanError, near_names
 from pmuscan.resolve import generic
-from pmuscan.resolve.listing import EventInfo
-from pmuscan.resolve.specs import named_events
+from pmuscan.resolve.listing import EventInfo, named_events
 from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED
 from pmuscan.search.glossary import Word, glossary, stem
 from pmuscan.sysfs.hardware import Hardware
