@@ -12,7 +12,7 @@ from pmuscan.abi.terms import term_names
 from pmuscan.catalog.compat import TokenVerdict
 from pmuscan.catalog.entry import CounterCount
 from pmuscan.catalog.facts import Facts
-from pmuscan.errors import CatalogError, SpecError, near_names
+from pmuscan.errors import CatalogError, SpecError
 from pmuscan.metrics.bindings import Metric, Metrics
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import EventIndex, generic_entry
@@ -23,6 +23,7 @@ from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, support_of
 from pmuscan.spec.syntax import EventNode, parse_spec
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import near_names, some_of
 
 SYSFS = "sysfs"
 _NO_FACTS = Facts()
@@ -266,6 +267,6 @@ def _absence_reason(
     if absence := index.absence(name):
         return absence
     if elsewhere:
-        tables = ", ".join(label for label, _ in elsewhere[:6]) + (", ..." if len(elsewhere) > 6 else "")
+        tables = some_of((label for label, _ in elsewhere), 6)
         return f"no table for the CPU {index.hardware.cpuid or '(id unknown)'} has it; these do: {tables}"
     return refusal.cause if refusal else ""

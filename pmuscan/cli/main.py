@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-from pmuscan.errors import PmuscanError, SpecError, did_you_mean, near_names
+from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.fileio.files import cause_of
 from pmuscan.terminal import emit, error, warn
 from pmuscan.version import __version__
+from pmuscan.wording import did_you_mean, near_names
 
 # Command: its module in this package, and its line in --help. A module has configure(parser) and run(args), or, if
 # it holds several commands, configure_NAME and run_NAME for each.

@@ -20,8 +20,13 @@ from pmuscan.perfdata.data_source import cpu_name, recorded_midr
 from pmuscan.perfdata.document import sample_document
 from pmuscan.perfdata.inputs import Input
 from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, reader_left, warn
+from pmuscan.wording import and_more
 
 _RECORDING = "a perf.data, a --threads directory, or - for stdin"
+_MARGIN = 11
+_ABSENT = "not recorded"
+_MODES = {"file": "file mode", "pipe": "pipe mode", "directory": "directory"}
+_LONGEST_NAME = 24
 
 
 def configure(parser: Parser) -> None:
@@ -194,12 +199,6 @@ def _data_source(args: argparse.Namespace) -> int:
     return 0
 
 
-_MARGIN = 11
-_ABSENT = "not recorded"
-_MODES = {"file": "file mode", "pipe": "pipe mode", "directory": "directory"}
-_LONGEST_NAME = 24
-
-
 def _show_header(header: Header) -> None:
     cpus = f"{header.nr_cpus_online} online, {header.nr_cpus_available} available"
     for label, text in (
@@ -317,7 +316,7 @@ def _show_totals(table: EventTotals, labels: list[str], top: int | None) -> bool
     for total in table.most_taken(top):
         emit(line(_cells(total)))
     if top is not None and len(table.rows) > top:
-        emit(f"and {len(table.rows) - top} more")
+        emit(and_more(len(table.rows) - top).lstrip())
     return saturated
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 import sys
 from typing import Any
@@ -14,13 +13,12 @@ from pmuscan.fileio.files import decode_text
 from pmuscan.terminal import terminal_width, warn
 
 
-class _Formatter(argparse.RawDescriptionHelpFormatter):
-    def __init__(self, prog: str) -> None:
-        # Given a width, argparse does not import shutil and its compression modules.
-        super().__init__(prog, width=min(terminal_width(), 100) - 2, max_help_position=28)
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    # Given a width, argparse does not import shutil and its compression modules.
+    return argparse.RawDescriptionHelpFormatter(prog, width=min(terminal_width(), 100) - 2, max_help_position=28)
 
 
-class Once(argparse.Action):
+class _Once(argparse.Action):
     """An option that takes one value. argparse would keep the last of several without a word."""
 
     def __call__(
@@ -33,7 +31,7 @@ class Once(argparse.Action):
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(formatter_class=_Formatter, allow_abbrev=False, **settings)
+        super().__init__(formatter_class=_formatter, allow_abbrev=False, **settings)
 
     def examples(self, *lines: str) -> None:
         self.epilog = "examples:\n" + "\n".join(f"  {line}" for line in lines)
@@ -62,7 +60,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_machine_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--root", metavar="PATH", action=Once, help="a folder, snapshot, YAML, preset:NAME or cpu:ID")
+    parser.add_argument("--root", metavar="PATH", action=_Once, help="a folder, snapshot, YAML, preset:NAME or cpu:ID")
     add_table_options(parser)
 
 
@@ -86,11 +84,11 @@ def open_machine(args: argparse.Namespace) -> Machine:
 def protect_inputs(args: argparse.Namespace, output: str, *others: str) -> None:
     """Refuses an output that would replace a part of an opened machine, a table or one of the other inputs."""
     from pmuscan.fileio.atomic import check_spares
-    from pmuscan.store import store_folder
+    from pmuscan.store import catalogs_from_environment, store_folder
 
     machines = [machine for machine in args.scanned if isinstance(machine, Machine)]
     roots = [source for machine in machines for source in machine.hardware.root.sources]
-    catalogs = [*args.catalog, *os.environ.get("PMUSCAN_CATALOG", "").split(os.pathsep)]
+    catalogs = [*args.catalog, *catalogs_from_environment()]
     check_spares(output, [*roots, *others, store_folder()], catalogs)
 
 

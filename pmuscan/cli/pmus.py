@@ -10,11 +10,11 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded, split_instance
 from pmuscan.abi.terms import WORDS
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
-from pmuscan.errors import did_you_mean
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.terminal import BOLD, DIM, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
 from pmuscan.views import format_scale
 from pmuscan.views.machines import pmus_document, show_document
+from pmuscan.wording import did_you_mean
 
 _NAME_WIDTH = 34
 

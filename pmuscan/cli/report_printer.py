@@ -17,7 +17,6 @@ _COLUMNS = (
     "time", "duration", "place", "kind", "name", "pmu", "value", "unit", "running", "spread", "over_threshold",
     "reason",
 )  # fmt: skip
-_REMEMBERED_WARNINGS = 1000
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +43,6 @@ class ReportPrinter:
     def warn(self, messages: Iterable[str]) -> None:
         if self._is_json and self._stream is sys.stderr:  # the JSON has them, and stays alone on its stream
             return
-        if len(self._told) > _REMEMBERED_WARNINGS:
-            self._told.clear()
         for message in messages:
             if message not in self._told:
                 self._told.add(message)

@@ -9,12 +9,12 @@ import sys
 from pmuscan import presets
 from pmuscan.abi.pmunames import is_glob
 from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine, protect_inputs
-from pmuscan.errors import did_you_mean, near_names
 from pmuscan.machine import cpus
 from pmuscan.resolve.cpumodel import Cpu
 from pmuscan.roots.paths import TOP_FOLDERS
 from pmuscan.terminal import emit, emit_json, emit_table, note
 from pmuscan.views.finding import cpus_document
+from pmuscan.wording import did_you_mean, near_names
 
 
 def configure_snapshot(parser: Parser) -> None:

@@ -14,6 +14,7 @@ import sys
 
 import pmuscan
 from pmuscan.cli.options import Parser, add_machine_options
+from pmuscan.cli.signals import Terminated
 from pmuscan.errors import PmuscanError
 from pmuscan.server.access import (
     TOKEN_VARIABLE,
@@ -30,10 +31,6 @@ from pmuscan.terminal import emit, emit_json, warn
 
 PORT = 8417
 _LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
-
-
-class _Terminated(BaseException):
-    """SIGTERM came while the machines were being read."""
 
 
 def configure(parser: Parser) -> None:
@@ -62,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
     try:
         signal.signal(signal.SIGTERM, _terminate)
         return 130 if _serve(args, named, access) == signal.SIGINT else 0
-    except _Terminated:
+    except Terminated as ending:
+        if ending.number != signal.SIGTERM:
+            raise
         return 0
     finally:
         for number, handler in earlier.items():
@@ -80,7 +79,7 @@ def _serve(args: argparse.Namespace, named: dict[str, Served], access: Access) -
 
 
 def _terminate(number: int, frame: object) -> None:
-    raise _Terminated
+    raise Terminated(number)
 
 
 def _log(message: str) -> None:

@@ -18,6 +18,14 @@ from pmuscan.testing.expectations import label
 from pmuscan.testing.linter import is_catalog, lint
 from pmuscan.testing.results import CheckReport, CheckResult, fold_machines, results_by_machine
 from pmuscan.views.machines import diff_document
+from pmuscan.wording import some_of
+
+_MARGIN = 5
+_NAMES_IF_ALL_PASS = 24
+_NAMES_WITH_A_REASON = 6
+_REASONS = 3
+_MARKS = {"added": (GREEN, "  +"), "removed": (RED, "  -"), "changed": (YELLOW, "  ~")}
+_LINES_SHOWN = 8
 
 
 def configure_check(parser: Parser) -> None:
@@ -43,12 +51,6 @@ def run_check(args: argparse.Namespace) -> int:
     else:
         _print_check(report, verbose=args.verbose)
     return 0 if report.passed else 1
-
-
-_MARGIN = 5
-_NAMES_IF_ALL_PASS = 24
-_NAMES_WITH_A_REASON = 6
-_REASONS = 3
 
 
 def _print_check(report: CheckReport, *, verbose: bool) -> None:
@@ -97,9 +99,6 @@ def _print_reasons(report: CheckReport, verbose: bool) -> None:
             emit_wrapped(f"{fold_machines(names, None if verbose else _NAMES_WITH_A_REASON)}: {reason}", 4, "  -")
         if rest := [name for _, names in ranked[len(shown) :] for name in names]:
             emit_wrapped(f"other reasons on {_machines(len(rest))}; --verbose gives them all", 4, "  -")
-
-
-_MARKS = {"added": (GREEN, "  +"), "removed": (RED, "  -"), "changed": (YELLOW, "  ~")}
 
 
 def configure_diff(parser: Parser) -> None:
@@ -157,9 +156,6 @@ def _describe(change: Change) -> str:
     return f"{what}: " + " -> ".join(value for value in (change.before, change.after) if value is not None)
 
 
-_LINES_SHOWN = 8
-
-
 def configure_lint(parser: Parser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="a file, folder or archive of tables")
@@ -197,8 +193,7 @@ def run_lint(args: argparse.Namespace) -> int:
         return int(bool(problems))
     # One line each and unwrapped, as editors and CI logs expect of a compiler.
     for file, line, severity, check, message, also in problems:
-        rest = f" and {len(also) - _LINES_SHOWN} more" if len(also) > _LINES_SHOWN else ""
-        more = f" (also on line {', '.join(map(str, also[:_LINES_SHOWN]))}{rest})" if also else ""
+        more = f" (also on line {some_of(map(str, also), _LINES_SHOWN)})" if also else ""
         style = RED if severity == "error" else YELLOW
         emit(f"{file}:{line}: ", (style, severity), f": {message}", more, f" [{check}]")
     errors = sum(problem.severity == "error" for problem in problems)

@@ -11,20 +11,32 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmuscan import limits
-from pmuscan.errors import PmuscanError, near_names
+from pmuscan.errors import PmuscanError
 from pmuscan.resolve import generic
 from pmuscan.resolve.listing import EventInfo, named_events
 from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED
 from pmuscan.search.glossary import Word, glossary, stem
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import one_typo_away
 
 if TYPE_CHECKING:
     from pmuscan.metrics.bindings import Metric
 
 
+# Scores count in words: 1 is the cost of a word in a name that the query did not ask for.
+_WHOLE_QUERY = 24.0
+_EXACT_NAME = 24.0
+_PLAIN_WORD, _PART_OF_WORD, _CONTRARY_WORD = 0.1, 0.3, 2.5
+_MOST_WORDS = 6.0  # a long name that has the whole query stays above a short one that has half
+_LATER_ANSWER, _NOT_THE_TOPIC = 0.45, 1.2
+_KNOWN_ANSWER = 0.1  # the words of a name that a topic gives count only so much
+_SAME_FAMILY, _MOST_FAMILY = 0.35, 2.0
+_LEAST_SHARE = 0.6  # of the query, so one word of two is not enough
+_SPREAD = 11.0  # answers this far below the best are dropped
+_PLAIN_WEIGHT, _UNKNOWN_WEIGHT, _BROAD_WEIGHT = 1.0, 1.5, 2.8
 # How well a meaning answers a query, by where it stands.
-NAMED, IMPLIED, DESCRIBED, FILED = 1.0, 0.9, 0.65, 0.4
+_NAMED, _IMPLIED, _DESCRIBED, _FILED = 1.0, 0.9, 0.65, 0.4
 # What is added to the score, where 1 is as much as one word too many in a name.
 _STD, _GENERIC, _CORE, _DRIVER_NAMED, _METRIC, _DOUBTFUL = 3.5, 1.2, 0.8, 0.3, 0.3, -0.3
 _GENERIC_NAMES = frozenset((*generic.CORE_EVENTS, *generic.SOFTWARE_EVENTS))
@@ -39,7 +51,7 @@ class Hit(NamedTuple):
     description: str = ""
 
 
-class Candidate(NamedTuple):
+class _Candidate(NamedTuple):
     hit: Hit
     name: str  # in lower case, without its PMU
     words: list[Word]  # of its name
@@ -47,11 +59,7 @@ class Candidate(NamedTuple):
     standing: float
 
 
-def candidates(events: Iterable[EventInfo], metrics: Iterable[Metric], pmus: Mapping[str, Pmu]) -> list[Candidate]:
-    return [*_metrics(metrics), *_events(events, pmus)]
-
-
-def _metrics(metrics: Iterable[Metric]) -> Iterator[Candidate]:
+def _metrics(metrics: Iterable[Metric]) -> Iterator[_Candidate]:
     named: dict[str, list[Metric]] = {}
     for metric in metrics:
         named.setdefault(metric.name, []).append(metric)
@@ -60,7 +68,7 @@ def _metrics(metrics: Iterable[Metric]) -> Iterator[Candidate]:
         yield _candidate(hit, name, "", " ".join(rows[0].groups), _STD if name.startswith("std.") else _METRIC)
 
 
-def _events(events: Iterable[EventInfo], pmus: Mapping[str, Pmu]) -> Iterator[Candidate]:
+def _events(events: Iterable[EventInfo], pmus: Mapping[str, Pmu]) -> Iterator[_Candidate]:
     for spec, family, infos in named_events((info for info in events if info.support.status != UNSUPPORTED), pmus):
         first, owners = infos[0], dict.fromkeys(pmu for info in infos for pmu in info.pmus)
         description = next(filter(None, (info.description or info.long_description for info in infos)), "")
@@ -74,14 +82,14 @@ def _events(events: Iterable[EventInfo], pmus: Mapping[str, Pmu]) -> Iterator[Ca
         yield _candidate(hit, first.name or family, family, first.topic, standing)
 
 
-def _candidate(hit: Hit, name: str, pmu: str, topic: str, standing: float) -> Candidate:
+def _candidate(hit: Hit, name: str, pmu: str, topic: str, standing: float) -> _Candidate:
     words, also = glossary().words(name), glossary().also
     named = [meaning for word in words for meaning in word]
     described = _meanings(hit.description) - glossary().broad  # such as "per thousand instructions"
-    credits = dict.fromkeys(_meanings(topic), FILED) | dict.fromkeys(described, DESCRIBED)
+    credits = dict.fromkeys(_meanings(topic), _FILED) | dict.fromkeys(described, _DESCRIBED)
     for meaning in (*named, *_meanings(pmu)):
-        credits |= dict.fromkeys((meaning, *also.get(meaning, ())), IMPLIED)
-    return Candidate(hit, name.lower(), words, credits | dict.fromkeys(named, NAMED), standing)
+        credits |= dict.fromkeys((meaning, *also.get(meaning, ())), _IMPLIED)
+    return _Candidate(hit, name.lower(), words, credits | dict.fromkeys(named, _NAMED), standing)
 
 
 @functools.lru_cache(maxsize=1024)  # variants share their topic, PMU and often their description
@@ -89,20 +97,7 @@ def _meanings(text: str) -> frozenset[str]:
     return glossary().meanings(text)
 
 
-# Scores count in words: 1 is the cost of a word in a name that the query did not ask for.
-_WHOLE_QUERY = 24.0
-_EXACT_NAME = 24.0
-_PLAIN_WORD, _PART_OF_WORD, _CONTRARY_WORD = 0.1, 0.3, 2.5
-_MOST_WORDS = 6.0  # a long name that has the whole query stays above a short one that has half
-_LATER_ANSWER, _NOT_THE_TOPIC = 0.45, 1.2
-_KNOWN_ANSWER = 0.1  # the words of a name that a topic gives count only so much
-_SAME_FAMILY, _MOST_FAMILY = 0.35, 2.0
-_LEAST_SHARE = 0.6  # of the query, so one word of two is not enough
-_SPREAD = 11.0  # answers this far below the best are dropped
-_PLAIN_WEIGHT, _UNKNOWN_WEIGHT, _BROAD_WEIGHT = 1.0, 1.5, 2.8
-
-
-class _Reading(NamedTuple):
+class _Sense(NamedTuple):
     """One way to take a query."""
 
     weights: dict[str, float]
@@ -115,9 +110,9 @@ class Searcher:
     """Reads a machine's names once, for any number of queries."""
 
     def __init__(self, events: Iterable[EventInfo], metrics: Iterable[Metric], hardware: Hardware) -> None:
-        self._pool = pool = candidates(events, metrics, hardware.pmus)
+        self._pool = pool = [*_metrics(metrics), *_events(events, hardware.pmus)]
         self._known = {meaning for one in pool for meaning in one.credits}
-        self._frequencies = Counter(name for one in pool for name, credit in one.credits.items() if credit >= IMPLIED)
+        self._frequencies = Counter(name for one in pool for name, credit in one.credits.items() if credit >= _IMPLIED)
 
     def search(self, query: str) -> list[Hit]:
         """Best first. Raises PmuscanError for a query past the limit."""
@@ -135,9 +130,9 @@ class Searcher:
         pool, known = self._pool, self._known
         weights = {meaning: _weight(meaning, self._frequencies[meaning], len(pool), known) for meaning in asked}
         scores: dict[Hit, float] = {}
-        for reading in _readings(weights):
-            for one in _fitting(pool, reading):
-                if (score := _score(one, reading, weights)) is not None:
+        for sense in _senses(weights):
+            for one in _fitting(pool, sense):
+                if (score := _score(one, sense, weights)) is not None:
                     scores[one.hit] = max(score, scores.get(one.hit, -math.inf))
         return scores
 
@@ -167,7 +162,7 @@ def _understood(word: Word, known: set[str]) -> Word:
         if stem(text[:cut]) in vocabulary and text[cut:] in vocabulary:
             return tuple(glossary().meanings(f"{text[:cut]} {text[cut:]}"))
     longer = sorted((other for other in spellings if other.startswith(text)), key=lambda other: (len(other), other))
-    found = longer or near_names(text, spellings, 1, cutoff=0.82)
+    found = longer or one_typo_away(text, sorted(spellings))
     return spellings[found[0]] if found else word
 
 
@@ -182,7 +177,7 @@ def _weight(meaning: str, frequency: int, total: int, known: set[str]) -> float:
     return 3 + math.log(1 + total / (1 + frequency)) / 2
 
 
-def _readings(weights: dict[str, float]) -> Iterator[_Reading]:
+def _senses(weights: dict[str, float]) -> Iterator[_Sense]:
     """The query as it stands, and each answer of the topics that it fits."""
     if not weights:
         return
@@ -193,7 +188,7 @@ def _readings(weights: dict[str, float]) -> Iterator[_Reading]:
         (ask, topic) for topic in topics for ask in topic.onlies if weights.keys() - optional <= ask <= weights.keys()
     ]
     fits = [(ask, topic) for ask, topic in fits if not any(ask < other for other, _ in fits)]
-    yield _Reading(weights, cost=_NOT_THE_TOPIC if fits else 0.0)
+    yield _Sense(weights, cost=_NOT_THE_TOPIC if fits else 0.0)
     for ask, topic in fits:
         # In "stalled backend cycles" the topic already says what is counted.
         rest = {meaning: weights[meaning] for meaning in weights if meaning not in ask | glossary().broad}
@@ -201,36 +196,36 @@ def _readings(weights: dict[str, float]) -> Iterator[_Reading]:
         for position, find in enumerate(topic.finds):
             cost = _LATER_ANSWER * position**0.75
             if isinstance(find, str):
-                yield _Reading({meaning: weights[meaning] for meaning in ask} | rest, ask, cost, find)
+                yield _Sense({meaning: weights[meaning] for meaning in ask} | rest, ask, cost, find)
             else:
-                yield _Reading(dict.fromkeys(find, share / len(find)) | rest, find, cost)
+                yield _Sense(dict.fromkeys(find, share / len(find)) | rest, find, cost)
 
 
-def _fitting(pool: list[Candidate], reading: _Reading) -> list[Candidate]:
-    if reading.glob:
-        fits = re.compile(fnmatch.translate(reading.glob)).match
+def _fitting(pool: list[_Candidate], sense: _Sense) -> list[_Candidate]:
+    if sense.glob:
+        fits = re.compile(fnmatch.translate(sense.glob)).match
         return [one for one in pool if fits(one.name)]
-    for meaning in reading.required:
-        pool = [one for one in pool if one.credits.get(meaning, 0) >= IMPLIED]
+    for meaning in sense.required:
+        pool = [one for one in pool if one.credits.get(meaning, 0) >= _IMPLIED]
     return pool
 
 
-def _score(one: Candidate, reading: _Reading, asked: dict[str, float]) -> float | None:
-    credits = one.credits | dict.fromkeys(reading.required, NAMED) if reading.glob else one.credits
-    found = sum(weight * credits.get(meaning, 0) for meaning, weight in reading.weights.items())
-    share = found / sum(reading.weights.values())
+def _score(one: _Candidate, sense: _Sense, asked: dict[str, float]) -> float | None:
+    credits = one.credits | dict.fromkeys(sense.required, _NAMED) if sense.glob else one.credits
+    found = sum(weight * credits.get(meaning, 0) for meaning, weight in sense.weights.items())
+    share = found / sum(sense.weights.values())
     if share < _LEAST_SHARE or _is_rival(one, asked):
         return None
-    surplus = _surplus(one.words, reading.weights.keys() | asked.keys()) * (_KNOWN_ANSWER if reading.glob else 1)
+    surplus = _surplus(one.words, sense.weights.keys() | asked.keys()) * (_KNOWN_ANSWER if sense.glob else 1)
     standing = one.standing if surplus < _CONTRARY_WORD else min(one.standing, 0.0)  # it is about another thing
-    return _WHOLE_QUERY * share - _MOST_WORDS * math.tanh(surplus / _MOST_WORDS) - reading.cost + standing
+    return _WHOLE_QUERY * share - _MOST_WORDS * math.tanh(surplus / _MOST_WORDS) - sense.cost + standing
 
 
-def _is_rival(one: Candidate, asked: dict[str, float]) -> bool:
+def _is_rival(one: _Candidate, asked: dict[str, float]) -> bool:
     """Whether it is about stores where loads were asked for, or another cache level."""
     for rivals in glossary().rivals:
         wanted = rivals & asked.keys()
-        has = {meaning for meaning in rivals if one.credits.get(meaning, 0) >= IMPLIED}
+        has = {meaning for meaning in rivals if one.credits.get(meaning, 0) >= _IMPLIED}
         if wanted and has and not wanted & has:
             return True
     return False
