@@ -105,7 +105,7 @@ class OpenGroups:
             self.all = self._to_open(groups, tasks)
             if self._open_all(may_retry=left > 0) and (tries == 1 or self._has_settled(tasks)):
                 return
-        self.warnings.append("threads kept starting while the events were one, so some may not be counted")
+        self.warnings.append("threads kept starting while the events were opened, so some may not be counted")
 
     def _has_settled(self, tasks: Sequence[int]) -> bool:
         try:
