@@ -34,6 +34,26 @@ def test_the_common_commands_load_nothing_heavy(tmp_path, args, root):
     assert not loaded_by(loads) & HEAVY
 
 
+ONLY_FOR_OTHERS = (
+    "catalog.dialects", "catalog.facts", "catalog.fields", "count", "hardware.cpus", "metrics", "plan", "report",
+    "resolve.selectors", "sysfs.topology",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("args", "spared"),
+    [
+        (["list", "--json"], "pmuscan.abi.attr pmuscan.spec"),
+        (["encode", "mine"], "json pmuscan.views pmuscan.resolve.listing pmuscan.spec.syntax pmuscan.spec.groups"),
+    ],
+)
+def test_with_a_warm_cache_they_load_only_what_they_use(tmp_path, args, spared):
+    table = write_files(tmp_path, {"t.json": [event("mine")]}) / "t.json"
+    words = [*args, "--root", str(SERVER), "--catalog", str(table)]
+    _, warm = (loaded_by(f"from pmuscan.cli.main import main; assert main({words!r}) == 0") for _ in range(2))
+    assert not warm & {*spared.split(), "textwrap", "fnmatch", *(f"pmuscan.{name}" for name in ONLY_FOR_OTHERS)}
+
+
 @pytest.mark.parametrize("name", ["pmuscan", "pmuscan.testing", "pmuscan.catalogs", "pmuscan.perfdata"])
 def test_every_public_name_exists_and_is_documented(name):
     module = importlib.import_module(name)

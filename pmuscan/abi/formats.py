@@ -49,14 +49,14 @@ def parse_format(text: str) -> Format:
         raise ValueError(f"expected a format such as config:0-7,32-35, not '{text[:40]}'")
     if word not in WORDS:
         raise ValueError(f"{word[:40]} is not one of the config words {WORDS[0]} to {WORDS[-1]}")
-    bits: set[int] = set()
+    mask = 0
     for pair in ends:
         first, last = int(pair[0]), int(pair[-1])
         if not first <= last < 64:
             raise ValueError(f"bits {'-'.join(pair)} are not a range within 0-63")
-        bits.update(range(first, last + 1))
-    spans = tuple((first, last - first + 1) for first, last in runs(bits))
-    return Format(text, WORDS.index(word), sum(1 << bit for bit in bits), spans)
+        mask |= (2 << last) - (1 << first)
+    stretches = runs(bit for bit in range(64) if mask >> bit & 1) if len(ends) > 1 else [(first, last)]
+    return Format(text, WORDS.index(word), mask, tuple((low, high - low + 1) for low, high in stretches))
 
 
 WHOLE_WORDS = {word: Format(f"{word}:0-63", index, (1 << 64) - 1, ((0, 64),)) for index, word in enumerate(WORDS)}

@@ -9,7 +9,6 @@ from pmuscan.abi.cpulist import runs
 
 _LONGEST_LIST = 24  # characters between the braces
 _DIGITS = re.compile(r"([0-9]+)")
-_PRODUCT = r"_[a-z][0-9]{1,3}$"  # reads as a hex number, but names a product, as _a72 and _e1 do
 
 
 def is_instance(name: str, stem: str, *, core: bool = False) -> bool:
@@ -56,9 +55,15 @@ def fold_names(names: Iterable[str]) -> list[str]:
     """Siblings as one name each: uncore_cha_{0..59}, uncore_iio_{0..3,5}."""
     families: dict[str, list[str]] = {}
     for name in names:
-        stem, number = split_instance(name, core=bool(re.search(_PRODUCT, name)))
+        stem, number = split_instance(name, core=_names_a_product(name))
         families.setdefault(stem if number else name + "/", []).append(number)
     return [_fold(stem.rstrip("/"), numbers) for stem, numbers in families.items()]
+
+
+def _names_a_product(name: str) -> bool:
+    """_a72 and _e1 read as hex numbers, but are no instances."""
+    suffix = name.rpartition("_")[2]
+    return "_" in name and len(suffix) <= 4 and suffix[:1].islower() and suffix[1:].isdigit()
 
 
 def _fold(stem: str, numbers: list[str]) -> str:

@@ -17,7 +17,6 @@ from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 from pmuscan.terminal import BOLD, emit, emit_json, emit_refusal, emit_table, note, warn
-from pmuscan.views import format_scale
 
 # The fields that terms and modifiers set.
 _NUMBERS = ("bp_type", "precise_ip", "sample_period", "sample_freq")
@@ -108,7 +107,7 @@ def _facts(event: Event) -> list[str]:
     facts += [flag for flag in FLAGS if getattr(attr, flag)]
     values = {field: getattr(attr, field) for field in _NUMBERS}
     values |= {"cpus": format_cpus(event.cpus or ()), "unit": event.unit}
-    values |= {"scale": event.scale != 1 and format_scale(event.scale), "default_period": event.default_period}
+    values |= {"scale": event.scale != 1 and repr(event.scale).removesuffix(".0"), "default_period": event.default_period}
     facts += [f"{key}={value}" for key, value in values.items() if value]
     if event.group is not None:
         facts.append(f"group={event.group}")
