@@ -29,6 +29,10 @@ def parse_scale(text: str) -> float:
     return scale
 
 
+def format_scale(scale: float) -> str:
+    return repr(scale).removesuffix(".0")
+
+
 @functools.lru_cache(maxsize=1024)  # siblings repeat the same few
 def clean_terms(text: str) -> str:
     """A checked list of terms, each `name`, `name=number` or `name=?`, without the spaces around its signs."""

@@ -10,7 +10,7 @@ from typing import Any
 from pmuscan import Machine
 from pmuscan.abi.attr import FLAGS
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.abi.terms import WORDS
+from pmuscan.abi.terms import WORDS, format_scale
 from pmuscan.cli.instances import Instances
 from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
 from pmuscan.errors import PmuscanError, SpecError
@@ -107,7 +107,7 @@ def _facts(event: Event) -> list[str]:
     facts += [flag for flag in FLAGS if getattr(attr, flag)]
     values = {field: getattr(attr, field) for field in _NUMBERS}
     values |= {"cpus": format_cpus(event.cpus or ()), "unit": event.unit}
-    values |= {"scale": event.scale != 1 and repr(event.scale).removesuffix(".0"), "default_period": event.default_period}
+    values |= {"scale": event.scale != 1 and format_scale(event.scale), "default_period": event.default_period}
     facts += [f"{key}={value}" for key, value in values.items() if value]
     if event.group is not None:
         facts.append(f"group={event.group}")

@@ -9,6 +9,7 @@ import sys
 from pmuscan import Machine, limits
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import natural_key
+from pmuscan.abi.terms import format_scale
 from pmuscan.cli.instances import Instances
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.errors import did_you_mean, near_names
@@ -16,7 +17,6 @@ from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.terminal import BOLD, CYAN, DIM, YELLOW, emit, emit_wrapped, note, terminal_width
-from pmuscan.views import format_scale
 from pmuscan.views.events import each_list_row
 
 CATALOG_HINT = "`pmuscan catalog fetch` (or `catalog add perf`) brings"

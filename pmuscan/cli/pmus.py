@@ -8,11 +8,10 @@ import string
 from pmuscan import Format, Machine, Pmu
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded, split_instance
-from pmuscan.abi.terms import WORDS
+from pmuscan.abi.terms import WORDS, format_scale
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.terminal import BOLD, DIM, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
-from pmuscan.views import format_scale
 from pmuscan.views.machines import pmus_document, show_document
 from pmuscan.wording import did_you_mean
 

@@ -25,7 +25,3 @@ Wide = Annotated[int, Note(format="int64")]
 
 def cpu_list(cpus: tuple[int, ...] | None) -> CpuList | None:
     return None if cpus is None else format_cpus(cpus)
-
-
-def format_scale(scale: float) -> str:
-    return repr(scale).removesuffix(".0")

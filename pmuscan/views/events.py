@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, TypedDict, cast
 
 from pmuscan.abi.cpulist import format_cpus
+from pmuscan.abi.terms import format_scale
 from pmuscan.errors import SpecError
 from pmuscan.resolve.support import SUPPORTED, Status
-from pmuscan.views import CpuList, Hex, Note, Wide, cpu_list, format_scale
+from pmuscan.views import CpuList, Hex, Note, Wide, cpu_list
 
 if TYPE_CHECKING:
     from pmuscan.machine import Machine

@@ -4,7 +4,8 @@ import pytest
 from support import HYBRID, SERVER
 
 import pmuscan
-from pmuscan.views import cpu_list, format_scale
+from pmuscan.abi.terms import format_scale
+from pmuscan.views import cpu_list
 from pmuscan.views.events import each_list_row, encode_document
 from pmuscan.views.finding import decode_document, explain_document
 from pmuscan.views.machines import pmus_document, present_cpus_document
