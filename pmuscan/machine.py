@@ -12,7 +12,8 @@ from pmuscan.catalog.tableset import Catalog
 from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.verdicts import Judge
-from pmuscan.roots.root import Modeller, Root, RootSource, open_root
+from pmuscan.roots.paths import Modeller
+from pmuscan.roots.root import Root, RootSource, open_root
 from pmuscan.store import catalogs_from_environment, store_folder
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu

@@ -46,7 +46,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pmuscan_build(tmp_path: Path, request: pytest.FixtureRequest) -> Callable[..., Machine]:
     """Builds a machine in tmp_path from a root's name, YAML text or a dict. `machine.path` is its tree."""
     from pmuscan.errors import RootError
-    from pmuscan.fileio.located import Value
+    from pmuscan.fileio.located import DocValue
     from pmuscan.fileio.yamltext import parse_yaml
     from pmuscan.machine import Machine, modeller, open_catalogs, scan
     from pmuscan.roots.root import open_described, open_root
@@ -63,13 +63,13 @@ def pmuscan_build(tmp_path: Path, request: pytest.FixtureRequest) -> Callable[..
             source = open_root(beside if os.path.exists(beside) else path, model)
         else:
             raw = parse_yaml(root, test_file, RootError) if isinstance(root, str) else root
-            source = open_described(Value(raw, test_file, RootError), test_file, model)
+            source = open_described(DocValue(raw, test_file, RootError), test_file, model)
         tree = tmp_path / f"machine{next(numbers)}"
         Machine(source, [], options.pop("cpuid", None)).write_tree(tree)
         # Without the user's catalogs, a laptop and CI agree.
         machine = scan(tree, **{"user_catalogs": False, **options})
         for warning in source.warnings:
-            machine.hardware.warn(warning)
+            machine.hardware.warn(str(warning))
         return machine
 
     return build

@@ -8,7 +8,6 @@ import re
 import signal
 import stat
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import BinaryIO
 
 from pmuscan.errors import InputError
@@ -86,4 +85,4 @@ def check_spares(output: str, inputs: Iterable[str], catalogs: Iterable[str] = (
 
 
 def _holds(folder: str, path: str) -> bool:
-    return Path(folder).resolve() in Path(path).resolve().parents
+    return os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), ""))

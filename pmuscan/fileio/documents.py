@@ -10,16 +10,16 @@ from typing import Any
 
 from pmuscan.errors import InputError
 from pmuscan.fileio.files import YAML_SUFFIXES, decode_text
-from pmuscan.fileio.located import FENCE, Located, Value
+from pmuscan.fileio.located import FENCE, DocValue, Located
 
 
-def load_document(data: bytes, path: str, error: type[InputError]) -> Value:
+def load_document(data: bytes, path: str, error: type[InputError]) -> DocValue:
     """JSON if the name says so, else YAML."""
     if path.lower().endswith(".json"):
-        return Value(parse_document(data, path, error, located=True), path, error)
+        return DocValue(parse_document(data, path, error, located=True), path, error)
     from pmuscan.fileio.yamltext import parse_yaml
 
-    return Value(parse_yaml(decode_text(data, path, error), path, error), path, error)
+    return DocValue(parse_yaml(decode_text(data, path, error), path, error), path, error)
 
 
 def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool = False) -> Any:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from pmuscan import limits
-from pmuscan.errors import InputError, did_you_mean, near_names
+from pmuscan.errors import InputError
+from pmuscan.wording import did_you_mean, near_names
 
 
 class Located(dict[str, Any]):
@@ -33,7 +34,7 @@ Parsed = TypeVar("Parsed")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-class Value:
+class DocValue:
     """One value, and where it stood."""
 
     def __init__(self, raw: Any, path: str, error: type[InputError], key: str = "", line: int | None = None) -> None:
@@ -42,24 +43,24 @@ class Value:
         self.key = key
         self.line = line or line_of(raw)
         self.is_blank = False  # nothing follows its key, not even `null`
-        self.warnings: list[str] = []  # shared with the values inside it
+        self.warnings: list[InputError] = []  # shared with the values inside it
         self._error = error
 
     def refuse(self, cause: str) -> NoReturn:
         raise self._problem(cause)
 
     def warn(self, cause: str) -> None:
-        self.warnings.append(str(self._problem(cause)))
+        self.warnings.append(self._problem(cause))
 
     def _problem(self, cause: str) -> InputError:
         return self._error(self.path, f"{self.key}: {cause}" if self.key else cause, self.line)
 
-    def apart(self) -> Value:
+    def apart(self) -> DocValue:
         """The same value, with warnings of its own."""
-        return Value(self.raw, self.path, self._error, self.key, self.line)
+        return DocValue(self.raw, self.path, self._error, self.key, self.line)
 
-    def _inner(self, raw: Any, key: str, line: int | None) -> Value:
-        value = Value(raw, self.path, self._error, key, line or self.line)
+    def _inner(self, raw: Any, key: str, line: int | None) -> DocValue:
+        value = DocValue(raw, self.path, self._error, key, line or self.line)
         value.warnings = self.warnings
         return value
 
@@ -83,13 +84,13 @@ class Value:
         text = self.text().lower()
         return _FLAGS[text] if text in _FLAGS else self.refuse(f"expected true or false, not '{text[:40]}'")
 
-    def items(self) -> list[Value]:
+    def items(self) -> list[DocValue]:
         """A list's items. One value stands for a list of one."""
         if not isinstance(self.raw, list | tuple):
             return [self]
         return [self._inner(item, self.key, line_of(item)) for item in self.raw]
 
-    def entries(self) -> Iterator[tuple[str, Value]]:
+    def entries(self) -> Iterator[tuple[str, DocValue]]:
         """A mapping whose keys are the writer's own."""
         if not isinstance(self.raw, Mapping):
             self.refuse("is empty" if self.raw is None else "expected a mapping of keys to values")
@@ -103,15 +104,14 @@ class Value:
                 value.refuse("duplicate key")
             yield str(key), value
 
-    def fields(self, known: Sequence[str]) -> dict[str, Value]:
+    def fields(self, known: Sequence[str]) -> dict[str, DocValue]:
         """A mapping with these keys only, in any letter case and with '-' or '_'."""
-        found: dict[str, Value] = {}
+        found: dict[str, DocValue] = {}
         for key, value in self.entries():
             name = key.lower().replace("-", "_")
             if name not in known:
-                value.refuse(
-                    "unknown key" + (did_you_mean(near_names(key, known, 1, 0.6)) or f"; known: {', '.join(known)}")
-                )
+                hint = did_you_mean(near_names(key, known, 1)) or f"; known: {', '.join(known)}"
+                value.refuse(f"unknown key{hint}")
             if name in found:
                 value.refuse("duplicate key")
             found[name] = value

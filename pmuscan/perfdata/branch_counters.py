@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import functools
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -133,12 +132,5 @@ def _possible_pmus(recording: Recording, number: int) -> list[str]:
 
 def _distinct(names: list[str]) -> tuple[str, ...]:
     """A group may hold one event twice. Each field needs its own name, so the second is `name#2`."""
-    seen: Counter[str] = Counter()
-    distinct: list[str] = []
-    for name in names:
-        unique = name
-        while unique in distinct:
-            seen[name] += 1
-            unique = f"{name}#{seen[name] + 1}"
-        distinct.append(unique)
-    return tuple(distinct)
+    repeats = (names[: at + 1].count(name) for at, name in enumerate(names))
+    return tuple(name if nth == 1 else f"{name}#{nth}" for name, nth in zip(names, repeats, strict=True))

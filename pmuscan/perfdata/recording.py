@@ -12,7 +12,8 @@ from pmuscan.perfdata import layout, sections
 from pmuscan.perfdata.inputs import CHUNK_BYTES, Cursor, Input, Source, open_file, open_source, spooled, thread_files
 from pmuscan.perfdata.layout import ByteOrder, Feature, PerfDataError
 from pmuscan.perfdata.records import MissingZstd, Record, expand, read_records
-from pmuscan.perfdata.sections import AttrEntry, Facts, FileHeader, Section
+from pmuscan.perfdata.sections import AttrEntry, FileHeader, HeaderFeatures, Section
+from pmuscan.wording import and_more
 
 Mode = Literal["file", "pipe", "directory"]
 Warn = Callable[[PerfDataError], None]
@@ -43,7 +44,7 @@ class Recording:
         self.order: ByteOrder = order
         self.file_header = header
         self.mode: Mode = "pipe"
-        self.facts = Facts()
+        self.facts = HeaderFeatures()
         self.feature_bits: set[int] = set()
         self.attrs: list[Attr] = []
         self.event_of_id: dict[int, int] = {}
@@ -157,7 +158,7 @@ class Recording:
         if cut:  # one cause, so one warning
             first, *others = names = [layout.feature_name(bit) for bit in cut]
             cause = f"the file ends at {source.size:#x}, before the end of this feature"
-            cause += f" and {len(others)} more" if others else ""
+            cause += and_more(len(others))
             problem = PerfDataError(self.path, cause, first, next(iter(cut.values())).offset)
             self.lost |= dict.fromkeys(names, problem)
             self.warn(problem)
@@ -191,10 +192,7 @@ class Recording:
     def _take_attr(self, body: bytes, cursor: Cursor) -> None:
         if len(self.attrs) == layout.MOST_EVENTS:
             raise cursor.error(f"the events are past the limit of {layout.MOST_EVENTS}")
-        attr, size = (
-            unpack_attr(body, self.order),
-            stated_size(body, self.order),
-        )
+        attr, size = unpack_attr(body, self.order), stated_size(body, self.order)
         if not layout.SMALLEST_ATTR <= size <= len(body):
             raise cursor.error(f"an attr has the size {size}, in a record that holds {len(body)} bytes")
         cursor.skip(size)

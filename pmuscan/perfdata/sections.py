@@ -114,7 +114,7 @@ def _section(cursor: Cursor) -> Section:
 Caps = dict[str, str]
 
 
-class Facts:
+class HeaderFeatures:
     """None is a feature that the recording lacks. A feature is taken whole or not at all."""
 
     def __init__(self) -> None:

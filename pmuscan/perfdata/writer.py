@@ -78,11 +78,6 @@ def _dummy_attr(order: ByteOrder) -> bytes:
     )
 
 
-# perf 7.3 refuses a file that has more.
-_PERF_PMUS = 4096
-_PERF_CAPS = 512
-
-
 def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict[Feature, bytes]:
     """The section of each feature that this machine has, in the order of their bits."""
     hardware = machine.hardware
@@ -159,8 +154,6 @@ def _cpu_counts(hardware: Hardware, order: ByteOrder) -> bytes | None:
 
 def _mappings(hardware: Hardware, order: ByteOrder) -> bytes | None:
     types = {pmu.name: pmu.type for pmu in hardware.pmus.values() if pmu.type is not None}
-    if len(types) > _PERF_PMUS:
-        hardware.warn(f"the machine has {len(types)} PMUs, and perf 7.3 reads no file with over {_PERF_PMUS}")
     return _list(order, [pack(order, "I", number) + pack_string(order, name) for name, number in types.items()])
 
 
@@ -175,8 +168,6 @@ def _caps(hardware: Hardware, pmu: Pmu) -> dict[str, str]:
     caps = {name: text for name, text in pmu.caps.items() if "\0" not in text}
     for name in sorted(pmu.caps.keys() - caps.keys()):
         hardware.warn(f"the cap {name} of {pmu.name} is left out: a perf.data string cannot hold its NUL")
-    if len(caps) > _PERF_CAPS:
-        hardware.warn(f"{pmu.name} has {len(caps)} caps, and perf 7.3 reads no file with over {_PERF_CAPS}")
     return caps
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
-from pmuscan.fileio.located import Value
+from pmuscan.fileio.located import DocValue
 from pmuscan.roots.capture import Contents
 from pmuscan.roots.paths import BYTE_ORDER, CPUS, DEVICES, MIDR, NODES, SYSCTL
 
@@ -158,18 +158,18 @@ def take_offline(contents: Contents, offline: Sequence[int]) -> None:
     contents[f"{CPUS}/offline"] = format_cpus(set(present).difference(online)).encode()
 
 
-def cpu_list(value: Value) -> tuple[int, ...]:
+def cpu_list(value: DocValue) -> tuple[int, ...]:
     """As the kernel writes it, 0-3,8, or as a list, [0-3, 8]."""
     return tuple(sorted({cpu for item in value.items() for cpu in item.parsed(parse_cpus)}))
 
 
-def warn_of_thousands(cpus: Value) -> None:
+def warn_of_thousands(cpus: DocValue) -> None:
     """0-1,023 is a valid list, of three CPUs."""
     if isinstance(cpus.raw, str) and re.search(r"(?<![0-9])[1-9][0-9]?,0[0-9]{2}(?![0-9])", cpus.raw):
         cpus.warn(f"'{cpus.raw[:40]}' is read as the CPUs {format_cpus(cpu_list(cpus))}; write a number without commas")
 
 
-def warn_of_unknown_cpus(value: Value, named: Iterable[int], present: Collection[int], subject: str = "") -> None:
+def warn_of_unknown_cpus(value: DocValue, named: Iterable[int], present: Collection[int], subject: str = "") -> None:
     """A machine that lists no CPUs may have any."""
     if present and (unknown := [cpu for cpu in named if cpu not in present]):
         value.warn(f"{subject}names CPUs {format_cpus(unknown)}, but the machine has only {format_cpus(present)}")

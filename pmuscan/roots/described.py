@@ -11,13 +11,13 @@ from pmuscan.abi.cpuids import arch_family
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import parse_number
-from pmuscan.errors import did_you_mean
-from pmuscan.fileio.located import Value
+from pmuscan.fileio.located import DocValue
 from pmuscan.roots import cpufiles
 from pmuscan.roots.capture import Contents
 from pmuscan.roots.cpufiles import cpu_list, warn_of_thousands, warn_of_unknown_cpus
 from pmuscan.roots.paths import CPUS, DEVICES, FIXED_TYPES, MIDR, SYSCTL, TRACEFS, path_problem
-from pmuscan.roots.pmufiles import apply_pmus, near_hint, warn_if_blank, warn_unless_number
+from pmuscan.roots.pmufiles import apply_pmus, warn_if_blank, warn_unless_number
+from pmuscan.wording import did_you_mean, near_names, one_typo_away
 
 FORMAT = 1
 KEYS = (
@@ -29,7 +29,7 @@ _ARCH_NAMES = {"arm64": "aarch64", "amd64": "x86_64", "x86-64": "x86_64"}
 _ARCHES = ("x86_64", "i686", "aarch64", "armv7l", "ppc64le", "s390x", "riscv64", "loongarch64")
 
 
-def describe(document: Value, load_base: Callable[[Value], Contents]) -> Contents:
+def describe(document: DocValue, load_base: Callable[[DocValue], Contents]) -> Contents:
     document.check_version(FORMAT)
     fields = document.fields(KEYS)
     if "extends" in fields:
@@ -54,8 +54,8 @@ def describe(document: Value, load_base: Callable[[Value], Contents]) -> Content
     return contents
 
 
-def _set_files(contents: Contents, fields: dict[str, Value]) -> None:
-    given: dict[str, Value] = {}
+def _set_files(contents: Contents, fields: dict[str, DocValue]) -> None:
+    given: dict[str, DocValue] = {}
     for key, path_of in (("sysctl", _sysctl_path), ("tracepoints", _tracepoint_path), ("files", str)):
         for name, value in fields[key].entries() if key in fields else ():
             with _blaming(value):
@@ -69,14 +69,14 @@ def _set_files(contents: Contents, fields: dict[str, Value]) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(value: Value) -> Iterator[None]:
+def _blaming(value: DocValue) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         value.refuse(str(error))
 
 
-def _topology(contents: Contents, fields: dict[str, Value]) -> None:
+def _topology(contents: Contents, fields: dict[str, DocValue]) -> None:
     given = [fields[key] for key in ("cpus", "packages", "threads") if key in fields]
     if not given:
         return
@@ -94,7 +94,7 @@ def _count(text: str) -> int:
     return parse_number(text)
 
 
-def _warn_of_stale_masks(contents: Contents, cpus: Value) -> None:
+def _warn_of_stale_masks(contents: Contents, cpus: DocValue) -> None:
     """The PMUs of the base keep their masks when `cpus` shrinks the machine."""
     present = set(cpu_list(cpus))
     masks = [path for path in contents if path.startswith(DEVICES) and path.endswith(("/cpus", "/cpumask"))]
@@ -103,7 +103,7 @@ def _warn_of_stale_masks(contents: Contents, cpus: Value) -> None:
     warn_of_unknown_cpus(cpus, {cpu for named in stale.values() for cpu in named}, present, f"the mask of {names} ")
 
 
-def _ids_by_cpu(contents: Contents, section: Value) -> None:
+def _ids_by_cpu(contents: Contents, section: DocValue) -> None:
     present, seen = set(cpufiles.present_cpus(contents)), set[int]()
     for text, value in section.entries():
         with _blaming(value):
@@ -118,7 +118,7 @@ def _ids_by_cpu(contents: Contents, section: Value) -> None:
         section.warn(f"gives CPUs {format_cpus(lacking)} no id")
 
 
-def _identity(contents: Contents, fields: dict[str, Value]) -> None:
+def _identity(contents: Contents, fields: dict[str, DocValue]) -> None:
     cpuid = fields.get("cpuid")
     if cpuid and isinstance(cpuid.raw, Mapping):
         _ids_by_cpu(contents, cpuid)
@@ -130,7 +130,7 @@ def _identity(contents: Contents, fields: dict[str, Value]) -> None:
         implied = cpufiles.text_of(contents, f"{SYSCTL}/arch")
         if cpuid and arch_family(arch) != arch_family(implied):
             value.refuse(f"the cpuid is one of {implied}, not of {arch}")
-        if arch_family(arch) not in map(arch_family, _ARCHES) and (hint := near_hint(arch, _ARCHES)):
+        if arch_family(arch) not in map(arch_family, _ARCHES) and (hint := did_you_mean(near_names(arch, _ARCHES, 1))):
             value.warn(f"no event table is for {arch[:40]}{hint}")
         cpufiles.set_arch(contents, arch)
     if "hypervisor" in fields:
@@ -141,13 +141,13 @@ def _sysctl_path(name: str) -> str:
     return f"{SYSCTL}/{name.lower().removeprefix('kernel.')}"
 
 
-def _warn_of_sysctl(name: str, value: Value) -> None:
+def _warn_of_sysctl(name: str, value: DocValue) -> None:
     warn_unless_number(value, must_be=name in _SYSCTLS and name != "osrelease")
     if name == "osrelease" and not re.match(r"[0-9]+\.[0-9]", value.text()):
         value.warn(f"expected a release such as 6.1.0, not '{value.text()[:40]}'")
-    longer = did_you_mean(known for known in _SYSCTLS if known.endswith("_" + name))
-    if name not in _SYSCTLS and (hint := longer or near_hint(name.replace("-", "_"), _SYSCTLS, closely=True)):
-        value.warn(f"the kernel has no such setting{hint}")
+    meant = [known for known in _SYSCTLS if known.endswith("_" + name)] or one_typo_away(name, _SYSCTLS)
+    if name not in _SYSCTLS and meant:
+        value.warn(f"the kernel has no such setting{did_you_mean(meant)}")
 
 
 def _tracepoint_path(name: str) -> str:
@@ -156,7 +156,7 @@ def _tracepoint_path(name: str) -> str:
     return f"{TRACEFS[0]}/events/{name.replace(':', '/')}/id"
 
 
-def _set_file(contents: Contents, path: str, value: Value) -> None:
+def _set_file(contents: Contents, path: str, value: DocValue) -> None:
     if problem := path_problem(path):
         raise ValueError(problem)
     if value.raw is not None:
@@ -168,4 +168,4 @@ def _set_file(contents: Contents, path: str, value: Value) -> None:
         warn_if_blank(value)
     else:
         inside = {old[len(folder) + 1 :].partition("/")[0] for old in contents if old.startswith(folder + "/")}
-        value.warn(f"removes nothing, as the machine has no {path}{near_hint(name, inside)}")
+        value.warn(f"removes nothing, as the machine has no {path}{did_you_mean(near_names(name, inside, 1))}")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 from pmuscan import limits
 from pmuscan.errors import RootError
@@ -11,6 +12,8 @@ from pmuscan.fileio.files import DiskFiles, Files, cause_of, is_safe_path
 
 PRESET = "preset:"
 MODEL = "cpu:"
+# From the ID of cpu:ID, and a function that takes warnings, to a description. Only the event tables can tell.
+Modeller = Callable[[str, Callable[[str], None]], Mapping[str, Any]]
 DEVICES = "sys/bus/event_source/devices"
 CPUS = "sys/devices/system/cpu"
 TOPOLOGY_LEVELS = ("physical_package_id", "die_id", "cluster_id", "core_id")  # files of a CPU, the widest first

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -16,19 +16,18 @@ from pmuscan import limits
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.formats import parse_format
 from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_scale, term_names
-from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.files import is_safe_path
-from pmuscan.fileio.located import Value
+from pmuscan.fileio.located import DocValue
 from pmuscan.roots.capture import Contents
 from pmuscan.roots.cpufiles import cpu_list, present_cpus, warn_of_thousands, warn_of_unknown_cpus
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
+from pmuscan.wording import did_you_mean, near_names, one_typo_away
 
 _USUAL_TYPES = FIXED_TYPES | {"cpu": 4, "cpu_core": 4}
 _FIRST_DYNAMIC_TYPE = 10
-_MOST_HINTS = 20  # each search for a near name reads every name
 
 
-def apply_pmus(contents: Contents, section: Value | None) -> None:
+def apply_pmus(contents: Contents, section: DocValue | None) -> None:
     if section is not None and section.raw is None:
         section.warn("is empty, so it changes nothing")
     elif section is not None:
@@ -53,15 +52,14 @@ class _Pmus:
         self._new_spellings: dict[str, str] = {}
         self._files = len(contents)
         self._cpus = set(present_cpus(contents))
-        self._hints = 0
 
-    def apply(self, pattern: str, value: Value) -> None:
+    def apply(self, pattern: str, value: DocValue) -> None:
         names = self._names(pattern, value)
         if value.raw is None:
             self._remove(names, value)
             return
-        fields = value.fields(KEYS)
-        changes = list(read_changes(fields))
+        fields = value.fields(_KEYS)
+        changes = list(_read_changes(fields))
         new = [name for name in names if name not in self._pmus]
         self._files += len(names) * (len(changes) + 1)
         if self._files > limits.MACHINE_FILES or len(self._pmus) + len(new) > limits.PMUS:
@@ -74,7 +72,7 @@ class _Pmus:
             if (first := self._new_spellings.setdefault(name.lower(), name)) != name and first in self._pmus:
                 value.warn(f"{name} and {first} are two PMUs, though they differ only in letter case")
         self._added += new
-        apply_changes(changes, [self._pmus.setdefault(name, {}) for name in names])
+        _apply_changes(changes, [self._pmus.setdefault(name, {}) for name in names])
         if "type" in fields:
             self._set_types(names, fields["type"])
 
@@ -89,7 +87,7 @@ class _Pmus:
         for name, files in self._pmus.items():
             contents.update((f"{DEVICES}/{name}/{inner}", data) for inner, data in files.items())
 
-    def _names(self, pattern: str, value: Value) -> list[str]:
+    def _names(self, pattern: str, value: DocValue) -> list[str]:
         """A glob names PMUs that exist. A name in other letter case is the one that the extended machine has."""
         if "*" in pattern or "?" in pattern:
             found = [name for name in self._pmus if fnmatchcase(name.lower(), pattern.lower())]
@@ -99,32 +97,29 @@ class _Pmus:
         except ValueError as error:
             value.refuse(str(error))
         for name in names:
-            check_name(name, value)
+            _check_name(name, value)
         spelt = (name if name in self._pmus else self._spellings.get(name.lower(), name) for name in names)
         return list(dict.fromkeys(spelt))
 
-    def _remove(self, names: list[str], value: Value) -> None:
+    def _remove(self, names: list[str], value: DocValue) -> None:
         for name in names:
             if name not in self._pmus:
-                hint = near_hint(name, self._pmus) or "; write {} for a PMU with only a type"
+                hint = did_you_mean(near_names(name, self._pmus, 1)) or "; write {} for a PMU with only a type"
                 value.refuse(f"an empty value removes a PMU, but there is no {name}{hint}")
             self._owners.pop(self._pmus.pop(name).get("type", b""), None)
         warn_if_blank(value)
 
-    def _warn_if_misspelt(self, name: str, value: Value) -> None:
-        """For a new PMU that is described as a change to an old one would be. A further instance is no slip."""
-        self._hints += 1
-        if self._hints > _MOST_HINTS:
-            return
+    def _warn_if_misspelt(self, name: str, value: DocValue) -> None:
+        """For a new PMU that is described as a change to an old one would be. A further instance is no typo."""
         stem = name.rstrip("0123456789")
         others = [old for old in self._inherited if old in self._pmus and old.rstrip("0123456789") != stem]
         # Specs take imc_0 for uncore_imc_0, cpu for a hybrid machine's cores, and [01]; a description does not.
         globs = (f"uncore_{name}", f"uncore_{name}_[0-9]*", f"{name}_*", name)
         meant = [old for old in others if any(fnmatchcase(old, glob) for glob in globs)]
-        if hint := did_you_mean(meant[:1]) or typo_hint(name, others) or near_hint(name, others, closely=True):
+        if hint := did_you_mean(meant[:1] or one_typo_away(name, others)):
             value.warn(f"adds a new PMU, which has no formats{hint}")
 
-    def _set_types(self, names: list[str], value: Value) -> None:
+    def _set_types(self, names: list[str], value: DocValue) -> None:
         """Instances count up from the given type."""
         for name in names:
             self._owners.pop(self._pmus[name].get("type", b""), None)
@@ -154,47 +149,46 @@ def expand_ranges(pattern: str) -> list[str]:
     return list(dict.fromkeys(map("".join, itertools.product(*choices))))
 
 
-KEYS = ("type", "cpus", "cpumask", "alias", "identifier", "caps", "formats", "events")
+_KEYS = ("type", "cpus", "cpumask", "alias", "identifier", "caps", "formats", "events")
 _FOLDERS = {"caps": "caps/", "formats": "format/", "events": "events/"}
 _EVENT_KEYS = ("terms", "scale", "unit", "per_pkg", "snapshot")
 _SELECTING_TERMS = {"event", "eventid", "config", "type"}
 _NUMERIC_CAPS = ("max_precise", "branches", "branch_counter_nr", "branch_counter_width", "slots", "threshold_max")
 
-_MOST_COMPARISONS = 200_000  # of names, for hints
 
 PmuFiles = dict[str, bytes]  # by path inside the PMU's folder
 
 
-class Change(NamedTuple):
+class _Edit(NamedTuple):
     folder: str  # such as "caps/", or "" for the PMU's own
     name: str  # "" for all of the folder
     texts: Mapping[str, str]  # by the ending of the file's name; a removal has none
-    value: Value
+    value: DocValue
 
 
-def check_name(name: str, value: Value) -> None:
+def _check_name(name: str, value: DocValue) -> None:
     if "/" in name or name.startswith(".") or not is_safe_path(name) or len(name.encode(errors="replace")) > 240:
         value.refuse(f"'{name[:60]}' cannot be a file's name")
 
 
-def read_changes(fields: dict[str, Value]) -> Iterator[Change]:
+def _read_changes(fields: dict[str, DocValue]) -> Iterator[_Edit]:
     for key, value in fields.items():
         if key in _FOLDERS and value.raw is None:
-            yield Change(_FOLDERS[key], "", {}, value)
+            yield _Edit(_FOLDERS[key], "", {}, value)
         elif key in _FOLDERS:
             spellings: dict[str, str] = {}
             for name, item in value.entries():
-                check_name(name, item)
+                _check_name(name, item)
                 if (first := spellings.setdefault(name.lower(), name)) != name:
                     item.warn(f"differs from {first} only in letter case, which a spec ignores")
-                yield Change(_FOLDERS[key], name, _texts(key, item), item)
+                yield _Edit(_FOLDERS[key], name, _texts(key, item), item)
                 if key == "caps" and item.raw is not None:
                     warn_unless_number(item, must_be=name.lower() in _NUMERIC_CAPS)
         elif key != "type":
-            yield Change("", key, _texts(key, value), value)
+            yield _Edit("", key, _texts(key, value), value)
 
 
-def _texts(key: str, value: Value) -> dict[str, str]:
+def _texts(key: str, value: DocValue) -> dict[str, str]:
     if value.raw is None:
         return {}
     if key == "events":
@@ -207,7 +201,7 @@ def _texts(key: str, value: Value) -> dict[str, str]:
     return {"": value.text(numbers=key != "identifier")}
 
 
-def _event_texts(value: Value) -> dict[str, str]:
+def _event_texts(value: DocValue) -> dict[str, str]:
     fields = {"terms": value} if isinstance(value.raw, str) else value.fields(_EVENT_KEYS)
     if "terms" not in fields:
         value.refuse("needs `terms`")
@@ -222,10 +216,10 @@ def _event_texts(value: Value) -> dict[str, str]:
     return texts | {f".{key.replace('_', '-')}": "1" for key in flags}
 
 
-def apply_changes(changes: list[Change], pmus: list[PmuFiles]) -> None:
+def _apply_changes(changes: list[_Edit], pmus: list[PmuFiles]) -> None:
     """A name in other letter case is the one that the PMU has."""
     found = [False] * len(changes)
-    earlier = list(pmus[0]) if len(pmus[0]) * len(changes) < _MOST_COMPARISONS else []
+    earlier = list(pmus[0])
     for files in pmus:
         spellings = {path.lower(): path for path in files}
         for position, change in enumerate(changes):
@@ -236,10 +230,10 @@ def apply_changes(changes: list[Change], pmus: list[PmuFiles]) -> None:
                 del files[old]
             files.update((path + ending, text.encode(errors="replace")) for ending, text in change.texts.items())
     for change, was_found in zip(changes, found, strict=True):
-        _warn_of_slips(change, was_found, earlier, pmus[0])
+        _warn_of_typos(change, was_found, earlier, pmus[0])
 
 
-def _replaced(change: Change, path: str, files: PmuFiles) -> list[str]:
+def _replaced(change: _Edit, path: str, files: PmuFiles) -> list[str]:
     if not change.name:
         return [old for old in files if old.startswith(change.folder)]
     if path == "identifier":  # one driver's file is ali_drw_pmu_identifier
@@ -248,61 +242,31 @@ def _replaced(change: Change, path: str, files: PmuFiles) -> list[str]:
     return [path + ending for ending in endings if path + ending in files]
 
 
-def _warn_of_slips(change: Change, was_found: bool, earlier: list[str], files: PmuFiles) -> None:
+def _warn_of_typos(change: _Edit, was_found: bool, earlier: list[str], files: PmuFiles) -> None:
     value, folder = change.value, change.folder
     neighbours = [path.removeprefix(folder) for path in earlier if folder and path.startswith(folder)]
     if not change.texts and was_found:
         warn_if_blank(value)
     elif not change.texts:
-        value.warn(f"removes nothing, as the PMU has none{near_hint(change.name, neighbours)}")
-    elif folder == "caps/" and not was_found:
-        if hint := typo_hint(change.name, neighbours) or near_hint(change.name, neighbours, closely=True):
-            value.warn(f"adds a new cap{hint}")
-        elif re.search("[A-Z]", change.name):
-            value.warn(f"the kernel spells caps in lower case; did you mean {change.name.lower()}?")
-    elif not was_found and (hint := typo_hint(change.name, neighbours)):
+        value.warn(f"removes nothing, as the PMU has none{did_you_mean(near_names(change.name, neighbours, 1))}")
+    elif not was_found and (hint := did_you_mean(one_typo_away(change.name, neighbours))):
         value.warn(f"adds a new {folder.rstrip('s/')}{hint}")
+    elif not was_found and folder == "caps/" and change.name != change.name.lower():
+        value.warn(f"the kernel spells caps in lower case{did_you_mean([change.name.lower()])}")
     elif folder == "events/" and _SELECTING_TERMS.isdisjoint(term_names(change.texts[""])):
         code = "event" if "format/event" in files else "eventid"
         if f"format/{code}" in files:
             value.warn(f"gives no code, so it is {code} 0; write {code}=0 if that is meant")
 
 
-def near_hint(name: str, known: Iterable[str], *, closely: bool = False) -> str:
-    """`closely` is for a name that may well be a new one."""
-    return did_you_mean(near_names(name, known, 1, 0.9 if closely else 0.7))
-
-
-def typo_hint(name: str, known: Iterable[str]) -> str:
-    """For a new name that is a known one with other separators, or with a letter lost, added or swapped.
-
-    One letter for another is no typo here, as it often makes a real name: cmask and umask.
-    """
-    own = _letters(name)
-    return did_you_mean(itertools.islice((other for other in known if _is_typo(own, _letters(other))), 1))
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"(?<![0-9])[\s_.-]|[\s_.-](?![0-9])", "", name.lower())  # 1_11 is not 11_1
-
-
-def _is_typo(one: str, other: str) -> bool:
-    short, long = sorted((one, other), key=len)
-    at = next((at for at, char in enumerate(short) if char != long[at]), len(short))
-    if short == long or len(long) < 5 or not long[at].isalpha():
-        return short == long
-    is_swap = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
-    return is_swap or short[at:] == long[at + 1 :]
-
-
-def warn_if_blank(removal: Value) -> None:
+def warn_if_blank(removal: DocValue) -> None:
     """A key whose lines were all commented out reads as null."""
     if removal.is_blank:
         removal.warn("is empty, which removes it; write null if that is meant")
 
 
-def warn_unless_number(value: Value, *, must_be: bool) -> None:
-    """Where text is allowed too, only a number with commas is a slip."""
+def warn_unless_number(value: DocValue, *, must_be: bool) -> None:
+    """Where text is allowed too, only a number with commas is a typo."""
     text = value.text().strip()
     if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text):
         value.warn(f"'{text[:40]}' is not a number; write it without commas")

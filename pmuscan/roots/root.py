@@ -1,26 +1,24 @@
 """From what a user names as a root to its files."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pmuscan.errors import RootError
+from pmuscan.errors import InputError, RootError
 from pmuscan.fileio.files import DiskFiles, Files
-from pmuscan.roots.paths import folder_sources, open_folder
+from pmuscan.roots.paths import Modeller, folder_sources, open_folder
 
 if TYPE_CHECKING:
-    from pmuscan.fileio.located import Value
+    from pmuscan.fileio.located import DocValue
 
 RootSource = str | os.PathLike[str] | Mapping[str, Any]
-# From the ID of cpu:ID, and a function that takes warnings, to a description. Only the event tables can tell.
-Modeller = Callable[[str, Callable[[str], None]], Mapping[str, Any]]
 
 
 class Root(NamedTuple):
     files: Files
     label: str
     live: bool = False
-    warnings: Sequence[str] = ()
+    warnings: Sequence[InputError | str] = ()  # an InputError is about a line of a description
     sources: Sequence[str] = ()  # the files and folders that it is read from
 
 
@@ -31,9 +29,9 @@ def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
     if root is None:
         return Root(DiskFiles("/"), "this machine", live=True)
     if isinstance(root, Mapping):
-        from pmuscan.fileio.located import Value
+        from pmuscan.fileio.located import DocValue
 
-        return open_described(Value(root, "<dict>", RootError), "<dict>", model)
+        return open_described(DocValue(root, "<dict>", RootError), "<dict>", model)
     path = os.fspath(root)
     if not path or "\0" in path:
         raise RootError(repr(path), "not a path")
@@ -43,7 +41,7 @@ def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
     return open_described(path, path, model)
 
 
-def open_described(root: "str | Value", label: str, model: Modeller | None = None) -> Root:
+def open_described(root: "str | DocValue", label: str, model: Modeller | None = None) -> Root:
     """A snapshot, YAML file, preset or model by its name, or a description that stands inside another document."""
     from pmuscan.roots.stored import Loader
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 
 from pmuscan import limits
-from pmuscan.errors import RootError, did_you_mean, near_names
+from pmuscan.errors import InputError, RootError
 from pmuscan.fileio.documents import load_document
 from pmuscan.fileio.files import MemoryFiles, cause_of, decode_text, is_archive, read_file
-from pmuscan.fileio.located import Value
+from pmuscan.fileio.located import DocValue
 from pmuscan.roots.capture import Contents, capture
-from pmuscan.roots.paths import MODEL, ORIGIN, PRESET, Origin, folder_sources, open_folder
-from pmuscan.roots.root import Modeller
+from pmuscan.roots.paths import MODEL, ORIGIN, PRESET, Modeller, Origin, folder_sources, open_folder
 from pmuscan.roots.snapshot import MAGIC, parse_snapshot
+from pmuscan.wording import did_you_mean, near_names
 
 _PRESETS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "presets")
 
@@ -37,11 +37,11 @@ class Loader:
 
     def __init__(self, model: Modeller | None) -> None:
         self._model = model
-        self.warnings: list[str] = []
+        self.warnings: list[InputError | str] = []
         self.sources: list[str] = []
 
-    def files(self, root: str | Value, label: str) -> MemoryFiles:
-        contents = self._describe(root, (), "description") if isinstance(root, Value) else self._load(root, ())
+    def files(self, root: str | DocValue, label: str) -> MemoryFiles:
+        contents = self._describe(root, (), "description") if isinstance(root, DocValue) else self._load(root, ())
         files = MemoryFiles(label, contents)
         if clash := next((path for path in contents if files.is_dir(path)), None):
             raise RootError(label, f"{clash} is both a file and a folder")
@@ -73,9 +73,9 @@ class Loader:
         if self._model is None:
             raise RootError(root, "a CPU's model cannot be used here; save it with `pmuscan snapshot`, and name that")
         description = self._model(root.removeprefix(MODEL), self.warnings.append)
-        return self._describe(Value(description, root, RootError), (), "model")
+        return self._describe(DocValue(description, root, RootError), (), "model")
 
-    def _describe(self, document: Value, chain: tuple[str, ...], origin: Origin) -> Contents:
+    def _describe(self, document: DocValue, chain: tuple[str, ...], origin: Origin) -> Contents:
         from pmuscan.roots.described import describe
 
         document = document.apart()
@@ -85,7 +85,7 @@ class Loader:
             contents[ORIGIN] = origin.encode()
         return contents
 
-    def _base(self, extends: Value, chain: tuple[str, ...]) -> Contents:
+    def _base(self, extends: DocValue, chain: tuple[str, ...]) -> Contents:
         base = relative_to(extends.text(), extends.path)
         try:
             if base.startswith(MODEL):
@@ -98,8 +98,7 @@ class Loader:
         if len(chain) > limits.NESTING:
             extends.refuse(f"a chain longer than the limit of {limits.NESTING} files")
         if not os.path.exists(real):
-            hint = f"; did you mean {PRESET}{extends.text()}?" if extends.text() in preset_names() else ""
-            extends.refuse(f"{base}: no such file or folder{hint}")
+            extends.refuse(f"{base}: no such file or folder{_preset_hint(extends.text())}")
         return self._load(base, chain)
 
 
@@ -114,7 +113,10 @@ def _read(path: str) -> bytes:
     try:
         return read_file(path, limits.DOCUMENT_BYTES)
     except FileNotFoundError:
-        hint = f"; did you mean {PRESET}{path}?" if path in preset_names() else ""
-        raise RootError(path, f"no such file or folder{hint}") from None
+        raise RootError(path, f"no such file or folder{_preset_hint(path)}") from None
     except OSError as error:
         raise RootError(path, cause_of(error)) from None
+
+
+def _preset_hint(name: str) -> str:
+    return did_you_mean([PRESET + name] if name in preset_names() else [])

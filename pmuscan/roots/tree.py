@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import shutil
-from collections.abc import Iterator
 
 from pmuscan.errors import InputError
 from pmuscan.fileio.atomic import is_staging_name, staging_name, undisturbed
@@ -24,12 +22,16 @@ def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> N
         _remove_abandoned(beside)
         if exists:
             _check_target(target, overwrite)
-        with _staging(beside) as staging:
+        staging = staging_name(beside)
+        try:
             _fill(os.path.join(staging, "new"), contents, target)
             if exists:
                 _swap(staging, target)
             else:
                 os.rename(os.path.join(staging, "new"), target)
+        finally:
+            with undisturbed():
+                shutil.rmtree(staging, ignore_errors=True)
     except OSError as error:
         raise InputError(target, f"cannot be written: {cause_of(error)}") from None
 
@@ -45,36 +47,12 @@ def _check_target(target: str, overwrite: bool) -> None:
         raise InputError(target, "already exists and is not empty; --force replaces its sys/ and proc/")
 
 
-@contextlib.contextmanager
-def _staging(beside: str) -> Iterator[str]:
-    """A folder to work in. Its lock tells that its maker is alive."""
-    folder = staging_name(beside)
-    try:
-        os.makedirs(folder)
-        with _locked(folder):
-            yield folder
-    finally:
-        with undisturbed():
-            shutil.rmtree(folder, ignore_errors=True)
-
-
 def _remove_abandoned(beside: str) -> None:
     """What a killed run left would make an empty folder look used."""
     parent = os.path.dirname(os.path.abspath(beside))
     for name in os.listdir(parent) if os.access(parent, os.R_OK) else ():
         if is_staging_name(name, beside):
-            with contextlib.suppress(OSError), _locked(os.path.join(parent, name)):
-                shutil.rmtree(os.path.join(parent, name))
-
-
-@contextlib.contextmanager
-def _locked(folder: str) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
+            shutil.rmtree(os.path.join(parent, name), ignore_errors=True)
 
 
 def _swap(staging: str, target: str) -> None:

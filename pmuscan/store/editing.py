@@ -11,18 +11,19 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any
 
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.locations import without_credentials
 from pmuscan.catalog.table import Table, read_source
 from pmuscan.catalog.tableset import Catalog, LooseCatalog, MappedCatalog
-from pmuscan.errors import CatalogError, did_you_mean, near_names
+from pmuscan.errors import CatalogError
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.fileio.files import cause_of
 from pmuscan.store import store_folder
 from pmuscan.store.registry import FORMAT, MANIFEST, AddedCatalog, catalog_names, read_manifest
 from pmuscan.store.sources import PERF, Progress, fetch
+from pmuscan.wording import did_you_mean, near_names
 
 _NAME = re.compile(r"\w[\w.\-]{0,99}", re.ASCII)
 _DATA = ".tables-"
@@ -40,12 +41,12 @@ def add(
         raise CatalogError(name, "a catalog's name has only letters, digits, '_', '.' and '-'")
     origin = os.path.abspath(source) if source != PERF and os.path.exists(source) else without_credentials(source)
     with fetch(source, ref, progress) as (catalog, version):
-        tables, warnings = readable_tables(catalog, cpuids)
+        tables, warnings = _readable_tables(catalog, cpuids)
         events = sum(len(named) for table in tables for named in table.contents.events.values())
         metrics = sum(len(named) for table in tables for named in table.contents.metrics.values())
         if not events and not metrics:
             raise CatalogError(catalog.label, "; ".join(["holds no events or metrics", *warnings[:3]]))
-        files, layout = files_to_keep(catalog, tables)
+        files, layout = _files_to_keep(catalog, tables)
         bound = _binding(catalog, cpuids)
     odd_ids = [cpuid for cpuid in bound if not arch_of_cpuid(cpuid)]
     warnings += [f"'{cpuid}' has the form of no known CPU id; `pmuscan cpus` lists those" for cpuid in odd_ids]
@@ -62,8 +63,8 @@ def add(
             metrics,
             1 + max((other.order for other in others), default=0),
             f"{name}{_DATA}{os.urandom(4).hex()}",
-            *layout,
-            tuple(warnings),
+            **layout,
+            warnings=tuple(warnings),
         )
         _write(added, files)
     return added
@@ -147,16 +148,7 @@ def _sweep() -> None:
 _STANDARD = ".standard"
 
 
-class Layout(NamedTuple):
-    """A manifest's account of its files."""
-
-    mapped: list[str]
-    tables: list[str]
-    standard: list[str]
-    unit: str
-
-
-def readable_tables(catalog: Catalog, cpuids: Callable[[], Sequence[str]]) -> tuple[list[Table], list[str]]:
+def _readable_tables(catalog: Catalog, cpuids: Callable[[], Sequence[str]]) -> tuple[list[Table], list[str]]:
     """With warnings for the rest. Reading them all now spares each later command a broken one.
 
     A broken table is refused only if it is for one of these CPUs, or stands alone.
@@ -179,8 +171,8 @@ def readable_tables(catalog: Catalog, cpuids: Callable[[], Sequence[str]]) -> tu
     return tables, list(dict.fromkeys([*left_out, *warnings]))
 
 
-def files_to_keep(catalog: Catalog, tables: Sequence[Table]) -> tuple[dict[str, bytes], Layout]:
-    """By their paths in the store."""
+def _files_to_keep(catalog: Catalog, tables: Sequence[Table]) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """By their paths in the store, with the manifest's account of them."""
     strangers = {(table.files, path) for table in tables for path in table.contents.passed_over}
     own = [(table.files, path) for table in tables for path in table.paths]
     files = {path: read_source(source, path) for source, path in own if (source, path) not in strangers}
@@ -190,11 +182,11 @@ def files_to_keep(catalog: Catalog, tables: Sequence[Table]) -> tuple[dict[str, 
             for path in (folder.mapfile, *(path for _, path in folder.standard if not folder.is_perfmon)):
                 with contextlib.suppress(CatalogError):  # the tables that need it are left out already
                     files[path] = read_source(folder.files, path)
-        return files, Layout([folder.folder for folder in folders], [], [], "")
+        return files, {"mapped": [folder.folder for folder in folders], "tables": [], "standard": [], "unit": ""}
     (table,) = tables
     standard = {
         path if source is table.files else f"{_STANDARD}/{path}": read_source(source, path)
         for source, path in table.standard
         if (source, path) not in strangers
     }
-    return files | standard, Layout([], list(files), list(standard), table.unit)
+    return files | standard, {"mapped": [], "tables": list(files), "standard": list(standard), "unit": table.unit}

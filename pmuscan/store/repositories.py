@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.locations import escaped, parse_address
@@ -22,12 +22,9 @@ _KERNEL_TABLES = "tools/perf/pmu-events/arch"
 _SETTINGS = ("protocol.version=2", "core.sparseCheckoutCone=false", "core.autocrlf=false", "core.hooksPath=/dev/null")
 # Inside a git hook, these would point git at the user's own repository.
 _OWN_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_PROGRESS = ("Cloning into", "warning", "Warning", "hint", "remote:", "Receiving", "Resolving", "Unpacking", "From ")
+_WANTS_PASSWORD = "the server wants a password; give it in the URL, or set up a git credential helper"
 _POLL_SECONDS = 0.25
-
-
-class Checkout(NamedTuple):
-    folder: str
-    commit: str
 
 
 class _Failed(CatalogError):
@@ -35,8 +32,8 @@ class _Failed(CatalogError):
 
 
 @contextlib.contextmanager
-def checkout(url: str, ref: str | None, received: Callable[[int], None] | None = None) -> Iterator[Checkout]:
-    """Of a kernel, only pmu-events is downloaded, where the server can filter. The folder lasts as the block does."""
+def checkout(url: str, ref: str | None, received: Callable[[int], None] | None = None) -> Iterator[tuple[str, str]]:
+    """A folder that lasts as the block does, and its commit. Of a kernel, only pmu-events is downloaded if possible."""
     with tempfile.TemporaryDirectory(prefix="pmuscan-") as scratch:
         git = _Git(url, Path(scratch), received)
         depth = _clone(git, url)
@@ -47,7 +44,7 @@ def checkout(url: str, ref: str | None, received: Callable[[int], None] | None =
             (git.clone / ".git/info/sparse-checkout").write_text(f"/{_KERNEL_TABLES}/\n/Makefile\n")
         git.run("checkout", "--quiet", "--force", commit)
         _refuse_outward_links(git.clone, git.label)
-        yield Checkout(str(git.clone), commit)
+        yield str(git.clone), commit
 
 
 def _clone(git: _Git, url: str) -> list[str]:
@@ -60,9 +57,14 @@ def _clone(git: _Git, url: str) -> list[str]:
     try:
         git.run(*clone, "--depth=1", "--filter=blob:none", "--", address, ".")
     except _Failed as error:
-        if "dumb" not in error.cause:  # a plain web server can only give everything
+        if not address.lower().startswith("http"):
             raise
-        git.run(*clone, "--", address, ".")
+        # A plain web server can only give everything. Asking as if of one keeps a git server from doing so.
+        git.env["GIT_SMART_HTTP"] = "0"
+        try:
+            git.run(*clone, "--", address, ".")
+        except _Failed:
+            raise error from None
         return []
     return ["--depth=1"]
 
@@ -106,16 +108,18 @@ class _Git:
         self.clone.mkdir()
         self._scratch = scratch
         self._received = received
+        self.env = {key: value for key, value in os.environ.items() if key not in _OWN_REPOSITORY}
+        self.env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
+        # After the user's own helpers, this one leaves a file for what git asks of it: `get`, and `store` on success.
+        self._settings = (*_SETTINGS, f"credential.helper=!cd {shlex.quote(str(scratch))} && touch")
 
     def run(self, *args: str) -> str:
-        command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
-        environment = {key: value for key, value in os.environ.items() if key not in _OWN_REPOSITORY}
-        environment |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
+        command = ["git", *(word for setting in self._settings for word in ("-c", setting)), *args]
         out, err = self._scratch / "out", self._scratch / "err"
         with out.open("wb") as stdout, err.open("wb") as stderr:
             try:
                 process = subprocess.Popen(
-                    command, cwd=self.clone, env=environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+                    command, cwd=self.clone, env=self.env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
                 )
             except OSError as error:
                 cause = f"git cannot be run ({cause_of(error)}); install git, or add a tar archive of the source"
@@ -124,6 +128,8 @@ class _Git:
             self._wait(process)
         finally:
             _end(process)
+        if process.returncode and (self._scratch / "get").exists() and not (self._scratch / "store").exists():
+            raise _Failed(self.label, _WANTS_PASSWORD)
         if process.returncode:
             complaint = self._complaint(err.read_text(errors="replace"))
             raise _Failed(self.label, complaint or f"git ended with status {process.returncode}")
@@ -143,22 +149,10 @@ class _Git:
         raise CatalogError(self.label, f"the server sent nothing for {limits.NETWORK_SECONDS} s")
 
     def _complaint(self, stderr: str) -> str:
+        """The line to quote to the user. Nothing is decided by it."""
         lines = [line.strip() for line in stderr.splitlines() if line.strip()]
         # What ssh says comes before git's own, vaguer line.
-        noise = (
-            "Cloning into",
-            "warning",
-            "Warning",
-            "hint",
-            "remote:",
-            "Receiving",
-            "Resolving",
-            "Unpacking",
-            "From ",
-        )
-        line = next((line for line in lines if not line.startswith(noise)), "").removeprefix("fatal: ")
-        if "terminal prompts disabled" in line:
-            return "the server wants a password; give it in the URL, or set up a git credential helper"
+        line = next((line for line in lines if not line.startswith(_PROGRESS)), "").removeprefix("fatal: ")
         line = re.sub(r"(?<=://)\S*@", "", line)
         return line.replace(f":{self._password}@", "@") if self._password else line
 

@@ -13,7 +13,6 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.archive import Metered, Readable, unpack_tables
@@ -32,9 +31,7 @@ _PERF_LIST = "perf list -j"
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all where that is known
 
 
-class Fetched(NamedTuple):
-    catalog: Catalog
-    version: str = ""
+Fetched = tuple[Catalog, str]  # with its version, where the source tells one
 
 
 class _WebPage(CatalogError):
@@ -75,10 +72,10 @@ def fetch(source: str, ref: str | None, progress: Progress | None) -> Iterator[F
 
 def _from_disk(path: str, progress: Progress | None) -> Fetched:
     if os.path.isdir(path):
-        return Fetched(open_catalog(path), _kernel_version(DiskFiles(path)))
+        return open_catalog(path), _kernel_version(DiskFiles(path))
     try:
         if not is_archive(read_head(path, 512)):
-            return Fetched(open_catalog(path))
+            return open_catalog(path), ""
         with open(path, "rb") as stream:
             return _from_archive(_metered(stream, os.path.getsize(path), progress), path)
     except OSError as error:
@@ -91,7 +88,7 @@ def _metered(stream: Readable, size: int | None, progress: Progress | None) -> M
 
 def _from_archive(stream: Readable, label: str) -> Fetched:
     files = MemoryFiles(label, unpack_tables(stream, label))
-    return Fetched(catalog_in(files, label), _kernel_version(files))
+    return catalog_in(files, label), _kernel_version(files)
 
 
 def _one_file(label: str, name: str, data: bytes) -> Catalog:
@@ -123,7 +120,7 @@ def _download(url: str, progress: Progress | None) -> Fetched:
     if data.lstrip()[:1] == b"<":
         raise _WebPage(label, "is a web page, not an event table, a tar archive or a git repository")
     name = re.sub(r"[^\w.\-]", "_", urllib.parse.urlsplit(label).path.rpartition("/")[2]).lstrip(".")
-    return Fetched(_one_file(label, name or "events.json", data))
+    return _one_file(label, name or "events.json", data), ""
 
 
 class _BasicAuth(urllib.request.BaseHandler):
@@ -146,7 +143,7 @@ class _BasicAuth(urllib.request.BaseHandler):
 def _clone(url: str, ref: str | None, progress: Progress | None) -> Iterator[Fetched]:
     with checkout(url, ref, (lambda done: progress(done, None)) if progress else None) as (folder, commit):
         files = _ClonedFiles(folder, without_credentials(url))
-        yield Fetched(catalog_in(files, files.where("")), f"{_kernel_version(files) or ref or ''} {commit}".strip())
+        yield catalog_in(files, files.where("")), f"{_kernel_version(files) or ref or ''} {commit}".strip()
 
 
 class _ClonedFiles(DiskFiles):
@@ -166,7 +163,7 @@ def _from_perf() -> Fetched:
     if listing.returncode:
         said = [*listing.stderr.strip().splitlines(), f"exit status {listing.returncode}"][0]
         raise CatalogError(_PERF_LIST, f"{version or PERF} failed ({said}); JSON output needs a perf newer than 6.1")
-    return Fetched(_one_file(_PERF_LIST, "perf-list.json", listing.stdout.encode()), version.replace(" version", ""))
+    return _one_file(_PERF_LIST, "perf-list.json", listing.stdout.encode()), version.replace(" version", "")
 
 
 def _perf(*args: str) -> subprocess.CompletedProcess[str]:

@@ -39,7 +39,7 @@ class Hardware:
         self.reader = Reader(root.files)
         self.warn = self.reader.warn
         for warning in root.warnings:
-            self.warn(warning)
+            self.warn(str(warning))
         if self.origin == "model":
             self.warn(MODEL_NOTICE)
         folders = self._pmu_folders()

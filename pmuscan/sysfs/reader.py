@@ -18,11 +18,13 @@ class Reader:
     def __init__(self, files: Files) -> None:
         self.files = files
         self.warnings: dict[str, None] = {}  # an ordered set
+        self.bad_files: dict[str, str] = {}  # the cause, by path
 
     def warn(self, message: str) -> None:
         self.warnings[message] = None
 
     def complain(self, path: str, cause: str) -> None:
+        self.bad_files.setdefault(path, cause)
         self.warn(f"{self.files.where(path)}: {cause}")
 
     def text(self, path: str, limit: int = limits.SYSFS_FILE_BYTES) -> str | None:

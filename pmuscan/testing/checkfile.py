@@ -16,16 +16,17 @@ from pmuscan import limits
 from pmuscan.abi.pmunames import is_glob
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.tableset import Catalog
-from pmuscan.errors import InputError, RootError, did_you_mean, near_names
+from pmuscan.errors import InputError, RootError
 from pmuscan.fileio.documents import load_document
 from pmuscan.fileio.files import cause_of, read_file
-from pmuscan.fileio.located import Value
+from pmuscan.fileio.located import DocValue
 from pmuscan.machine import Machine, Path, modeller, open_catalogs
-from pmuscan.roots.paths import MODEL, PRESET
-from pmuscan.roots.root import Modeller, Root, RootSource, open_described, open_root
+from pmuscan.roots.paths import MODEL, PRESET, Modeller
+from pmuscan.roots.root import Root, RootSource, open_described, open_root
 from pmuscan.roots.stored import preset_names, relative_to
 from pmuscan.testing.expectations import KEYS, Expectation, read_expectations
 from pmuscan.testing.results import CheckReport, CheckResult, fold_machines
+from pmuscan.wording import did_you_mean, near_names
 
 FORMAT = 1
 _KEYS = ("version", "machines", "catalogs", "builtin", "compat_syntax", "checks")
@@ -89,7 +90,7 @@ class CheckFile:
         self._checks = [_read_check(item, sources) for item in fields["checks"].items()]
 
     def run(self) -> CheckReport:
-        report = CheckReport(self._document.path, [], [], list(self._document.warnings))
+        report = CheckReport(self._document.path, [], [], list(map(str, self._document.warnings)))
         warned: dict[str, list[str]] = {}  # the machines that gave each warning
         model = modeller(self._tables)
         local = None if self._root is None else open_root(self._root, model)
@@ -112,7 +113,7 @@ class CheckFile:
         self.inputs += root.sources
 
 
-def _load(path: str) -> Value:
+def _load(path: str) -> DocValue:
     try:
         document = load_document(read_file(path, limits.YAML_BYTES), path, InputError)
     except OSError as error:
@@ -121,7 +122,7 @@ def _load(path: str) -> Value:
     return document
 
 
-def _syntax(fields: dict[str, Value], given: CompatSyntax) -> CompatSyntax:
+def _syntax(fields: dict[str, DocValue], given: CompatSyntax) -> CompatSyntax:
     if "compat_syntax" not in fields or given != "auto":
         return given
     if (text := fields["compat_syntax"].text().lower()) not in _SYNTAXES:
@@ -129,7 +130,7 @@ def _syntax(fields: dict[str, Value], given: CompatSyntax) -> CompatSyntax:
     return cast(CompatSyntax, text)
 
 
-def _read_check(item: Value, sources: Mapping[str, str | None]) -> _Check:
+def _read_check(item: DocValue, sources: Mapping[str, str | None]) -> _Check:
     fields = item.fields(("name", "machines", "except", *KEYS))
     chosen = select_machines(fields["machines"], sources) if "machines" in fields else set(sources)
     chosen -= select_machines(fields["except"], sources) if "except" in fields else set()
@@ -141,7 +142,7 @@ def _read_check(item: Value, sources: Mapping[str, str | None]) -> _Check:
 class Listed(NamedTuple):
     name: str
     source: str | None  # None where `value` describes the machine
-    value: Value
+    value: DocValue
 
     def open(self, model: Modeller) -> Root:
         if self.source is None:
@@ -152,7 +153,7 @@ class Listed(NamedTuple):
             self.value.refuse(str(error))
 
 
-def read_machines(section: Value, catalogs: Sequence[Catalog]) -> Iterator[Listed]:
+def read_machines(section: DocValue, catalogs: Sequence[Catalog]) -> Iterator[Listed]:
     """A mapping gives names. In a list, which may hold globs, a machine is named after its file."""
     if isinstance(section.raw, Mapping):
         for name, value in section.entries():
@@ -172,7 +173,7 @@ def _name_of(source: str) -> str:
     return re.sub(r"\.(ya?ml|json|snap(shot)?|txt)$", "", file)
 
 
-def _expand(item: Value, catalogs: Sequence[Catalog]) -> list[str]:
+def _expand(item: DocValue, catalogs: Sequence[Catalog]) -> list[str]:
     text = item.text()
     if not is_glob(text):
         return [relative_to(text, item.path)]
@@ -189,7 +190,7 @@ def _expand(item: Value, catalogs: Sequence[Catalog]) -> list[str]:
     return found or item.refuse(f"{text} matches no machine")
 
 
-def select_machines(patterns: Value, sources: Mapping[str, str | None]) -> set[str]:
+def select_machines(patterns: DocValue, sources: Mapping[str, str | None]) -> set[str]:
     """By name or glob. A preset or a model also answers to the text that lists it, such as cpu:amdzen*."""
     chosen: set[str] = set()
     for pattern in patterns.items():

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded, folded_in_full, is_glob
 from pmuscan.abi.terms import WORDS
 from pmuscan.catalog.builtin import builtin_encodings
-from pmuscan.errors import SpecError, near_names
+from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
 from pmuscan.metrics import bindings
@@ -25,7 +25,7 @@ from pmuscan.spec.groups import groups_of
 from pmuscan.spec.spellings import without_foreign_syntax
 from pmuscan.spec.syntax import members_of, parse_spec
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.wording import some_of
+from pmuscan.wording import one_typo_away, some_of
 
 _SCALE_TOLERANCE = 1e-5  # six digits are enough to type
 NAMES_SHOWN = 5
@@ -292,15 +292,15 @@ def _glob_matches(machine: Machine, member: str) -> Iterator[str]:
 
 
 def _meant_names(machine: Machine, member: str) -> Iterator[str]:
-    """What is there, for each word of the spec that looks like a slip and that no table has."""
+    """What is there, for each word of the spec that looks like a typo and that no table has."""
     if _is_built_in(machine.hardware.arch_family, member.lower()):
         return
     known = _suggestions(machine, member) if "/" in member else machine.index.names()
     for word in member.lower().replace(",", "/").split("/"):
         name = word.partition("=")[0]
         family = (f"{name}.*" for other in known if other.startswith(f"{name}."))
-        if (near := slip_of(name, known) or next(family, None)) and not _is_in_a_table(machine, name):
-            yield near
+        if (near := one_typo_away(name, known) or list(family)) and not _is_in_a_table(machine, name):
+            yield near[0]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -320,13 +320,3 @@ def _suggestions(machine: Machine, member: str) -> Sequence[str]:
 def _is_in_a_table(machine: Machine, name: str) -> bool:
     explanation = machine.explain(name)
     return bool(explanation.elsewhere or explanation.candidates)
-
-
-def slip_of(name: str, known: Iterable[str]) -> str | None:
-    """A known name that is a slip of the pen away. One that differs only in digits is another thing's."""
-    near = near_names(name, (other for other in known if abs(len(other) - len(name)) < 2), 20, 0.8)
-    return next((other for other in near if _letters(other) != _letters(name)), None)
-
-
-def _letters(name: str) -> str:
-    return "".join(char for char in name.lower() if not char.isdigit())

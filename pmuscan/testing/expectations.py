@@ -14,13 +14,14 @@ from typing import NamedTuple, NoReturn
 from pmuscan import limits
 from pmuscan.abi.pmunames import folded_in_full
 from pmuscan.abi.terms import WORDS, parse_number, parse_scale
-from pmuscan.errors import SpecError, did_you_mean, near_names
-from pmuscan.fileio.located import Value
+from pmuscan.errors import SpecError
+from pmuscan.fileio.located import DocValue
 from pmuscan.machine import Machine
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.testing import event_checks
-from pmuscan.testing.event_checks import Reach, slip_of
+from pmuscan.testing.event_checks import Reach
+from pmuscan.wording import did_you_mean, near_names, one_typo_away
 
 _NUMBERS = ("type", *WORDS, "precise_ip", "sample_period")
 _FLAGS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
@@ -35,7 +36,9 @@ class Expectation(NamedTuple):
     failure: Callable[[Machine], str | None]  # why a machine does not meet it
 
 
-def read_expectations(check: Value, fields: dict[str, Value], inherited: Reach | None = None) -> list[Expectation]:
+def read_expectations(
+    check: DocValue, fields: dict[str, DocValue], inherited: Reach | None = None
+) -> list[Expectation]:
     switches = {key: fields[key].flag() for key in _SWITCHES if key in fields}
     for key, is_on in switches.items():
         if is_on and not fields.keys() & _SWITCHES[key]:
@@ -48,11 +51,11 @@ def read_expectations(check: Value, fields: dict[str, Value], inherited: Reach |
     return found or check.refuse(f"tests nothing; give one of {', '.join(_READERS)}")
 
 
-def _refuse_empty(value: Value) -> NoReturn:
+def _refuse_empty(value: DocValue) -> NoReturn:
     value.refuse("is empty, so it tests nothing")
 
 
-def _spec(spec: str, value: Value) -> str:
+def _spec(spec: str, value: DocValue) -> str:
     """A spec that no machine could take would always pass as absent."""
     try:
         event_checks.member_texts(spec)
@@ -62,29 +65,29 @@ def _spec(spec: str, value: Value) -> str:
     return spec
 
 
-def _events(section: Value, reach: Reach, *, briefly: bool = False) -> Iterator[Expectation]:
+def _events(section: DocValue, reach: Reach, *, briefly: bool = False) -> Iterator[Expectation]:
     for item in section.items():
         spec = _spec(item.text(), item)
         yield Expectation("event", spec, item.line, partial(event_checks.event_failure, spec, reach, briefly=briefly))
 
 
-def _absent(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _absent(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for item in section.items():
         spec = _spec(item.text(), item)
         yield Expectation("absent", spec, item.line, partial(event_checks.absence_failure, spec))
 
 
-def _metrics(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _metrics(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for item in section.items():
         yield Expectation("metric", item.text(), item.line, partial(event_checks.metric_failure, item.text(), reach))
 
 
-def _fits(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _fits(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     if specs := [_spec(item.text(), item) for item in section.items()]:
         yield Expectation("fits", ", ".join(specs), section.line, partial(event_checks.fit_failure, specs))
 
 
-def _encodings(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _encodings(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for spec, value in section.entries():
         for item in value.items() or _refuse_empty(value):
             fields = item.fields(("pmu", *_NUMBERS, *_FLAGS, "scale", "unit"))
@@ -97,13 +100,13 @@ def _encodings(section: Value, reach: Reach) -> Iterator[Expectation]:
             yield Expectation("encoding", " ".join(words), item.line, failure)
 
 
-def _encoding_field(key: str, value: Value) -> float | str:
+def _encoding_field(key: str, value: DocValue) -> float | str:
     if key == "unit":
         return value.text()
     return value.flag() if key in _FLAGS else value.parsed(parse_scale if key == "scale" else parse_number)
 
 
-def _caps(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _caps(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for pmu, caps in section.entries():
         for cap, value in list(caps.entries()) or _refuse_empty(caps):
             wanted = None if _is_null(value) else value.text()
@@ -111,7 +114,7 @@ def _caps(section: Value, reach: Reach) -> Iterator[Expectation]:
             yield Expectation("cap", subject, value.line, partial(cap_failure, pmu, cap, wanted))
 
 
-def _identifiers(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _identifiers(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for pmu, value in section.entries():
         items = [] if _is_null(value) else value.items() or _refuse_empty(value)
         wanted = [item.text(numbers=False) for item in items]
@@ -119,13 +122,13 @@ def _identifiers(section: Value, reach: Reach) -> Iterator[Expectation]:
         yield Expectation("identifier", subject, value.line, partial(identifier_failure, pmu, wanted))
 
 
-def _is_null(value: Value) -> bool:
+def _is_null(value: DocValue) -> bool:
     if value.is_blank:
         value.warn("is empty, which demands that the PMU has none; write null if that is meant")
     return value.raw is None
 
 
-def _instances(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _instances(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for pmu, value in section.entries():
         found = re.fullmatch(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", value.text())
         wanted = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
@@ -139,7 +142,7 @@ def _instances(section: Value, reach: Reach) -> Iterator[Expectation]:
         yield Expectation("instances", f"{pmu}: {value.text()}", value.line, failure)
 
 
-def _any_of(section: Value, reach: Reach) -> Iterator[Expectation]:
+def _any_of(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     """Each alternative is a spec, or a mapping of expectations that must all hold."""
     if not isinstance(section.raw, list):
         section.refuse("expected a list of alternatives, such as [l2_rqsts.miss, l2d_cache_refill]")
@@ -197,7 +200,7 @@ def cap_failure(pattern: str, cap: str, wanted: str | None, machine: Machine) ->
             return ", ".join(f"{name}={text}" for name, text in found.items() if not _is_same(text, wanted)) or None
         if wanted is not None:
             return f"no {cap}{did_you_mean(near_names(cap, pmu.caps, 1))}"
-        if near := slip_of(cap, pmu.caps):
+        for near in one_typo_away(cap, pmu.caps):
             machine.hardware.warn(f"{pmu.name} has no {cap}, as expected, but it has {near}; is that one meant?")
         return None
 
@@ -241,6 +244,6 @@ def instances_failure(pattern: str, wanted: range, machine: Machine) -> str | No
     names = [pmu.name for pmu in machine.find_pmus(pattern)]
     if len(names) not in wanted:
         return f"the machine has {len(names)}: {folded_in_full(names)}" if names else _no_pmu(machine, pattern)
-    if not names and (near := slip_of(pattern, {pmu.stem.rstrip("_") for pmu in machine.pmus.values()})):
+    for near in () if names else one_typo_away(pattern, (pmu.stem.rstrip("_") for pmu in machine.pmus.values())):
         machine.hardware.warn(f"no PMU matches {pattern}, as expected, but there is {near}; is that one meant?")
     return None

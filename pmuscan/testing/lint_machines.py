@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.formats import parse_format
 from pmuscan.abi.pmunames import folded
-from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_scale
+from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_scale, term_names
 from pmuscan.catalog.compat import respects_case
 from pmuscan.catalog.entry import Scope
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.catalog.units import unit_stem
-from pmuscan.errors import did_you_mean, near_names
+from pmuscan.errors import InputError
 from pmuscan.machine import Machine
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.resolve.verdicts import Definition, Layer, Origin, Verdict
@@ -27,6 +26,7 @@ from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.reader import Reader
 from pmuscan.testing.lint_tables import Item
 from pmuscan.testing.problems import Check, Problems, Severity
+from pmuscan.wording import did_you_mean, near_names
 
 Judged = list[tuple[Machine, Pmu, Verdict]]
 
@@ -117,18 +117,19 @@ def _lint_terms(items: list[Item], matched: list[tuple[Machine, Pmu]], problems:
     distinct = {(pmu.kind, *pmu.formats.items()): (machine, pmu) for machine, pmu in reversed(matched)}
     for machine, pmu in distinct.values():
         builder = machine.encoder.builder
+        packer = builder.packer(pmu)
         for item in items:
             if not (event := item.read.event):
                 continue
             try:
                 number, words, _ = builder.selection(pmu, Definition(event, None))
             except Refusal as refusal:
-                is_wide = isinstance(refusal, TooWide)
-                same = refusal.cause if is_wide else refusal.cause.removeprefix(event.name)
-                check: Check = "too-wide" if is_wide else "unknown-term"
+                check: Check = "too-wide" if isinstance(refusal, TooWide) else "unknown-term"
+                lacking = [name for name in term_names(event.terms) if name != "period" and not packer.field(name)]
+                same = f"{pmu.name} {lacking[0]}" if lacking and check == "unknown-term" else ""
                 problems.add(item.file, item.line("EventName"), "error", check, refusal.cause, same)
                 continue
-            for word, bits in builder.packer(pmu).stray_bits(words).items() if number == pmu.type else ():
+            for word, bits in packer.stray_bits(words).items() if number == pmu.type else ():
                 message = f"{event.name} sets the bits {bits:#x} of {word}, which are outside every field of {pmu.name}"
                 problems.add(item.file, item.line("EventName"), "warning", "stray-bits", message, word)
 
@@ -138,31 +139,34 @@ class _Fault(NamedTuple):
     check: Check
     message: str
     severity: Severity = "error"
+    term: str = ""  # the one at fault, where a file has several
 
 
 def lint_sysfs(machine: Machine, problems: Problems) -> None:
     """A fault that sibling PMUs share is reported once."""
     root = machine.hardware.root
     hardware = Hardware(root)  # its own, so that its warnings are those of the reads below
-    shared: dict[tuple[str, _Fault], list[str]] = {}
+    shared: dict[object, tuple[_Fault, list[str]]] = {}
     for pmu in hardware.pmus.values():
         for fault in _faults(pmu, hardware.reader):
-            same = fault._replace(message=fault.message.replace(pmu.name, "\0"))
-            shared.setdefault((pmu.stem, same), []).append(pmu.name)
+            text = hardware.reader.text(f"{DEVICES}/{pmu.name}/{fault.file}")
+            key = pmu.stem, *pmu.formats.items(), fault.file, text, fault.check, fault.term
+            shared.setdefault(key, (fault, []))[1].append(pmu.name)
     reported = set()
-    for (_, fault), (first, *others) in shared.items():
+    for fault, (first, *others) in shared.values():
         paths = [root.files.where(f"{DEVICES}/{name}/{fault.file}") for name in (first, *others)]
-        message = fault.message.replace("\0", first) + (f" (also on {folded(others)})" if others else "")
+        message = fault.message + (f" (also on {folded(others)})" if others else "")
         problems.add(paths[0], 1, fault.severity, fault.check, message)
         reported.update(paths)
     _lint_types(hardware, problems)
-    for warning in hardware.reader.warnings:
-        found = re.fullmatch(r"(?s)(.+?)(?::(\d+))?: (.*)", warning)
-        file, line, cause = found.groups() if found else (root.label, None, warning)
-        if warning in root.warnings:
-            problems.add(file, int(line or 1), "warning", "description", cause)
-        elif file not in reported and file != root.label:  # the latter is a remark, as that it is a model
+    for path, cause in hardware.reader.bad_files.items():
+        if (file := root.files.where(path)) not in reported:
             problems.add(file, 1, "error", "bad-file", cause)
+    for warning in root.warnings:
+        if isinstance(warning, InputError):
+            problems.add(warning.path, warning.line, "warning", "description", warning.cause)
+        else:
+            problems.add(root.label, 1, "warning", "description", warning)
 
 
 def _lint_types(hardware: Hardware, problems: Problems) -> None:
@@ -217,11 +221,12 @@ def _term_faults(packer: TermPacker, event: str, terms: str) -> Iterator[_Fault]
             packer.pack(term.replace("=?", "=0"), event)
         except Refusal as refusal:
             refused = True
-            yield fault("too-wide" if isinstance(refusal, TooWide) else "unknown-term", refusal.cause)
+            yield fault("too-wide" if isinstance(refusal, TooWide) else "unknown-term", refusal.cause, term=term)
     if refused:
         return
     words, _ = packer.pack(terms, event)
     for name, _, value in (term.partition("=") for term in terms.split(",")):
         field = None if value == "?" or name.startswith("config") else packer.field(name)
         if field and (found := field.unpack(words[field.word])) != parse_number(value or "1"):
-            yield fault("term-clash", f"{event} gives {name}={value or 1}, but its other terms make that {found:#x}")
+            message = f"{event} gives {name}={value or 1}, but its other terms make that {found:#x}"
+            yield fault("term-clash", message, term=name)

@@ -25,11 +25,12 @@ from pmuscan.catalog.tablefile import (
     standard_entries,
 )
 from pmuscan.catalog.units import unit_stem
-from pmuscan.errors import CatalogError, did_you_mean, near_names
+from pmuscan.errors import CatalogError
 from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
 from pmuscan.testing.problems import Check, Problems
+from pmuscan.wording import did_you_mean, one_typo_away
 
 # Events that x86 drivers name in sysfs, where no table shows them.
 _SYSFS_NAMES = ("topdown-", "slots", "tsc", "aperf", "mperf", "cycles-", "tx-", "el-", "mem-loads", "mem-stores")
@@ -157,7 +158,7 @@ class TableLint:
                     add("warning", "unknown-literal", f"{metric.name} uses the unknown literal #{literal}", literal)
                 for name in dict.fromkeys(filter(None, (_event_in(spec, units) for spec in names_in(tree)))):
                     if not is_known(key := name.lower()):
-                        hint = did_you_mean(near_names(key, known, 1, 0.85))
+                        hint = did_you_mean(one_typo_away(key, known))
                         message = f"{metric.name} names {name}, which is no known event or metric{hint}"
                         add("warning", "unknown-event", message, key)
 

@@ -26,13 +26,14 @@ from pmuscan.catalog.tableset import (
     walk,
     why_no_cpu,
 )
-from pmuscan.errors import CatalogError, PmuscanError, RootError, did_you_mean, near_names
+from pmuscan.errors import CatalogError, PmuscanError, RootError
 from pmuscan.fileio.files import is_archive, read_head
 from pmuscan.machine import Machine, Path
 from pmuscan.roots.paths import open_folder
 from pmuscan.testing.lint_machines import lint_against, lint_sysfs
 from pmuscan.testing.lint_tables import Item, TableLint
 from pmuscan.testing.problems import CHECKS, Problem, Problems
+from pmuscan.wording import did_you_mean, near_names
 
 
 def lint(path: Path | None = None, machines: Iterable[Machine] = (), *, ignore: Iterable[str] = ()) -> list[Problem]:

@@ -27,7 +27,7 @@ class Problem(NamedTuple):
 
 
 class Problems:
-    """A slip that a file repeats is one problem with many lines, so that it does not bury the others."""
+    """A mistake that a file repeats is one problem with many lines, so that it does not bury the others."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, str, str], Problem] = {}

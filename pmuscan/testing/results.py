@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import runs
+from pmuscan.wording import and_more
 
 
 class CheckResult(NamedTuple):
@@ -83,8 +84,7 @@ def fold_machines(names: Sequence[str], most: int | None = None) -> str:
         families.setdefault((found[1], found[3]) if found else (name,), []).append(name)
     parts = [part for key, members in families.items() for part in _parts(key, members)]
     left = sum(count for _, count in parts[most:]) if most else 0
-    shown = ", ".join(text for text, _ in parts[:most])
-    return f"{shown} and {left} more" if left else shown
+    return ", ".join(text for text, _ in parts[:most]) + and_more(left)
 
 
 def _parts(key: tuple[str, ...], members: list[str]) -> list[tuple[str, int]]:
