@@ -1,7 +1,9 @@
+import graphlib
 import importlib
 import subprocess
 import sys
 
+import grimp
 import pytest
 from support import ARM, PROJECT, SERVER, event, write_files
 
@@ -59,3 +61,16 @@ def test_every_public_name_exists_and_is_documented(name):
     module = importlib.import_module(name)
     docs = "".join(path.read_text() for path in (PROJECT / "docs").glob("*.md"))
     assert [public for public in module.__all__ if getattr(module, public) is None or public not in docs] == []
+
+
+def test_no_modules_import_each_other_even_for_type_checking():
+    """import-linter's layers hold between packages; this holds inside them too."""
+    graph = grimp.build_graph("pmuscan", cache_dir=None)
+    # The package's own __init__ names everything public, and loads it only on first use.
+    imports = {module: graph.find_modules_directly_imported_by(module) - {"pmuscan"} for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(graph.modules)
+
+
+def test_every_package_has_a_test_folder():
+    packages = {path.parent.name for path in (PROJECT / "pmuscan").glob("*/__init__.py")}
+    assert packages - {path.parent.name for path in (PROJECT / "tests").glob("*/test_*.py")} == set()
