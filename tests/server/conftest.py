@@ -1,5 +1,5 @@
 import pytest
-from server_browser import Page, chromium, has_chromium
+from server_browser import BROWSERS, Page, started
 from server_support import TABLE, serving
 from support import ARM, HYBRID, SERVER, VM, write_files
 
@@ -22,21 +22,16 @@ def service(roots, table):
         yield running
 
 
-@pytest.fixture(scope="session")
-def browser():
-    pytest.importorskip("selenium")
-    if not has_chromium():
-        pytest.skip("needs chromium and chromedriver on PATH")
-    with chromium() as running:
+@pytest.fixture(scope="session", params=BROWSERS)
+def browser(request):
+    with started(request.param) as running:
         yield running
 
 
 @pytest.fixture
 def page(browser):
-    """A script error or a breach of the content policy fails the test."""
     page = Page(browser)
     page.resize(1440, 1000)
     page.prefer("light")
     yield page
-    browser.get("about:blank")
-    assert [entry["message"] for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+    page.close()

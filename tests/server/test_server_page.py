@@ -1,4 +1,4 @@
-"""The page, in headless Chromium."""
+"""The page, in each browser."""
 
 import re
 from pathlib import Path

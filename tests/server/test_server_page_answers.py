@@ -107,7 +107,7 @@ def test_a_long_spec_is_taken_whole(page, service):
     spec = ",".join(f"cpu_core/event={code:#x},umask=0x1,cmask=2/" for code in range(0x10, 0x18))
     assert len(spec) > 281
     page.open(service)
-    page.settle().browser.execute_cdp_cmd("Input.insertText", {"text": spec})
+    page.settle().paste(spec)
     assert page.settle().all(".word figcaption b") == [f"0x20001{code:x}" for code in range(0x10, 0x18)]
     assert page.all(".failure") == []
 

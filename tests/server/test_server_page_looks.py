@@ -1,7 +1,8 @@
 """The page on a phone, and the contrast of its text."""
 
 import pytest
-from server_support import eventually
+from server_support import eventually, serving
+from support import SERVER
 
 # WCAG 2's contrast ratio of each visible text, against the backgrounds of all that lies beneath it.
 FAINT_TEXTS = """
@@ -48,6 +49,7 @@ def test_all_text_has_a_contrast_of_4_5(page, service, scheme, view):
     page.prefer(scheme)
     page.open(service, **view)
     checked, faint = page.settle().browser.execute_script(FAINT_TEXTS)
+    assert page.all("body", "matchMedia('(prefers-color-scheme: dark)').matches") == [scheme == "dark"]
     assert checked > 5
     assert faint == []
 
@@ -73,13 +75,9 @@ def test_on_a_phone_the_field_table_has_whole_words_and_nothing_overflows(page, 
 
 
 @pytest.mark.parametrize("width", [390, 1440])
-def test_a_banner_stays_in_view(page, service, width):
+def test_a_banner_stays_in_view(page, width):
     page.resize(width, 700)
-    page.open(service, machine="server")
-    page.settle().browser.execute_cdp_cmd("Network.enable", {})
-    page.browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/v1/*"]})
-    try:
-        page.all("#hardware > :last-child", "node.scrollIntoView()")
-        eventually(lambda: page.is_in_view("#problem"))
-    finally:
-        page.browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": []})
+    with serving("--root", SERVER) as service:
+        page.open(service)
+        page.settle().all("#hardware > :last-child", "node.scrollIntoView()")
+    eventually(lambda: page.is_in_view("#problem"))
