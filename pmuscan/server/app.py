@@ -32,6 +32,19 @@ _PAGE_HEADERS = [*_HEADERS, (b"content-security-policy", _POLICY.encode()), (b"r
 _FOLDER = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _BATCH_HINT = 'send {"specs": [...]} with Content-Type: application/json'
+# For the kinds of error that pydantic tells, whose own sentences are written for programmers.
+_FAULTS = {
+    "missing": "is missing",
+    "too_long": "has more values than the limit of {max_length}",
+    "string_too_long": "is longer than the limit of {max_length} characters",
+    "greater_than_equal": "must be {ge} or more",
+    "less_than_equal": "must be {le} or less",
+    "int_parsing": "must be a whole number",
+    "bool_parsing": "must be true or false",
+    "string_type": "must be text",
+    "extra_forbidden": "is no key of a batch",
+    "json_invalid": "is not JSON",
+}
 _CHUNK_BYTES = 64 << 10
 _CLOSE = {"Connection": "close"}
 
@@ -185,8 +198,10 @@ def _answer_errors(app: FastAPI, kind: type[Exception], convert: Callable[[Reque
 def _invalid(request: Request, error: RequestValidationError) -> RequestError:
     first = error.errors()[0]
     source, *inside = first["loc"]
-    place = "the body" if first["type"] == "json_invalid" or not inside else ".".join(map(str, inside))[:80]
-    cause = f"{place}: {first['msg'][:1].lower()}{first['msg'][1:]}"
+    place = "the body" if first["type"] == "json_invalid" or not inside else str(inside[0])[:80]
+    if len(inside) > 1 and source == "body":
+        place = f"item {inside[1] + 1} of {place}"
+    cause = f"{place} {_FAULTS.get(first['type'], 'is malformed').format_map(first.get('ctx', {}))}"
     if first["type"] in ("too_long", "string_too_long"):
         return RequestError("too_large", cause)
     return RequestError("bad_request", f"{cause}; {_BATCH_HINT}" if source == "body" else cause)
