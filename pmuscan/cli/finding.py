@@ -149,10 +149,11 @@ def _print_explanation(explanation: Explanation, instances: Instances) -> None:
     for metric in explanation.metrics:
         emit_heading(f"Metric on {metric.pmu}")
         rows = [
+            ("formula", metric.formula if metric.available else ""),
             ("needs", " ".join(metric.events)),
             ("missing", " ".join(metric.missing)),
             ("latencies", " ".join(metric.latencies)),
-            ("threshold", metric.threshold),
+            ("over if", metric.over_if),
             ("constraint", metric.constraint),
             ("error", metric.error or ""),
             metric.support if metric.available else ("", ""),

@@ -17,7 +17,7 @@ def configure(parser: Parser) -> None:
     add("patterns", nargs="*", metavar="PATTERN", help="a name, a group, a glob, or a word in descriptions too")
     add("--all", action="store_true", help="also those that are unavailable here, and why")
     add("--groups", action="store_true", help="the groups of those metrics, which -M takes too")
-    add("-v", "--long", action="store_true", help="expressions, thresholds, groups and support too")
+    add("-v", "--long", action="store_true", help="formulas, thresholds, groups and support too")
     add_machine_options(parser)
     parser.examples("pmuscan metrics std TopdownL1", "pmuscan metrics --groups", "pmuscan metrics 'tma_l2*' --all -v")
 
@@ -52,8 +52,8 @@ def _print_metric(machine: Machine, metric: Metric, long: bool) -> None:
         emit_wrapped(metric.description, 4)
     details = {
         "groups": " ".join(metric.groups),
-        "expr": metric.expr,
-        "over if": metric.threshold,
+        "formula": metric.formula if metric.available else metric.expr,
+        "over if": metric.over_if,
         "limit": metric.constraint,
     }
     rows = [*(details.items() if long else ()), ("needs", " ".join(metric.events))]
@@ -63,7 +63,7 @@ def _print_metric(machine: Machine, metric: Metric, long: bool) -> None:
     rows += [("missing", " ".join(metric.missing)), ("error", metric.error or "")]
     if not metric.error:
         rows.append(("no value", metric.reason))
-    if metric.available and (long or status == UNSUPPORTED):
+    if not metric.reason and (long or status == UNSUPPORTED):
         rows.append(("support", evidence))
     for label, text in rows:
         if text:

@@ -17,7 +17,7 @@ from pmuscan.errors import SpecError
 from pmuscan.metrics.formulas import Formulas, Key, is_standard
 from pmuscan.metrics.literals import SYSTEM_WIDE
 from pmuscan.resolve.selectors import Search
-from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED, Support, worst
+from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED, UNVERIFIED, Support, worst
 from pmuscan.resolve.verdicts import Layer, Origin
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import support_of
@@ -40,10 +40,13 @@ class Metric(NamedTuple):
     unit: str = ""
     error: str | None = None  # why the expression cannot be used
     reason: str = ""  # why it is unavailable, or will have no value though its events can be counted
-    support: Support = Support(SUPPORTED, "it needs no events")  # of its least certain event
+    support: Support = Support(SUPPORTED, "it needs no events")  # of its least certain event, or of its `reason`
     threshold: str = ""
     constraint: str = ""
     latencies: tuple[str, ...] = ()  # each NAME:R, for which the table's mean stands
+    formula: str = ""  # `expr` for people: only the branches that apply here, with events as specs
+    over_if: str = ""  # `threshold` likewise, with each limit in its metric's unit
+    uses: tuple[str, ...] = ()  # the other metrics that those two name
 
 
 class Metrics:
@@ -77,15 +80,20 @@ class Metrics:
     def metric(self, key: Key) -> Metric:
         entry, needs = self.entries[key], self.formulas.needs(key, SYSTEM_WIDE)
         scale, unit = split_scale_unit(entry.scale_unit)
+        formula, in_formula = self.formulas.for_people(key, entry.expr)
+        over_if, in_threshold = self.formulas.for_people(key, entry.threshold, in_units=True)
         metric = Metric(
             entry.name, key[1], groups_of(entry), entry.expr, needs.available, needs.events, needs.missing,
             entry.description, scale, unit, needs.error, needs.problem, threshold=entry.threshold,
-            constraint=entry.constraint, latencies=needs.latencies,
+            constraint=entry.constraint, latencies=needs.latencies, formula=formula, over_if=over_if,
+            uses=tuple(dict.fromkeys(in_formula + in_threshold)),
         )  # fmt: skip
-        if not needs.available:
+        if not (needs.available and needs.is_computable) or None in map(self.formulas.mean_latency, needs.latencies):
             return metric._replace(support=Support(UNSUPPORTED, needs.problem))
         supports = {spec: support_of(self.formulas.events_of(spec)) for spec in needs.events}
         named = [Support(status, f"{spec}: {reason}") for spec, (status, reason) in supports.items()]
+        if needs.problem:  # a literal that these files do not tell, though the machine itself may
+            named.insert(0, Support(UNVERIFIED, needs.problem))
         return metric._replace(support=worst(named)) if named else metric
 
     @cached_property

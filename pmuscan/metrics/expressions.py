@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _PRECEDENCE = {"|": 1, "^": 2, "&": 3, "<": 4, ">": 4, "+": 5, "-": 5, "*": 6, "/": 6, "%": 6}
+_WORDS = {"|": "or", "^": "xor", "&": "and"}
 _ARGUMENTS = {"min": 2, "max": 2, "d_ratio": 2, "source_count": 1, "aggr_nr": 1, "has_event": 1, "strcmp_cpuid_str": 1}
 
 
@@ -174,6 +175,34 @@ def evaluate(node: Node, environment: Environment) -> Value:
     for sign, child in zip(node.text if node.kind == "chain" else [node.text], node.children[1:], strict=True):
         first = _apply(sign, first, evaluate(child, environment))
     return first
+
+
+def applying(node: Node, environment: Environment) -> Node:
+    """Without the branches that their conditions rule out."""
+    if node.kind == "if" and (holds := evaluate(node.children[0], environment).number) is not None:
+        return applying(node.children[1 if holds else 2], environment)
+    return node._replace(children=tuple(applying(child, environment) for child in node.children))
+
+
+def readable(node: Node, in_unit: Callable[[str, float], str | None] | None = None, lowest: int = 0) -> str:
+    """For people: events as specs, and logic in words. `in_unit` writes a number that a name is compared with."""
+    if node.kind in ("number", "name", "literal"):
+        return f"#{node.text}" if node.kind == "literal" else node.text
+    if node.kind == "call":
+        return f"{node.text}({', '.join(readable(child, in_unit) for child in node.children)})"
+    if node.kind == "negate":
+        return "-" + readable(node.children[0], in_unit, max(_PRECEDENCE.values()) + 1)
+    if node.kind == "if":
+        condition, then, otherwise = node.children
+        text = f"{readable(then, in_unit, 1)} if {readable(condition, in_unit, 1)} else {readable(otherwise, in_unit)}"
+        return f"({text})" if lowest else text
+    left = node.children[0]
+    text = readable(left, in_unit, _PRECEDENCE[node.text[0]])
+    for at, (sign, right) in enumerate(zip(node.text, node.children[1:], strict=True)):
+        is_limit = at == 0 and sign in "<>" and (left.kind, right.kind) == ("name", "number")
+        limit = in_unit(left.text, float(right.text)) if in_unit and is_limit else None
+        text += f" {_WORDS.get(sign, sign)} {limit or readable(right, in_unit, _PRECEDENCE[sign] + (sign not in '&|'))}"
+    return f"({text})" if _PRECEDENCE[node.text[-1]] < lowest else text
 
 
 def _finite(number: float) -> Value:

@@ -8,13 +8,23 @@ from functools import partial
 from typing import NamedTuple
 
 from pmuscan import limits
-from pmuscan.catalog.entry import MetricEntry
+from pmuscan.catalog.entry import MetricEntry, split_scale_unit
 from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.tableset import cpuid_matches
 from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
-from pmuscan.metrics.expressions import ExpressionError, Input, Node, Value, evaluate, parse_expression
-from pmuscan.metrics.literals import SIZES, TSC, Coverage, literal_value, runtime_parameter_count
+from pmuscan.metrics.expressions import (
+    ExpressionError,
+    Input,
+    Node,
+    Value,
+    applying,
+    evaluate,
+    names_in,
+    parse_expression,
+    readable,
+)
+from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Coverage, literal_value, runtime_parameter_count
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.resolve.tablefacts import facts_of
@@ -84,10 +94,8 @@ class Formulas:
 
     def needs(self, key: Key, coverage: Coverage) -> Needs:
         entry = self.entries[key]
-        if coverage not in self._folded:
-            self._folded[coverage] = Evaluation(self, partial(self._before_counting, coverage))
         try:
-            value = self._folded[coverage].metric(key)
+            value = self._uncounted(coverage).metric(key)
         except ExpressionError as error:
             self.hardware.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
             return Needs(error=str(error), problem=f"its formula cannot be used: {error}")
@@ -111,6 +119,22 @@ class Formulas:
         problem = (not available and self._excuse(key)) or next(iter(causes), "")
         needs = Needs(events, latencies, texts("clock"), TSC in texts("literal"), parameters, written=written)
         return needs._replace(missing=tuple(lacks), available=available, is_computable=is_computable, problem=problem)
+
+    def for_people(self, key: Key, text: str, *, in_units: bool = False) -> tuple[str, list[str]]:
+        """A metric's formula or threshold as it applies to system-wide counting here, and the metrics that it names."""
+
+        def in_unit(name: str, number: float) -> str | None:
+            if not (other := self._metric_named(name, key)):
+                return None
+            scale, unit = split_scale_unit(self.entries[other].scale_unit)
+            return f"{number * scale:.12g}{'' if unit in ('', '%') else ' '}{unit}"
+
+        try:
+            node = applying(parse_expression(text), partial(self._uncounted(SYSTEM_WIDE).leaf, key))
+        except ExpressionError:
+            return text, []
+        named = [name for name in names_in(node) if self._metric_named(name, key) not in (None, key)]
+        return readable(node, in_unit if in_units else None), named
 
     def events_of(self, spec: str) -> tuple[Event, ...]:
         """On every PMU that has it, without a leader that the encoder added. Empty where it is refused."""
@@ -171,6 +195,11 @@ class Formulas:
         varies = name in (*SIZES, *Coverage._fields, TSC)  # with the place, the coverage or the options
         number = None if varies else self.literal(name, key[1])
         return Input("literal", name) if number is None else Value(number)
+
+    def _uncounted(self, coverage: Coverage) -> Evaluation:
+        if coverage not in self._folded:
+            self._folded[coverage] = Evaluation(self, partial(self._before_counting, coverage))
+        return self._folded[coverage]
 
     def _before_counting(self, coverage: Coverage, wanted: Input) -> Value:
         number = None
@@ -307,11 +336,11 @@ class Evaluation:
     def expression(self, text: str, key: Key) -> Value:
         """With names read as they are in this metric's formula."""
         try:
-            return evaluate(parse_expression(text), partial(self._leaf, key))
+            return evaluate(parse_expression(text), partial(self.leaf, key))
         except RecursionError:
             raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}") from None
 
-    def _leaf(self, key: Key, leaf: Node) -> Value:
+    def leaf(self, key: Key, leaf: Node) -> Value:
         meaning = self._formulas.meaning(key, leaf)
         if isinstance(meaning, Value):
             return meaning

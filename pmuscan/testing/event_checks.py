@@ -214,7 +214,8 @@ def metric_failure(name: str, reach: Reach, machine: Machine) -> str | None:
     if having and not lacking:
         return None
     if refused := [metric for metric in available if metric.pmu not in having]:
-        return f"on {refused[0].pmu}, one of its events is unsupported: {refused[0].support.reason}"
+        cause = "it cannot be computed" if refused[0].reason else "one of its events is unsupported"
+        return f"on {refused[0].pmu}, {cause}: {refused[0].support.reason}"
     explanation = machine.explain(name)
     if having:
         return f"it is not available on {', '.join(lacking)}; {explanation.reason}"

@@ -43,6 +43,41 @@ def test_the_events_that_an_expression_needs(tmp_path, expr, events):
     assert all(machine.encode(spec) for spec in found.events)
 
 
+@pytest.mark.parametrize(
+    ("expr", "formula"),
+    [
+        (r"cpu@event\=0x3c\,cmask\=1@k / topdown\-retiring", "cpu/event=0x3c,cmask=1/k / topdown-retiring"),
+        ("nope if has_event(nope) else 2 * (cs + faults if #SMT_on else nope)", "2 * (cs + faults)"),
+        ("((cs)) - (faults - 1) - (cycles * 2) / (3 * cs)", "cs - (faults - 1) - cycles * 2 / (3 * cs)"),
+        ("(cs + 1) * -(faults / #num_cpus)", "(cs + 1) * -(faults / #num_cpus)"),
+        ("1 + (cs if cycles > 1 else min(faults, 2))", "1 + (cs if cycles > 1 else min(faults, 2))"),
+        ("cs / duration_time if #has_pmem > 0 else 0", "0"),
+        ("cs +", "cs +"),
+    ],
+)
+def test_a_formula_is_shown_as_it_applies(tmp_path, expr, formula):
+    assert only(with_table(SERVER, tmp_path, [metric(expr)])).formula == formula
+
+
+def test_a_threshold_is_shown_in_each_metrics_unit(tmp_path):
+    threshold = "m > 0.07 & (rate < 2e9 & (cs > 5 | m + rate > 1 | 2 * m > 1))"
+    table = [metric("rate / cs", ScaleUnit="100%", MetricThreshold=threshold), metric("cs", "rate", ScaleUnit="1e-9GB")]
+    found = only(with_table(SERVER, tmp_path, table))
+    assert found.over_if == "m > 7% and rate < 2 GB and (cs > 5 or m + rate > 1 or 2 * m > 1)"
+    assert (found.threshold, found.uses) == (threshold, ("rate",))
+
+
+@pytest.mark.parametrize(
+    ("expr", "status"),
+    [("cs * slow:R", "unsupported"), ("cs * #mystery", "unverified"), ("cs * #num_cpus", "supported")],
+)
+def test_a_metric_that_would_have_no_value_is_not_called_supported(tmp_path, expr, status):
+    machine = with_table(SERVER, tmp_path, [metric(expr), event("slow")])
+    found = only(machine)
+    assert (found.available, found.support.status, machine.explain("m").support) == (True, status, found.support)
+    assert (found.support.reason == found.reason) == (status != "supported")
+
+
 def test_a_literal_follows_the_tree(tmp_path):
     root = write_files(copy_tree(SERVER, tmp_path / "m"), {"sys/firmware/acpi/tables/NFIT": ""})
     assert only(with_table(root, tmp_path, [metric("nope if #has_pmem else cs")])).missing == ("nope",)
