@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pmuscan import Machine, SpecError
@@ -25,7 +25,7 @@ PATTERN_CHARS = 256
 PATTERNS = 16  # words and globs
 ANSWER_EVENTS = 20_000  # a name counts once for each PMU that has it
 PLAN_EVENTS = 5000
-PLAN_ITEMS = 100  # specs, and metric names, in one plan
+PLAN_SPECS = 100
 PLAN_METRICS = 128  # once groups and globs are spelt out
 WORK_SECONDS = 3.0  # of CPU time
 
@@ -40,13 +40,19 @@ SHUTDOWN_SECONDS = 5
 Answer = TypeVar("Answer", bound=Mapping[str, Any])
 
 
-def each_answer(machine: Machine, specs: Sequence[str], answer: Callable[[Machine, str], Answer]) -> list[Answer]:
-    """The work can be stopped only between two specs."""
-    start, events, documents = time.thread_time(), 0, []
-    for spec in specs:
+def in_time(texts: Iterable[str]) -> Iterator[str]:
+    """The work can be stopped only between two specs or names."""
+    start = time.thread_time()
+    for text in texts:
         if time.thread_time() - start > WORK_SECONDS:
-            cause = f"the request takes more than the limit of {WORK_SECONDS:g} s of work; send fewer specs"
+            cause = f"the request takes more than the limit of {WORK_SECONDS:g} s of work; send fewer at a time"
             raise RequestError("too_large", cause)
+        yield text
+
+
+def each_answer(machine: Machine, specs: Sequence[str], answer: Callable[[Machine, str], Answer]) -> list[Answer]:
+    events, documents = 0, []
+    for spec in in_time(specs):
         check_members(spec)
         documents.append(document := answer(machine, spec))
         events += max(len(document.get(rows, ())) for rows in ("events", "matches", "readings"))
@@ -67,11 +73,14 @@ def check_members(*specs: str) -> None:
 
 def check_plan(selection: Selection) -> None:
     """Planning cannot be stopped, so its input is bounded."""
-    events, metrics = sum(map(len, selection.specs)), len(selection.metrics)
-    for what, count, limit in (("events", events, PLAN_EVENTS), ("metrics", metrics, PLAN_METRICS)):
+    for what, count, limit in (
+        ("events and groups", len(selection.specs), PLAN_SPECS),
+        ("events on all PMUs", sum(map(len, selection.specs)), PLAN_EVENTS),
+        ("metrics", len(selection.metrics), PLAN_METRICS),
+    ):
         if count > limit:
-            cause = f"{count} {what} are past the limit of {limit} for one plan; `pmuscan plan` has no such limit"
-            raise RequestError("too_large", cause)
+            cause = f"{count} {what} are past the limit of {limit} for one plan"
+            raise RequestError("too_large", f"{cause}; choose fewer, or use the command, which has no such limit")
 
 
 def few_words(patterns: Sequence[str]) -> Sequence[str]:

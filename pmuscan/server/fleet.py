@@ -219,6 +219,16 @@ class TableSettings(NamedTuple):
     builtin: bool = True
     compat_syntax: CompatSyntax = "auto"
 
+    @property
+    def paths(self) -> list[str]:
+        return [*catalogs_from_environment(), *self.catalogs]
+
+    def options(self) -> list[str]:
+        """As a command takes them, in any folder and environment."""
+        words = [word for path in self.paths for word in ("--catalog", os.path.abspath(path))]
+        words += [] if self.builtin else ["--no-builtin"]
+        return words if self.compat_syntax == "auto" else [*words, "--compat-syntax", self.compat_syntax]
+
 
 class Fleet:
     """One thread refreshes it. Others only read its members, which are replaced whole and never changed."""
@@ -232,7 +242,7 @@ class Fleet:
         self._settings = settings
         self._warn = warn
         self._listings = {folder: _listing(folder) for folder in folders}
-        self._tables = self._open_tables(self._tables_stamp())
+        self._tables = self._open_tables(tables_stamp(self._settings.paths))
         self._shared_problems: list[str] = []
         self._told: set[str] = set()
         for served in named.values():
@@ -286,20 +296,17 @@ class Fleet:
         finally:
             stop.set()
 
-    def _tables_stamp(self) -> str:
-        return tables_stamp([*catalogs_from_environment(), *self._settings.catalogs])
-
     def _open_tables(self, stamp: str) -> Tables:
         catalogs = open_catalogs(self._settings.catalogs, builtin=self._settings.builtin, user_catalogs=True)
         for catalog in catalogs:
             # Now, while its files are there. A broken mapfile is told by the machines that need it.
             with contextlib.suppress(CatalogError):
                 list(catalog.every_table())
-        return Tables(catalogs, self._settings.compat_syntax, stamp)
+        return Tables(catalogs, self._settings.compat_syntax, stamp, self._settings.options())
 
     def _refresh_tables(self, problems: list[str]) -> None:
         try:
-            if (stamp := self._tables_stamp()) != self._tables.stamp:
+            if (stamp := tables_stamp(self._settings.paths)) != self._tables.stamp:
                 self._tables = self._open_tables(stamp)
         except PmuscanError as error:
             problems.append(str(error))

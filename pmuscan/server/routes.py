@@ -10,7 +10,7 @@ from pmuscan import Machine, perfdata, testing
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.plan.planner import plan_with_warnings
-from pmuscan.plan.selection import select
+from pmuscan.plan.selection import select, why_lacking
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
 from pmuscan.server.errors import JSON, RequestError, quoted
@@ -36,7 +36,7 @@ from pmuscan.views.machines import (
     present_cpus_document,
     show_document,
 )
-from pmuscan.views.metrics import MetricDocument, PlanDocument, metric_document, plan_document
+from pmuscan.views.metrics import MetricDocument, PlanDocument, SelectionDocument, metric_document, plan_document
 from pmuscan.wording import did_you_mean
 
 Side = Annotated[str, Query(description="A name from /v1/machines.", examples=[LOCAL])]
@@ -53,11 +53,10 @@ Specs = Annotated[
     list[Spec],
     Query(min_length=1, max_length=bounds.SPECS, description="In perf's syntax; repeatable.", examples=[["cycles:u"]]),
 ]
-PlanSpecs = Annotated[list[Spec], Query(default_factory=list, max_length=bounds.PLAN_ITEMS, description="As -e.")]
-PlanMetrics = Annotated[list[Pattern], Query(default_factory=list, max_length=bounds.PLAN_ITEMS, description="As -M.")]
+Items = Annotated[list[Spec], Query(default_factory=list, max_length=bounds.SPECS, description="As -e or -M.")]
 Level = Annotated[int | None, Query(ge=1, le=99, description="As --topdown.")]
 Counters = Annotated[int | None, Query(ge=1, le=64, description="As --counters: the general counters of a core.")]
-Had = Annotated[str, Query(max_length=bounds.PATTERN_CHARS, description="Only those with this event or metric.")]
+Had = Annotated[str, Query(max_length=bounds.PATTERN_CHARS, description="Only those with this event, metric or group.")]
 Subject = Annotated[
     str, Query(max_length=bounds.SPEC_CHARS, description="An event, a metric or a spec.", examples=["cycles"])
 ]
@@ -158,20 +157,36 @@ def search(machine: Machine, q: Words) -> list[HitRow]:
 
 @question(router, "/plan")
 def plan(
-    machine: Machine, event: PlanSpecs, metric: PlanMetrics, topdown: Level = None, counters: Counters = None
+    machine: Machine, event: Items, metric: Items, topdown: Level = None, counters: Counters = None
 ) -> PlanDocument:
     """As `pmuscan plan --json`. A selection that the command refuses gets the status 422."""
     if not (event or metric or topdown):
         raise RequestError("bad_request", "choose with event, metric or topdown")
     bounds.check_members(*event)
     try:
-        selection = select(machine.metric_index, event, metric, topdown)
-        bounds.check_plan(selection)
-        return plan_document(plan_with_warnings(machine.encoder, selection, counters))
+        chosen = select(machine.metric_index, event, metric, topdown)
+        bounds.check_plan(chosen)
+        return plan_document(plan_with_warnings(machine.encoder, chosen, counters))
     except CatalogError:
         raise
     except PmuscanError as error:
         raise RequestError("refused", str(error)) from None
+
+
+@question(router, "/selection")
+def selection(machine: Machine, event: Items, metric: Items) -> SelectionDocument:
+    """The events and metrics that this machine cannot count, each with its reason, and the plan of the others."""
+    bounds.check_members(*event)
+    index = machine.metric_index
+    events = {spec: why for spec in bounds.in_time(event) if (why := why_lacking(index, specs=[spec]))}
+    metrics = {name: why for name in bounds.in_time(metric) if (why := why_lacking(index, metrics=[name]))}
+    answer = SelectionDocument(lacking_events=events, lacking_metrics=metrics, plan=None, error=None)
+    others = [spec for spec in event if spec not in events], [name for name in metric if name not in metrics]
+    try:
+        answer["plan"] = plan(machine, *others) if any(others) else None
+    except RequestError as error:
+        answer["error"] = str(error)
+    return answer
 
 
 @question(router, "/metadata")

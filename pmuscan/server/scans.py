@@ -111,6 +111,7 @@ class Tables(NamedTuple):
     catalogs: Sequence[Catalog]
     compat_syntax: CompatSyntax
     stamp: str
+    options: Sequence[str]  # that give a command the same tables
 
 
 def revision_of(frozen: FrozenRoot, tables: Tables) -> str:
@@ -126,6 +127,8 @@ class ScanFacts(TypedDict, total=False):
     online_cpus: CpuList | None
     present_cpus: CpuList | None
     pmu_count: int
+    options: Annotated[list[str], Note("What a command needs besides the root to answer as the service does.")]
+    vendor_metrics: Annotated[bool, Note("A catalog has given it metrics besides the std ones.")]
 
 
 class Scan:
@@ -140,7 +143,7 @@ class Scan:
         pmus_document(machine, machine.pmus.values())  # for its warnings
         names = {info.name for info in machine.events(deprecated=True)}
         names.update(machine.index.names(), machine.hardware.tracefs.find("*", "*"))
-        names.update(metric.name for metric in machine.metrics())
+        names.update(name for metric in machine.metrics() for name in (metric.name, *metric.groups))
         self._names = zlib.compress("\n".join(["", *sorted(filter(None, names)), ""]).lower().encode(errors="replace"))
         self.warnings = machine.warnings
         self.facts: ScanFacts = {
@@ -148,6 +151,8 @@ class Scan:
             **processor_document(machine),
             "live": machine.hardware.root.live,
             "pmu_count": len(machine.pmus),
+            "options": [*tables.options, *(["--cpuid", frozen.cpuid_override] if frozen.cpuid_override else [])],
+            "vendor_metrics": machine.metric_index.has_vendor_metrics(),
             "scanned": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         }
 
@@ -156,7 +161,7 @@ class Scan:
         return _build(self)
 
     def has(self, name: str) -> bool:
-        """Whether it has an event or an available metric of this name. The machine need not be built for that."""
+        """Whether it has an event, an available metric or a group of this name. It need not be built for that."""
         return "\n" not in name and f"\n{name.lower()}\n".encode(errors="replace") in zlib.decompress(self._names)
 
 

@@ -64,6 +64,15 @@ class PlanDocument(TypedDict):
     warnings: list[str]
 
 
+class SelectionDocument(TypedDict):
+    """What one machine makes of events and metrics that may have been chosen for another."""
+
+    lacking_events: Annotated[dict[str, str], Note("Each spec that cannot be counted here, with the reason.")]
+    lacking_metrics: dict[str, str]
+    plan: Annotated[PlanDocument | None, Note("Of the others. It is null if none is left, or there is an error.")]
+    error: Annotated[str | None, Note("Why the others have no plan.")]
+
+
 def plan_document(plan: Plan) -> PlanDocument:
     return {
         "groups": list(map(_group_document, plan.groups)),

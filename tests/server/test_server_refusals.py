@@ -35,7 +35,7 @@ def refusal(reply):
         (f"{LOCAL}/plan", 400, "bad_request", "choose with event, metric or topdown"),
         (f"{LOCAL}/plan?event=cyclez", 422, "refused", "did you mean cycles?"),
         (f"{LOCAL}/plan?metric=demo_ipd", 422, "refused", "demo_ipc"),
-        (f"{LOCAL}/plan?{'event=cs&' * 101}", 413, "too_large", "event has more values than the limit of 100"),
+        (f"{LOCAL}/plan?{'event=cs&' * 101}", 413, "too_large", "101 events and groups are past the limit of 100"),
         (f"{LOCAL}/plan?event={'cs,' * 255}cs&event=faults", 413, "too_large", "257 events is past the limit of 256"),
         (f"{LOCAL}/pmus?root=/", 400, "bad_request", "no parameter 'root'; this route takes pmu"),
         (f"{LOCAL}/events?catalog=x.json", 400, "bad_request", "no parameter 'catalog'"),

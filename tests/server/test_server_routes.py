@@ -1,11 +1,12 @@
 """Each route against its command, byte for byte, and against the OpenAPI document."""
 
 import copy
+import os
 
 import jsonschema
 import pytest
 from server_support import serving
-from support import ARM, HYBRID, run
+from support import ARM, HYBRID, PROJECT, run, write_files
 
 import pmuscan
 
@@ -139,6 +140,7 @@ def test_a_plan_is_as_the_command(service, roots, table, conforms, query, option
         ("cs", MACHINES),
         ("hnf_cache", []),
         ("demo_lacking", []),
+        ("demo", ["local", "server", "arm", "mesh"]),
         ("cs\ncycles", []),
     ],
 )
@@ -164,7 +166,7 @@ def test_the_document_names_every_route_and_only_its_own_errors(openapi):
     operations = [operation for methods in openapi["paths"].values() for operation in methods.values()]
     assert {operation["operationId"] for operation in operations} == {
         "health", "machines", "machine", "cpus", "pmus", "pmu", "events", "encode", "encode_batch", "decode",
-        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff", "search", "plan",
+        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff", "search", "plan", "selection",
     }  # fmt: skip
     assert all(set(operation["responses"]) == {"200", "4XX"} for operation in operations)
 
@@ -191,3 +193,31 @@ def test_without_a_root_local_is_the_running_machine():
     with serving() as service:
         assert service.get("/v1/machines/local").json["live"] is True
         assert service.get("/v1/machines/local/pmus").body.decode() == run("pmus", "--json").out
+
+
+def test_a_selection_names_all_that_is_lacking_and_plans_the_rest(service, conforms):
+    events = ["cs", "nope", "{cs,stalled-cycles-frontend}", "duration_time"]
+    reply = service.get("/v1/machines/server/selection", event=events, metric=["demo_lacking", "Demo", "Nope"])
+    answer = reply.json
+    assert (list(answer["lacking_events"]), list(answer["lacking_metrics"])) == (events[1:3], ["demo_lacking", "Nope"])
+    assert "no_such_event is missing" in answer["lacking_metrics"]["demo_lacking"]
+    assert answer["plan"] == service.get("/v1/machines/server/plan", event=["cs", "duration_time"], metric="Demo").json
+    conforms(reply, "/v1/machines/{machine}/selection")
+
+
+def test_only_what_a_selection_can_count_is_held_to_the_limit_of_a_plan(service):
+    specs = [f"r{code:x}" for code in range(1, 102)]
+    inside = service.get("/v1/machines/server/selection", event=[*specs[:100], "nope"]).json
+    assert (inside["error"], bool(inside["plan"]["groups"])) == (None, True)
+    outside = service.get("/v1/machines/server/selection", event=specs).json
+    assert outside["plan"] is None and outside["error"].startswith("101 events and groups are past the limit of 100")
+
+
+def test_a_summary_has_the_options_that_give_a_command_the_same_tables(tmp_path, table):
+    first = write_files(tmp_path, {"first.json": []}) / "first.json"
+    options = ["--no-builtin", "--compat-syntax", "glob", "--cpuid", "GenuineIntel-6-97-2"]
+    relative = os.path.relpath(table, PROJECT)
+    with serving("--root", HYBRID, "--catalog", relative, *options, env={"PMUSCAN_CATALOG": str(first)}) as service:
+        summary = service.get("/v1/machines/local").json
+    assert summary["options"] == ["--catalog", str(first), "--catalog", str(table), *options]
+    assert summary["vendor_metrics"] is True
