@@ -1,8 +1,9 @@
 """A catalog: a set of tables, and the mapfile.csv or other rule that picks among them for a CPU id."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_of_cpuid
@@ -85,6 +86,17 @@ def midr_matches(pattern: str, cpuid: str) -> bool:
     except ValueError:
         return False
     return row & ~_VARIANT_AND_REVISION == midr & ~_VARIANT_AND_REVISION and midr >= row
+
+
+def corrected_cpuid(cpuid: str) -> str | None:
+    """The id that stands for an Arm core which Linux's mapfile lacks."""
+    return next((same for own, same, *_ in _corrections() if midr_matches(own, cpuid)), None)
+
+
+@cache
+def _corrections() -> list[list[str]]:
+    with open(os.path.join(os.path.dirname(__file__), "mapfile-corrections.csv"), encoding="utf-8") as file:
+        return [line.split(",") for line in file if not line.startswith("#")]
 
 
 def _spelt_out(pattern: str) -> list[str] | None:
@@ -271,6 +283,8 @@ class MappedCatalog(Catalog):
             return []
         folders = self._folders_of(family)
         choices = [choice for folder in folders for choice in folder.choose(family, cpuid, warn)]
+        if not choices and (same := corrected_cpuid(cpuid)):
+            return self.for_cpu(family, same, warn)
         for folder in () if choices else folders:
             folder.warn_of_idle_rows(warn)
         return choices

@@ -64,7 +64,7 @@ def find_cpu(catalogs: Sequence[Catalog], wanted: str, label: str) -> Cpu:
     cpus, letters = list_cpus(catalogs), _letters(short_name(wanted))
     named = [cpu for cpu in cpus if _letters(cpu.name) == letters]
     if found := named or [cpu for cpu in cpus if _letters(cpu.table) == letters]:
-        return found[0]
+        return min(found, key=lambda cpu: cpu.cpuid)
     if "*" in wanted or "?" in wanted:
         raise RootError(label, "a root is one CPU; a glob works in a check file and in `pmuscan cpus`")
     near = did_you_mean(near_names(wanted, (cpu.name for cpu in cpus), 6))

@@ -1,6 +1,7 @@
 """The rows of CPU models and drivers agree with the tables, with each other, and with what reads them."""
 
 import pytest
+from support import configs, event, write_files
 
 import pmuscan
 from pmuscan.hardware.arm import ARM_CPUS, ArmCpu, arm_cpu
@@ -8,6 +9,7 @@ from pmuscan.hardware.cpus import CPU_MODELS, UNKNOWN_CORE, intel_core, model_wi
 from pmuscan.hardware.drivers import CORE_DRIVERS, DRIVERS, driver_named_by
 from pmuscan.spec.rules import RULES
 
+IDS = ("6d0fd490", "410fd490", "410fd493")
 CPUS = pmuscan.cpus(user_catalogs=False)
 
 
@@ -65,3 +67,21 @@ def test_a_pmus_name_tells_its_driver(pmu, driver):
 def test_the_raw_event_behind_a_generic_one(root, name, config):
     machine = pmuscan.scan(root)
     assert machine.index.evidence.raw_config(machine.core_pmus[0], name) == config
+
+
+@pytest.mark.parametrize(("midr", "like"), [("0x411fd841", "neoverse-v3ae"), ("0x6d0fd490", "neoverse-n2")])
+def test_a_core_that_linuxs_mapfile_lacks_has_the_events_and_formulas_of_its_twin(midr, like):
+    def offers(machine):
+        metrics = {
+            metric.name: machine.plan(metrics=[metric.name]).perf_args for metric in machine.metrics("std_topdown")
+        }
+        return {info.name for info in machine.events()}, metrics
+
+    events, metrics = offers(pmuscan.scan(f"cpu:{midr}"))
+    assert (events, metrics) == offers(pmuscan.scan(f"cpu:{like}")) and "std.retiring" in metrics
+
+
+def test_a_catalogs_own_row_comes_before_a_correction(tmp_path):
+    files = {f"arm64/{name}/a.json": [event("mine", code)] for name, code in (("v3ae", "0x1"), ("v3", "0x2"))}
+    write_files(tmp_path, files | {"arm64/mapfile.csv": "0x410fd830,v1,v3ae,core\n0x410fd840,v1,v3,core\n"})
+    assert configs(pmuscan.scan("cpu:0x410fd840", catalogs=tmp_path), "mine") == {"armv8_pmuv3_0": 2}
