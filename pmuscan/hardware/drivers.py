@@ -20,6 +20,7 @@ class Driver(NamedTuple):
     joins_groups: bool = False  # it counts in the kernel's software context, so in any PMU's group
     ignores_modes: bool = False  # outside the cores, it accepts the exclude flags
     has_associated_cpus: bool = False  # and opens on no others
+    keeps_to_its_socket: bool = False  # an instance opens only on the CPUs of its own
     # A term, the values of it that events/ holds just where the hardware has them, and what an absence means.
     lists: tuple[str, Container[int], str] | None = None
     generics: Mapping[str, int] = {}  # the config behind a generic event on all of its cores; events/ has the rest
@@ -40,6 +41,7 @@ DRIVERS = (
     Driver("small_box", ("uncore_arb", "uncore_irp", "uncore_ubox"), counters=2, counters_vary=True),
     Driver("ibs", ("ibs_op", "ibs_fetch"), takes_groups=False),
     Driver("amd_l3", ("amd_l3",), counters=6),
+    Driver("amd_umc", ("amd_umc",), keeps_to_its_socket=True),
     Driver("amd_l2_nb", ("amd_l2", "amd_nb"), counters=4),
 
     # drivers/perf

@@ -11,8 +11,9 @@ import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-FIXED, UNSEEN = 64, 96
-GENERAL = (1 << FIXED) - 1
+from pmuscan.hardware.cpus import FIXED, GENERAL
+
+UNSEEN = FIXED + 32
 
 
 class Register(NamedTuple):
@@ -45,6 +46,11 @@ NOTHING = Demand((0,))
 
 def singles(counters: Iterable[int]) -> tuple[int, ...]:
     return tuple(1 << counter for counter in counters)
+
+
+def choices_in(mask: int) -> tuple[int, ...]:
+    """Each counter of a mask, the fixed ones first."""
+    return singles(sorted(members(mask), key=lambda counter: counter < FIXED))
 
 
 def pairs(general: int) -> tuple[int, ...]:

@@ -10,9 +10,8 @@ from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus
+from pmuscan.hardware.cpus import FIXED, GENERAL, fixed
 from pmuscan.plan.assignment import (
-    FIXED,
-    GENERAL,
     NOTHING,
     Demand,
     Register,
@@ -28,7 +27,7 @@ from pmuscan.spec.event import Event
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import some_of
 
-CYCLES, INSTRUCTIONS, REF_CYCLES = 0, 1, 9  # of enum perf_hw_id
+CYCLES, INSTRUCTIONS = 0, 1  # of enum perf_hw_id
 _NAMES_SHOWN = 6
 _USUAL_UNCORE_SIZE = 4
 _ZEN4_FABRIC_COUNTERS, _ZEN4_FABRIC_UMASK_BITS = 16, 12
@@ -49,7 +48,7 @@ class PmuCounters:
         self.hardware = index.hardware
         self.pmu = pmu
         self.driver = index.evidence.driver(pmu)
-        self._demands: dict[Hashable, Demand] = {}
+        self._demands: dict[Hashable, tuple[Demand, Demand]] = {}
         own = self.own_size()
         self.general, self.assumed, self._source = (given, False, "as given") if given and own[0] else own
         self.anywhere = singles(range(self.general))
@@ -69,7 +68,12 @@ class PmuCounters:
         return (known, True, "the usual number") if self.driver.counters_vary else (known, False, "from the driver")
 
     def demand(self, event: Event) -> Demand:
+        """What the driver asks for the event."""
         return Demand(self.anywhere, self.filters(event)) if self.general else NOTHING
+
+    def by_table(self, event: Event, demand: Demand) -> Demand:
+        """The driver's demand, narrowed by what the event's table says and the driver does not enforce."""
+        return demand
 
     def fixed_names(self) -> Mapping[int, str]:
         """By their number, which counts from 0."""
@@ -111,12 +115,13 @@ class PmuCounters:
         number = (counters & -counters).bit_length() - 1
         return str(number) if 0 <= number < FIXED else self.fixed_names().get(number - FIXED)
 
-    def demands(self, events: Sequence[Event]) -> list[Demand]:
+    def demands(self, events: Sequence[Event], *, by_table: bool = True) -> list[Demand]:
         """A software event in this PMU's group needs nothing of it."""
         for event in events:
             if (key := (event.attr, event.entry)) not in self._demands:
-                self._demands[key] = self.demand(event) if event.pmu is self.pmu else NOTHING
-        return [self._demands[event.attr, event.entry] for event in events]
+                own = self.demand(event) if event.pmu is self.pmu else NOTHING
+                self._demands[key] = own, self.by_table(event, own) if own.reach else own
+        return [self._demands[event.attr, event.entry][by_table] for event in events]
 
     def packs(self, event: Event) -> bool:
         """Whether the event is put into groups with others."""
@@ -129,15 +134,25 @@ class PmuCounters:
         return self.misfit(events)
 
     def misfit(self, events: Sequence[Event]) -> str | None:
-        """Why these events cannot be counted at once, or None."""
-        demands = self.demands(events)
-        if assign([*self.residents, *demands]) is not None:
+        """Why the kernel cannot count these events at once, or None."""
+        demands = self.demands(events, by_table=False)
+        if assign([*self.residents, *demands]) is not None or assign([*self.residents, *self.demands(events)]):
             return None
         if assign(demands) is None:
             reason = self._obstacle(events, demands)
         else:
             reason = "the NMI watchdog holds a counter that they need; sysctl kernel.nmi_watchdog=0 frees it"
         return reason + (f" (assuming {self.general} general counters)" if self.assumed else "")
+
+    def caveat(self, events: Sequence[Event]) -> str | None:
+        """Where the kernel counts these events at once although their table forbids it."""
+        demands = self.demands(events)
+        if assign([*self.residents, *demands]) or self.misfit(events):
+            return None
+        reason = (
+            "the NMI watchdog holds a counter that they need" if assign(demands) else self._obstacle(events, demands)
+        )
+        return f"the kernel will run it, but by Intel's table {reason}, so a count may be wrong"
 
     def _obstacle(self, events: Sequence[Event], demands: Sequence[Demand]) -> str:
         if crowded := crowded_counters(demands):
@@ -162,10 +177,6 @@ class PmuCounters:
             return "one place between them"
         many = f"the {counters.bit_count()} counters" if counters.bit_count() > 1 else "the counter"
         return f"{many} {', '.join(names)}"
-
-
-def fixed(number: int) -> int:
-    return 1 << FIXED + number
 
 
 def generic_id(event: Event) -> int | None:

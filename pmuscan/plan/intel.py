@@ -7,32 +7,22 @@ from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.catalog.facts import Facts
-from pmuscan.hardware.cpus import MEMORY_EVENTS, Core
-from pmuscan.plan.assignment import NOTHING, UNSEEN, Demand, Register, singles
-from pmuscan.plan.counters import (
-    CYCLES,
-    INSTRUCTIONS,
-    MAIN_FILTER,
-    NO_COUNTERS,
-    REF_CYCLES,
-    PmuCounters,
-    Size,
-    fixed,
-    generic_id,
-)
-from pmuscan.resolve.tablefacts import Code, TableLimits, code_of
+from pmuscan.hardware.cpus import CHECKPOINTED, FIXED, GENERAL, MEMORY_EVENTS, Core, fixed, model_with_id
+from pmuscan.plan.assignment import NOTHING, UNSEEN, Demand, Register, choices_in
+from pmuscan.plan.counters import MAIN_FILTER, NO_COUNTERS, PmuCounters, Size, is_generic
+from pmuscan.resolve.tablefacts import Code, TableLimits
 from pmuscan.spec.event import Event, is_topdown_metric
+from pmuscan.spec.opencall import OpenCall, intel_config, intel_counters
 
-_ANY_THREAD, _CHECKPOINTED = 1 << 21, 1 << 33
-_GENERIC_CODES = {CYCLES: 0x3C, INSTRUCTIONS: 0xC0, REF_CYCLES: 0x300}
-_FIXED_OR_GENERAL = {0xC0: 0, 0x3C: 1}
-_REFERENCE_EVENT = 0x13C
-_CACHE_LAST_LEVEL, _CACHE_BRANCHES, _CACHE_NODE = 2, 5, 6  # of enum perf_hw_cache_id
-_ALL_LOADS = (0xD0, 0x81)
+_CACHE_LAST_LEVEL, _CACHE_NODE = 2, 6  # of enum perf_hw_cache_id
 _REGISTER_TERMS = {0x3F6: "ldlat", 0x3F7: "frontend"}
 _OFFCORE = (0x1A6, 0x1A7)
-# The registers of an event number that no table has.
-_USUAL_REGISTERS = {0xCD: (0x3F6,), 0xC6: (0x3F7,)} | dict.fromkeys((0xB7, 0xBB, 0x2A, 0x2B), _OFFCORE)
+# The registers of an event number, where no table tells them.
+_USUAL_REGISTERS = {
+    **dict.fromkeys((0x0B, 0xCD, 0xD0), (0x3F6,)),
+    **dict.fromkeys((0xAD, 0xC2, 0xC6), (0x3F7,)),
+    **dict.fromkeys((0x2A, 0x2B, 0xB7, 0xBB), _OFFCORE),
+}
 _FIXED_EVENT, _FIRST_FREE_RUNNING_UMASK = 0xFF, 0x10
 _LOOKUP, _QUEUE_EVENTS = 0x34, (0x35, 0x36)
 
@@ -50,63 +40,60 @@ class IntelCore(PmuCounters):
         return (size[0], True, "the CPU's own; a hypervisor may offer fewer") if self.hardware.is_guest else size
 
     def fixed_names(self) -> Mapping[int, str]:
-        numbers = [0, 1, 2, *([3] if self._has_slots else []), *range(4, self._table.fixed)]
+        # KVM shows no fixed counter after the third.
+        count = 0 if self.hardware.is_guest else max(self._table.fixed, 1 + max(self._core.fixed_codes.values()))
+        numbers = [0, 1, 2, *([3] if self._has_slots else []), *range(4, count)]
         return {number: f"fixed{number}" for number in numbers}
 
     def watchdog_demand(self) -> Demand:
         return Demand((fixed(1), *self.anywhere))
 
     def demand(self, event: Event) -> Demand:
-        config, generic = event.attr.config, generic_id(event)
-        if event.attr.type == abi.HW_CACHE:
-            return self._cache_demand(config & 0xFFFFFF)
-        if generic is not None and generic not in _GENERIC_CODES:
-            return Demand(self.anywhere)
+        attr = event.attr
         if is_topdown_metric(event):  # a byte of the PERF_METRICS register
-            return Demand((1 << UNSEEN + (config >> 8 & 7),))
-        plain = config & ~_ANY_THREAD if generic is None else _GENERIC_CODES[generic]
-        if plain in _FIXED_OR_GENERAL:
-            return Demand((fixed(_FIXED_OR_GENERAL[plain]), *self.anywhere))
-        if (plain == _REFERENCE_EVENT or generic == REF_CYCLES) and self._counts_reference_anywhere:
-            return Demand((fixed(2), *self.anywhere))
-        if plain in range(0x100, 0x1001, 0x100):  # event 0 with the umask N is the fixed counter N - 1
-            return Demand((fixed((plain >> 8) - 1),))
-        code = self.term(event, "event"), self.term(event, "umask")
-        return self._general_demand(event, code, self._table.facts(event.entry, code))
-
-    def _general_demand(self, event: Event, code: Code, facts: Facts | None) -> Demand:
-        counters = self._counters(code, facts)
-        if event.attr.config & _CHECKPOINTED and self.pmu.format("in_tx_cp"):
-            counters = [counter for counter in counters if counter == 2]
-        value = event.attr.config1
-        numbers = (facts.registers if facts else ()) or (_USUAL_REGISTERS.get(code[0], ()) if value else ())
-        demand = Demand(singles(counters), (_register(numbers, value),) if numbers else ())
-        if facts and facts.taken_alone:
-            return demand._replace(most_in_use=1, why_so_few="must have the general counters alone (TakenAlone)")
-        if code[0] in MEMORY_EVENTS and self._core.leaks and self.hardware.topology.smt:
+            return Demand((1 << UNSEEN + (attr.config >> 8 & 7),))
+        mask = intel_counters(self._call(event)) & sum((*self.anywhere, *map(fixed, self.fixed_names())))
+        if attr.config & CHECKPOINTED and not is_generic(event) and self.pmu.format("in_tx_cp"):
+            mask &= 1 << 2
+        demand = Demand(choices_in(mask), self._registers(event))
+        is_memory_event = not is_generic(event) and self._code(event)[0] in MEMORY_EVENTS
+        if is_memory_event and self._core.leaks and self.hardware.topology.smt:
             reason = "halves the usable counters of this CPU while SMT is on, to work around an erratum"
-            return demand._replace(most_in_use=self.general // 2, why_so_few=reason)
-        return demand
+            demand = demand._replace(most_in_use=self.general // 2, why_so_few=reason)
+        return demand if self._core.parts else self.by_table(event, demand)  # an unknown driver may be as strict
 
-    def _counters(self, code: Code, facts: Facts | None) -> list[int]:
-        counters: Sequence[int] = facts.counters if facts else ()
-        if facts and self._has_both_halves and facts.counters_smt_off:
-            counters = facts.counters_smt_off
-        elif not counters or len(counters) == self._table.general:
-            counters = range(self.general)
-        limits = self._core.limits
-        mask = limits.get(code[1] << 8 | code[0]) or limits.get(code[0], -1)
-        allowed = [counter for counter in range(self.general) if mask >> counter & 1]
-        return [counter for counter in allowed if counter in counters] or (allowed if mask > 0 else [])
+    def by_table(self, event: Event, demand: Demand) -> Demand:
+        facts = None if demand.reach >> FIXED else self._facts(event)
+        if facts is None:
+            return demand
+        if facts.taken_alone:
+            demand = demand._replace(most_in_use=1, why_so_few="must have the general counters alone (TakenAlone)")
+        if self._has_both_halves and facts.counters_smt_off:
+            return _narrowed(demand, facts.counters_smt_off)
+        return demand if len(facts.counters) == self._table.general else _narrowed(demand, facts.counters)
 
-    def _cache_demand(self, config: int) -> Demand:
-        """The driver chooses the code. Those of the caches and TLBs are restricted as the load events are, or less."""
-        cache = config & 0xFF
-        if cache == _CACHE_BRANCHES:
-            return Demand(self.anywhere)
-        is_offcore = cache in (_CACHE_LAST_LEVEL, _CACHE_NODE)
-        registers = (_register(_OFFCORE, ("generic", config)),) if is_offcore else ()
-        return Demand(singles(self._counters(_ALL_LOADS, self._table.by_code(_ALL_LOADS))), registers)
+    def _registers(self, event: Event) -> tuple[Register, ...]:
+        attr = event.attr
+        if attr.type == abi.HW_CACHE:
+            is_offcore = attr.config & 0xFF in (_CACHE_LAST_LEVEL, _CACHE_NODE)
+            return (_register(_OFFCORE, ("generic", attr.config & 0xFFFFFF)),) if is_offcore else ()
+        number, umask = self._code(event)
+        takes_one = attr.config1 or umask << 8 | number in self._core.extra_registers  # even for the value 0
+        usual = _USUAL_REGISTERS.get(number, ()) if takes_one else ()
+        numbers = (facts.registers if (facts := self._facts(event)) else ()) or usual
+        return (_register(numbers, attr.config1),) if numbers else ()
+
+    def _facts(self, event: Event) -> Facts | None:
+        return self._table.facts(event.entry, self._code(event))
+
+    def _code(self, event: Event) -> Code:
+        if not is_generic(event):
+            return self.term(event, "event"), self.term(event, "umask")
+        config = intel_config(self._call(event))
+        return config & 0xFF, config >> 8 & 0xFF
+
+    def _call(self, event: Event) -> OpenCall:
+        return OpenCall(self.pmu, event.attr, (), self.index.evidence)
 
     @cached_property
     def _table(self) -> TableLimits:
@@ -117,18 +104,12 @@ class IntelCore(PmuCounters):
         return self.index.evidence.intel_core(self.pmu)
 
     @property
-    def _counts_reference_anywhere(self) -> bool:
-        """On newer cores, newer kernels give ref-cycles a code that the general counters take too."""
-        event = self.pmu.event("ref-cycles")
-        return event is not None and code_of(event.terms) == (_REFERENCE_EVENT & 0xFF, _REFERENCE_EVENT >> 8)
-
-    @property
     def _has_slots(self) -> bool:
         return "slots" in self.pmu.event_names
 
     @property
     def _has_both_halves(self) -> bool:
-        return self._core.divides_counters and self.hardware.topology.smt is False
+        return self._core.divides_counters and self.hardware.topology.smt is False and not self.hardware.is_guest
 
 
 class IntelUncore(PmuCounters):
@@ -147,11 +128,15 @@ class IntelUncore(PmuCounters):
             return NOTHING
         if event.attr.config == _FIXED_EVENT:
             return Demand((fixed(0),))
-        facts = self._table.facts(event.entry, code)
-        if not facts or len(facts.counters) in (0, self._table.general):
-            return super().demand(event)
-        counters = singles(counter for counter in facts.counters if counter < self.general)
-        return Demand(counters, self.filters(event))
+        model = model_with_id(self.hardware.cpuid)
+        if model is None or model.uncore_limits is None:
+            return self.by_table(event, super().demand(event))
+        limits = model.uncore_limits.get(self.pmu.stem.removeprefix("uncore_").rstrip("_"), {})
+        return Demand(choices_in(limits.get(code[0], GENERAL) & sum(self.anywhere)), self.filters(event))
+
+    def by_table(self, event: Event, demand: Demand) -> Demand:
+        facts = self._table.facts(event.entry, self._code(event))
+        return _narrowed(demand, facts.counters) if facts and len(facts.counters) != self._table.general else demand
 
     def obeys(self, event: Event, name: str, is_set: bool) -> bool:
         number, umask = self._code(event)
@@ -174,6 +159,12 @@ class IntelUncore(PmuCounters):
     def _has_fixed(self) -> bool:
         clock = self.pmu.event("clockticks")
         return self._table.fixed > 0 or (clock is not None and clock.terms.startswith("event=0xff"))
+
+
+def _narrowed(demand: Demand, counters: Sequence[int]) -> Demand:
+    """Where the table and the driver have no counter in common, the driver decides."""
+    common = tuple(choice for choice in demand.choices if choice.bit_length() - 1 in counters)
+    return demand._replace(choices=common or demand.choices)
 
 
 def _register(numbers: Sequence[int], value: object) -> Register:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
 from pmuscan.errors import PmuscanError
-from pmuscan.plan.assignment import FIXED
+from pmuscan.hardware.cpus import FIXED
 from pmuscan.plan.counters import AmdCore, ArmCore, PmuCounters, PowerCore, RiscvCore
 from pmuscan.plan.intel import IntelCore, IntelUncore
 from pmuscan.resolve.index import EventIndex
@@ -66,14 +66,19 @@ class MachineCounters:
 
     def with_warnings(self, events: Sequence[Event]) -> list[Event]:
         """One spec's events, with a warning on the members of each group that does not fit the counters."""
-        failing: dict[tuple[str, str], list[tuple[Pmu, int | None]]] = {}  # siblings fail alike
+        found: dict[tuple[str, str], list[tuple[Pmu, int | None]]] = {}  # siblings fail alike
         for group in groups_of(events):
-            pmu = self.owner(group.events) if len(group.events) > 1 else None
-            if pmu and (reason := self.of(pmu).misfit(group.events)):
-                failing.setdefault((group_label(group.events), reason), []).append((pmu, group.events[0].group))
+            if len(group.events) < 2 or not (pmu := self.owner(group.events)):
+                continue
+            label, counters = f"the group {group_label(group.events)}", self.of(pmu)
+            if reason := counters.misfit(group.events):
+                found.setdefault((f"{label} does not fit", reason), []).append((pmu, group.events[0].group))
+            # A core's table adds only the limits of precise sampling, which its driver enforces where they matter.
+            elif pmu.kind != "core" and (caveat := counters.caveat(group.events)):
+                found.setdefault((label, caveat), []).append((pmu, group.events[0].group))
         messages = {
-            number: f"the group {label} does not fit on {folded(pmu.name for pmu, _ in groups)}: {reason}"
-            for (label, reason), groups in failing.items()
+            number: f"{what} on {folded(pmu.name for pmu, _ in groups)}: {why}"
+            for (what, why), groups in found.items()
             for _, number in groups
         }
         return [warned(event, messages[event.group]) if event.group in messages else event for event in events]

@@ -6,12 +6,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 
 from pmuscan.abi.pmunames import folded
 from pmuscan.errors import PmuscanError
+from pmuscan.hardware.drivers import X86_CORES
 from pmuscan.metrics.bindings import Metrics
+from pmuscan.metrics.choice import ChosenMetric
 from pmuscan.plan.assignment import LOOK_BACK, Demand, Packer, assign, members
 from pmuscan.plan.counters import PmuCounters
 from pmuscan.plan.models import MachineCounters, group_label
 from pmuscan.plan.plans import Plan, PlannedGroup, Spot
 from pmuscan.plan.selection import Selection, select
+from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots, is_topdown_metric
 from pmuscan.spec.groups import arrange, groups_of
@@ -58,6 +61,7 @@ def plan_with_warnings(
     encoder: Encoder, selection: Selection, counters: int | Mapping[str, int] | None, watchdog: bool | None = None
 ) -> Plan:
     """A plan to be read rather than run: it has every warning that the events and the metrics have."""
+    selection = selection._replace(metrics=[_unless_refused(encoder, metric) for metric in selection.metrics])
     if not selection.specs and selection.metrics and all(metric.problem for metric in selection.metrics):
         first = selection.metrics[0]
         raise PmuscanError(f"there is nothing to plan, as {first.name} is unavailable: {first.problem}")
@@ -68,13 +72,21 @@ def plan_with_warnings(
     return plan
 
 
+def _unless_refused(encoder: Encoder, metric: ChosenMetric) -> ChosenMetric:
+    """An x86 core refuses an unsupported event, and with it the group that other metrics share."""
+    for event in metric.events:
+        if event.support.status == UNSUPPORTED and event.pmu and encoder.evidence.driver(event.pmu).name in X86_CORES:
+            return metric._replace(events=(), problem=f"{event.name}: {event.support.reason}")
+    return metric
+
+
 def make_plan(
     encoder: Encoder,
     selection: Selection,
     counters: int | Mapping[str, int] | None = None,
     watchdog: bool | None = None,
 ) -> Plan:
-    """Its warnings are only the planner's own: of each group that will never be counted."""
+    """Its warnings are only the planner's own: of each group that will never be counted, or may count wrongly."""
     models = MachineCounters(encoder.index, counters, watchdog)
     planner = _Planner(models)
     written = [group.events for events in selection.specs for group in groups_of(events)]
@@ -139,6 +151,8 @@ class _Planner:
             reason = self._counters.of(pmu).group_misfit(events) if pmu else None
             if pmu and reason:
                 self._complain(f"the group {group_label(events)} will never be counted", pmu, reason)
+            elif pmu and (caveat := self._counters.of(pmu).caveat(events)):
+                self._complain(f"the group {group_label(events)}", pmu, caveat)
             self._kept[keys] = self._add(pmu, events, asked=True, fits=not reason)
         return self._kept[keys]
 
@@ -237,7 +251,7 @@ class _Planner:
 
 def _in_turns(counters: PmuCounters, groups: Sequence[PlannedGroup]) -> list[PlannedGroup]:
     """One PMU's groups, each with its counters, its share of the time, and the first run that has room for it."""
-    demands = [counters.demands(group.events) for group in groups]
+    demands = [counters.demands(g.events, by_table=not (g.asked and counters.caveat(g.events))) for g in groups]
     leaders = [group.events[0] for group in groups]
 
     def assigned(numbers: Sequence[int]) -> list[list[int]]:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from pmuscan.abi.attr import HARDWARE, HW_CACHE, Attr
 from pmuscan.abi.formats import covering_fields
-from pmuscan.abi.terms import WORDS, show_number, term_names
+from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.errors import SpecError
 from pmuscan.resolve.selectors import pmus_named
+from pmuscan.resolve.tablefacts import code_of
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots
 from pmuscan.sysfs.pmu import Pmu
@@ -177,7 +178,11 @@ def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
 
 def _terms(pmu: Pmu, event: Event) -> str:
     words = event.attr.words
-    fields = covering_fields(pmu.formats, words, term_names(event.entry.terms) if event.entry else ("event", "umask"))
+    # Fields such as ldlat and offcore_rsp share bits. The spec, the table or events/ tells which is meant.
+    code = words[0] & 0xFF, words[0] >> 8 & 0xFF
+    same = (known.terms for known in pmu.events.values() if code_of(known.terms) == code)
+    told = [event.name, event.entry.terms if event.entry else "event umask", *same]
+    fields = covering_fields(pmu.formats, words, re.findall(r"\w+", " ".join(told).lower()))
     needed = [(name, field) for name, field in fields.items() if name in WORDS or WORDS[field.word] not in fields]
     ordered = sorted(needed, key=lambda item: (item[1].word, item[1].spans))
     return ",".join(f"{name}={show_number(field.unpack(words[field.word]))}" for name, field in ordered) or "config=0"

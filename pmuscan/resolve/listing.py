@@ -1,4 +1,4 @@
-"""The events of a machine, each once with the PMUs that have it."""
+"""The events of a machine, each once with the PMUs that have it, and the shortest spec for each."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple

@@ -28,6 +28,7 @@ Probe = Callable[[int, int], int | None]
 
 EXTENDED_TYPES_ON_ARM = (6, 6)  # from then on, the high half of a generic config may name the PMU
 _ARM_CHAIN, _FIXED_COUNTER = 0x1E, 0xFF
+_LATER_FIXED_UMASKS = range(4, 17)  # with event 0, the umask N is the fixed counter N - 1
 
 
 class Support(NamedTuple):
@@ -39,6 +40,13 @@ class Support(NamedTuple):
 
 RAW_NUMBER = Support(UNVERIFIED, "it is given by number, and the driver does not know which numbers count anything")
 IN_EVERY_KERNEL = Support(SUPPORTED, "the kernel counts it without a hardware counter")
+# A problem and its remedy. A table's event may have the term, or a spec may add it and so break a rule.
+ANY_THREAD_IN_GUEST = "a virtual machine cannot count a core's other thread", "use the event without any=1"
+_NO_FIXED_COUNTER = Support(
+    UNSUPPORTED,
+    "the kernel will refuse it: this virtual machine lacks its fixed counter; "
+    "use its twin for the general counters, such as topdown.slots_p",
+)
 _NAMED = Support(SUPPORTED, "the driver names it in the PMU's events/")
 _TABLED = Support(SUPPORTED, "a table lists it for this hardware")
 _TRACE = Support(SUPPORTED, "the PMU needs no event")
@@ -105,7 +113,7 @@ class Evidence:
             return IN_EVERY_KERNEL
         if pmu.name.startswith("uncore_cbox_") and (verdict := _of_cbox(pmu, term_value(terms, "event"))):
             return verdict
-        if doubt := self._doubt(pmu):
+        if doubt := self._in_guest(pmu, lambda term: term_value(terms, term)) or self._doubt(pmu):
             return doubt
         if definition.sysfs:
             return _NAMED
@@ -128,7 +136,7 @@ class Evidence:
             return self.of_trace()
         if pmu.name.startswith("uncore_cbox_") and (verdict := _of_cbox(pmu, attr.config)):
             return verdict
-        return self._doubt(pmu) or self._of_value(pmu, value) or RAW_NUMBER
+        return self._in_guest(pmu, value) or self._doubt(pmu) or self._of_value(pmu, value) or RAW_NUMBER
 
     def of_trace(self) -> Support:
         return _TRACE if self.is_proof else _DESCRIBED
@@ -137,7 +145,7 @@ class Evidence:
         """What of_definition() gives for each event that only a table has, where that is one verdict."""
         if pmu not in self._usual:
             differs = self.driver(pmu).lists or pmu.name.startswith(("software", "uncore_cbox_"))
-            self._usual[pmu] = None if differs else self._doubt(pmu) or _TABLED
+            self._usual[pmu] = None if differs or self._is_intel_guest(pmu) else self._doubt(pmu) or _TABLED
         return self._usual[pmu]
 
     def raw_config(self, pmu: Pmu, name: str) -> int | None:
@@ -172,6 +180,18 @@ class Evidence:
         if not self.is_proof and not (self.hardware.origin == "model" and self.driver(pmu).name in X86_CORES):
             return _DESCRIBED
         return None if (pmu.event_names if pmu.kind == "core" else self._shows_events) else _NO_EVENTS
+
+    def _is_intel_guest(self, pmu: Pmu) -> bool:
+        return self.driver(pmu).name == "intel" and self.hardware.is_guest
+
+    def _in_guest(self, pmu: Pmu, value_of: Callable[[str], int | None]) -> Support | None:
+        """KVM shows version 2 of Intel's PMU, with three fixed counters. Where there are more, events/ has `slots`."""
+        if not self._is_intel_guest(pmu):
+            return None
+        if value_of("any"):
+            return Support(UNSUPPORTED, "the kernel will refuse it: " + "; ".join(ANY_THREAD_IN_GUEST))
+        is_later_fixed = not value_of("event") and value_of("umask") in _LATER_FIXED_UMASKS
+        return _NO_FIXED_COUNTER if is_later_fixed and pmu.event_names and "slots" not in pmu.event_names else None
 
     def _values(self, pmu: Pmu, term: str) -> set[int | None]:
         if pmu not in self._listed:

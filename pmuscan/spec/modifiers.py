@@ -9,12 +9,13 @@ from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.abi.terms import WORDS, parse_number
 from pmuscan.hardware.drivers import driver_named_by
-from pmuscan.resolve.support import Evidence
+from pmuscan.resolve.support import UNSUPPORTED, Evidence, Support
 from pmuscan.roots.paths import DEVICES
 from pmuscan.spec.event import Event, Refusal, warned
-from pmuscan.spec.opencall import most_precise
+from pmuscan.spec.rules import DriverRules
 from pmuscan.spec.syntax import EventNode, Term
 from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import did_you_mean, near_names
 
 # In the order of enum perf_branch_sample_type.
@@ -139,7 +140,20 @@ def _restrict_cpus(event: Event, term: Term, hardware: Hardware) -> Event:
     cpus = wanted if allowed is None else tuple(sorted(set(wanted).intersection(allowed)))
     if not cpus:
         raise Refusal(f"the event can count only on the CPUs {format_cpus(allowed or ())}", term.value_column)
-    return event._replace(cpus=cpus)
+    event = event._replace(cpus=cpus)
+    return _on_own_socket(event, event.pmu, hardware) if event.pmu and event.pmu.kind == "uncore" else event
+
+
+def _on_own_socket(event: Event, pmu: Pmu, hardware: Hardware) -> Event:
+    """Some uncore PMUs have an instance for each socket, and a cpumask that names only that one."""
+    own = hardware.topology.units("socket", pmu.cpus or ())
+    strays = [cpu for cpu in event.cpus or () if own and hardware.topology.position(cpu, "socket") not in own]
+    if not strays:
+        return event
+    problem = f"{pmu.name} is not on the socket of CPU {format_cpus(strays)}; write cpu={format_cpus(pmu.cpus or ())}"
+    if (driver := driver_named_by(pmu.name)) and driver.keeps_to_its_socket:
+        return event._replace(support=Support(UNSUPPORTED, f"the kernel will refuse it: {problem}"))
+    return warned(event, f"it counts on another socket: {problem}")
 
 
 def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence) -> Event:
@@ -159,8 +173,8 @@ def apply_modifiers(event: Event, letters: str, column: int, evidence: Evidence)
     if "S" in letters:
         changes["sample_type"] = attr.sample_type | abi.SAMPLE_READ
     if "P" in letters:
-        most = most_precise(event._replace(attr=attr._replace(**changes)), evidence)
-        changes["precise_ip"] = max(changes["precise_ip"], min(most or 0, 3))
+        most = DriverRules(evidence).most_precise(event._replace(attr=attr._replace(**changes)))
+        changes["precise_ip"] = max(changes["precise_ip"], most or 0)
         if most is None:
             event = warned(event, "P changes nothing, as the PMU does not tell its max_precise")
     for letter in letters:

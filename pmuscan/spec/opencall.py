@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pmuscan.abi import attr as abi
 from pmuscan.abi.attr import Attr
 from pmuscan.abi.terms import parse_number
-from pmuscan.hardware.drivers import X86_CORES, Driver
+from pmuscan.hardware.drivers import Driver
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import SYSCTL
@@ -16,9 +16,11 @@ from pmuscan.sysfs.pmu import Pmu
 if TYPE_CHECKING:
     from pmuscan.hardware.cpus import Core
 
-IBS_ROUNDS_PERIODS = (6, 15)  # and has a shortest one
 _EXECUTE = 4  # in bp_type
 _CODE = 0xFFFF  # x86's event and umask
+_ANY_THREAD, _BRANCHES, _ALL_LOADS = 1 << 21, 0xC4, 0x81D0
+_BRANCH_CACHE = 5  # of enum perf_hw_cache_id
+_BRANCH_LEVELS, _ANY_BRANCH, CALL_STACK = 0b111, 1 << 3, 1 << 11  # in branch_sample_type
 _IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
 
 
@@ -147,7 +149,7 @@ def has_topdown_filter(call: OpenCall) -> bool:
 
 def reserved_register_bits(call: OpenCall) -> str:
     attr = call.attr
-    if not attr.config1 or attr.type != abi.RAW:
+    if not attr.config1 or call.is_generic:
         return ""
     bits = attr.config1 & ~call.intel_core.extra_registers.get(attr.config & _CODE, -1)
     return f"{bits:#x}" if bits else ""
@@ -158,6 +160,64 @@ def is_branch_trace(call: OpenCall) -> bool:
     attr = call.attr
     is_branches = attr.config & 0xFFFFFFFF == 4 if attr.type == abi.HARDWARE else attr.config & _CODE == 0xC4
     return is_branches and attr.sample_period == 1 and not attr.exclude_host and attr.type != abi.HW_CACHE
+
+
+def intel_config(call: OpenCall) -> int:
+    """What the driver programs. Its cache events are limited as the loads are, or less, so those stand for them."""
+    attr = call.attr
+    if attr.type == abi.HW_CACHE:
+        return _BRANCHES if attr.config & 0xFF == _BRANCH_CACHE else _ALL_LOADS
+    if attr.type == abi.HARDWARE:
+        return call.evidence.raw_config(call.pmu, generic.name_of(attr.type, attr.config & 0xFFFFFFFF)) or 0
+    return attr.config
+
+
+def intel_counters(call: OpenCall) -> int:
+    """The mask of counters that the driver allows the event. Only the first few can be logged with each branch."""
+    logged = call.pmu.branch_counters if call.attr.branch_sample_type & abi.BRANCH_COUNTERS else None
+    return call.intel_core.counters(intel_config(call), call.attr.precise_ip, (1 << logged.nr) - 1 if logged else -1)
+
+
+def with_precise_ip(call: OpenCall, level: int) -> OpenCall:
+    return call._replace(attr=call.attr._replace(precise_ip=level))
+
+
+def has_no_pebs(call: OpenCall) -> bool:
+    return not intel_counters(with_precise_ip(call, 1)) and intel_counters(with_precise_ip(call, 0)) != 0
+
+
+def has_no_ppp(call: OpenCall) -> bool:
+    return call.attr.precise_ip == 3 and not intel_counters(call) and intel_counters(with_precise_ip(call, 2)) != 0
+
+
+def logs_without_branches(call: OpenCall) -> bool:
+    """The leader records no branches if it only logs, or only counts for another member's samples."""
+    leader = call.earlier[0].attr if call.earlier else call.attr
+    is_only_read = leader.sample_type & abi.SAMPLE_READ and not (leader.sample_period or leader.sample_freq)
+    records = leader.branch_sample_type & ~(abi.BRANCH_COUNTERS | _BRANCH_LEVELS) and not is_only_read
+    return logs_with_branches(call) and not records
+
+
+def logs_with_branches(call: OpenCall) -> bool:
+    return bool(call.attr.branch_sample_type & abi.BRANCH_COUNTERS) and not call.lacks_cap("branch_counter_nr")
+
+
+def logs_beside_call_stack(call: OpenCall) -> bool:
+    attrs = call.attr, *(event.attr for event in call.earlier)
+    return logs_with_branches(call) and any(attr.branch_sample_type & CALL_STACK for attr in attrs)
+
+
+def hides_branches_from_pebs(call: OpenCall) -> bool:
+    """The records must then be of every branch, in the very modes that the event counts."""
+    attr = call.attr
+    if attr.precise_ip < 2 or not call.intel_core.pebs_needs_branches:
+        return False
+    modes, levels = (not attr.exclude_user) | (not attr.exclude_kernel) << 1, attr.branch_sample_type & _BRANCH_LEVELS
+    return not attr.branch_sample_type & _ANY_BRANCH or (levels != 0 and levels & 0b11 != modes)
+
+
+def counts_any_thread_in_guest(call: OpenCall) -> bool:
+    return bool(call.attr.config & _ANY_THREAD) and call.evidence.hardware.is_guest and not call.is_generic
 
 
 def below_intel_period(call: OpenCall) -> int:
@@ -187,34 +247,6 @@ def forwarded_to_ibs(event: Event, evidence: Evidence) -> tuple[Pmu | None, Attr
     if attr.precise_ip in (1, 2) and (ibs := ibs_of(event, evidence)) and (config := ibs_config(event)) is not None:
         return ibs, attr._replace(type=ibs.type or 0, config=config)
     return event.pmu, attr
-
-
-def most_precise(event: Event, evidence: Evidence) -> int | None:
-    """The highest precise_ip with which the event opens, or None where the PMU does not tell."""
-    if event.pmu is None:
-        return None
-    if ibs := ibs_of(event, evidence):  # AMD's max_precise is 0, as the core counters themselves are never precise
-        return 0 if ibs_config(event) is None or _is_too_much_for_ibs(OpenCall(ibs, event.attr, (), evidence)) else 2
-    call, most = OpenCall(event.pmu, event.attr, (), evidence), event.pmu.number_cap("max_precise")
-    driver = call.driver.name
-    if most is None:
-        return None if driver in ("", *X86_CORES) else 0  # the other drivers pay precise_ip no heed
-    if driver != "intel":
-        return most
-    if call.term("in_tx") or call.term("in_tx_cp") or is_metric(call) or is_branch_trace(call):
-        return 0
-    bars_three = call.term("acr_mask") or 0 < event.attr.sample_period < call.intel_core.shortest_ppp_period
-    return min(most, 2) if bars_three else most
-
-
-def _is_too_much_for_ibs(call: OpenCall) -> bool:
-    """What the core counters take and IBS does not. perf then falls back on them."""
-    attr = call.attr
-    if attr.exclude_host or attr.exclude_guest or attr.exclude_idle or attr.branch_sample_type:
-        return True
-    if (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv) and cannot_filter_ibs(call):
-        return True
-    return bool(attr.sample_period % 16 if call.evidence.is_before(IBS_ROUNDS_PERIODS) else below_ibs_period(call))
 
 
 def has_ibs(call: OpenCall) -> bool:

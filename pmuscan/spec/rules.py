@@ -8,7 +8,16 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.attr import BRANCH_COUNTERS, SAMPLE_CALLCHAIN, SAMPLE_READ, SAMPLE_TID, SOFTWARE, Attr
-from pmuscan.resolve.support import EXTENDED_TYPES_ON_ARM, UNSUPPORTED, Evidence, Support
+from pmuscan.hardware.drivers import X86_CORES
+from pmuscan.resolve.support import (
+    ANY_THREAD_IN_GUEST,
+    EXTENDED_TYPES_ON_ARM,
+    UNSUPPORTED,
+    UNVERIFIED,
+    Evidence,
+    Support,
+    worst,
+)
 from pmuscan.spec import opencall as tests
 from pmuscan.spec.event import Event, warned
 from pmuscan.spec.opencall import OpenCall, Test, above_cap, above_sysctl, not_offered, outside, without_cap
@@ -26,6 +35,7 @@ class Rule(NamedTuple):
     test: Test = tests.always
     since: tuple[int, int] | None = None  # the first release with the rule
     until: tuple[int, int] | None = None  # the first without it
+    is_uncertain: bool = False  # stable updates have dropped it from some of those releases
     repair: Callable[[OpenCall], Attr | None] | None = None  # an attr that counts the same and opens, if there is one
     needs_period: bool = False  # the event is fine once it samples
     for_members: bool = False  # it is only for the events after a group's leader
@@ -36,11 +46,13 @@ _OTHER_MODES = "exclude_host exclude_guest exclude_idle"
 _PERIOD = "sample_period sample_freq"
 _BRANCHES = "branch_sample_type"
 _X86 = "intel amd x86"
+_IBS_ROUNDS_PERIODS = (6, 15)  # and has a shortest one
+_NOT_WITH_CALL_STACK = 0b111_1111_1000  # any to cond
 _NOT_IN_AMD_BRANCHES = 0b1100_1011_1000_0000  # abort_tx, in_tx, no_tx, stack, no_flags and no_cycles
 
 _CORE, _BREAKPOINT = "kernel/events/core.c", "arch/*/kernel/hw_breakpoint.c"
 _X86_CORE, _INTEL, _PT = "arch/x86/events/core.c", "arch/x86/events/intel/core.c", "arch/x86/events/intel/pt.c"
-_AMD, _IBS = "arch/x86/events/amd/core.c", "arch/x86/events/amd/ibs.c"
+_LBR, _AMD, _IBS = "arch/x86/events/intel/lbr.c", "arch/x86/events/amd/core.c", "arch/x86/events/amd/ibs.c"
 _UNCORES = "arch/x86/events/{msr,rapl,intel/cstate,intel/uncore,amd/uncore,amd/iommu}.c, drivers/perf/"
 _ARM, _PMUV3, _SPE = "drivers/perf/arm_pmu.c", "drivers/perf/arm_pmuv3.c", "drivers/perf/arm_spe_pmu.c"
 _APPLE = "drivers/perf/apple_m1_cpu_pmu.c"
@@ -114,7 +126,7 @@ RULES = (
     Rule(_X86, "precise_ip", "x86 opens a precise event only with a period", "add period=N or freq=N, or drop p",
          _X86_CORE, lambda call: not call.samples and not tests.has_ibs(call), since=(4, 10), needs_period=True),
     Rule(_X86, _BRANCHES, "{pmu} has no branch records here", "drop branch_type",
-         f"{_AMD}, arch/x86/events/intel/lbr.c", lambda call: call.lacks_cap("branches")),
+         f"{_AMD}, {_LBR}", lambda call: call.lacks_cap("branches")),
 
     # Intel cores
     Rule("intel", _BRANCHES, "{pmu} has no branch counters", "drop counter from branch_type", _INTEL,
@@ -122,6 +134,26 @@ RULES = (
     Rule("intel", _BRANCHES, "a branch counter takes only event and umask", "drop the other terms", _INTEL,
          lambda call: call.attr.branch_sample_type & BRANCH_COUNTERS and call.attr.config >> 16
          and not call.is_generic),
+    Rule("intel", _BRANCHES, "a branch counter needs a group whose leader records branches",
+         "write {{{pmu}/cycles,period=100003,branch_type=any/,{pmu}/branch-misses,branch_type=counter/}}", _INTEL,
+         tests.logs_without_branches),
+    Rule("intel", _BRANCHES, "a branch counter cannot be in a group that records call stacks",
+         "write branch_type=any for branch_type=stack", _INTEL, tests.logs_beside_call_stack),
+    Rule("intel", _BRANCHES, "only the first general counters can be branch counters, and none takes this event",
+         "use its twin for the general counters, if it has one such as topdown.slots_p", _INTEL,
+         lambda call: tests.logs_with_branches(call) and not tests.intel_counters(tests.with_precise_ip(call, 0))),
+    Rule("intel", _BRANCHES, "this core's branch records have no call stacks", "drop stack from branch_type", _LBR,
+         lambda call: call.attr.branch_sample_type & tests.CALL_STACK and not call.intel_core.has_call_stacks),
+    Rule("intel", _BRANCHES, "a call stack goes with no other kind of branch", "write branch_type=stack", _LBR,
+         lambda call: call.attr.branch_sample_type & tests.CALL_STACK
+         and call.attr.branch_sample_type & _NOT_WITH_CALL_STACK),
+    Rule("intel", _BRANCHES, "pp on this core needs the records of all branches in the event's own modes",
+         "write branch_type=any, or p", _X86_CORE, tests.hides_branches_from_pebs),
+    Rule("intel", "precise_ip", "PEBS on this core cannot take this event, or not with cmask, inv, edge or any",
+         "drop p", "arch/x86/events/intel/ds.c", tests.has_no_pebs),
+    Rule("intel", "precise_ip", "none of the counters that can do ppp takes this event",
+         "write pp, or P for the most that opens", _INTEL, tests.has_no_ppp),
+    Rule("intel", "", *ANY_THREAD_IN_GUEST, _INTEL, tests.counts_any_thread_in_guest),
     Rule("intel", "", "the bits {} of config1 are reserved in the event's extra register", "clear them",
          f"{_X86_CORE}, {_INTEL}", tests.reserved_register_bits),
     Rule("intel", "sample_period", "the shortest period for this event is {}", "raise it", _INTEL,
@@ -163,10 +195,11 @@ RULES = (
     Rule("ibs", "", "IBS only samples, so it opens only with a period", "add period=N or freq=N", _IBS,
          lambda call: not call.samples and not tests.ibs_period(call), needs_period=True),
     Rule("ibs", "", "the shortest period of {pmu} is {}", "raise it", _IBS, tests.below_ibs_period,
-         since=tests.IBS_ROUNDS_PERIODS),
-    Rule("ibs", "sample_period", "IBS takes only a multiple of 16 on this kernel", "write period={}", _IBS,
+         since=_IBS_ROUNDS_PERIODS),
+    Rule("ibs", "sample_period", "before Linux 6.15 and its stable backports, IBS takes only a multiple of 16",
+         "write period={}", _IBS,
          lambda call: call.attr.sample_period % 16 and (call.attr.sample_period | 15) + 1,
-         until=tests.IBS_ROUNDS_PERIODS),
+         until=_IBS_ROUNDS_PERIODS, is_uncertain=True),
     Rule("ibs", _PERIOD, "the low 16 bits of config already hold a period", "give it in one place", _IBS,
          lambda call: call.attr.config & 0xFFFF),
     Rule("ibs", _MODES, "IBS cannot exclude a mode in hardware",
@@ -243,29 +276,53 @@ class DriverRules:
             earlier.append(event)
         return done
 
+    def most_precise(self, event: Event) -> int | None:
+        """The highest precise_ip for which the event breaks no more rules, or None where the PMU does not tell."""
+        if event.pmu is None:
+            return None
+        # AMD's max_precise is 0, as the core counters themselves are never precise.
+        most = 2 if tests.ibs_of(event, self._evidence) else event.pmu.number_cap("max_precise")
+        if most is None:  # the other drivers pay precise_ip no heed
+            return None if self._evidence.driver(event.pmu).name in ("", *X86_CORES) else 0
+
+        def refusing(level: int) -> set[Rule]:
+            broken = self._broken(event._replace(attr=event.attr._replace(precise_ip=level)), (), only_words=False)
+            return {rule for rule, *_ in broken if not (rule.needs_period or rule.is_uncertain)}
+
+        return next((level for level in range(min(most, 3), 0, -1) if refusing(level) <= refusing(0)), 0)
+
     def _checked(self, event: Event, earlier: Sequence[Event], only_words: bool) -> Event:
         if event.support.status == UNSUPPORTED:
             event = warned(event, event.support.reason)
-        pmu, attr = tests.forwarded_to_ibs(event, self._evidence)
-        if pmu is None or not (rules := self._rules(pmu, only_words, bool(earlier))):
-            return event
-        call = OpenCall(pmu, attr, earlier, self._evidence)
-        for rule in rules:
-            used = rule.fields and [field for field in rule.fields.split() if getattr(call.attr, field)]
-            if (rule.fields and not used) or not (detail := rule.test(call)):
+        for rule, call, detail in self._broken(event, earlier, only_words):
+            if rule.repair and (repaired := rule.repair(call._replace(attr=event.attr))):
+                event = event._replace(attr=repaired)
                 continue
-            if rule.repair and (repaired := rule.repair(call)):
-                event, call = event._replace(attr=repaired), call._replace(attr=repaired)
-                continue
-            advice = f"{rule.problem}; {rule.remedy}".format(detail, pmu=pmu.stem.rstrip("_"))
+            advice = f"{rule.problem}; {rule.remedy}".format(detail, pmu=call.pmu.stem.rstrip("_"))
             if rule.needs_period:
                 event = warned(event._replace(needs_period=True), advice)
-                continue
-            reason = f"the kernel will refuse {', '.join(used) or 'it'}: {advice}"
-            event = warned(event, reason)
-            if event.support.status != UNSUPPORTED:
-                event = event._replace(support=Support(UNSUPPORTED, reason))
+            elif rule.is_uncertain:
+                doubt = Support(UNVERIFIED, f"the kernel may refuse it: {advice}")
+                event = warned(event._replace(support=worst([event.support, doubt])), doubt.reason)
+            else:
+                used = ", ".join(field for field in rule.fields.split() if getattr(call.attr, field))
+                refusal = Support(UNSUPPORTED, f"the kernel will refuse {used or 'it'}: {advice}")
+                if refusal != event.support:
+                    event = warned(event._replace(support=worst([event.support, refusal])), refusal.reason)
         return event
+
+    def _broken(self, event: Event, earlier: Sequence[Event], only_words: bool) -> list[tuple[Rule, OpenCall, object]]:
+        """Each with what its test gave."""
+        pmu, attr = tests.forwarded_to_ibs(event, self._evidence)
+        if pmu is None or not (rules := self._rules(pmu, only_words, bool(earlier))):
+            return []
+        call = OpenCall(pmu, attr, earlier, self._evidence)
+        return [
+            (rule, call, detail)
+            for rule in rules
+            if (not rule.fields or any(getattr(attr, field) for field in rule.fields.split()))
+            and (detail := rule.test(call))
+        ]
 
     def _rules(self, pmu: Pmu, only_words: bool, is_member: bool) -> list[Rule]:
         key = pmu, only_words, is_member

@@ -3,7 +3,7 @@
 import functools
 
 import pytest
-from support import write_pmus
+from support import HYBRID, SERVER, event, with_table, write_pmus
 
 import pmuscan
 from pmuscan.plan.models import MachineCounters
@@ -19,9 +19,9 @@ def machine(root, watchdog=0, smt=None):
     return pmuscan.scan(description)
 
 
-def raw(number, event, pmu="cpu", more=""):
+def raw(number, code, pmu="cpu", more=""):
     """Distinct events of one event number."""
-    return ",".join(f"{pmu}/event={event:#x},umask=1,cmask={n}{more}/" for n in range(1, number + 1))
+    return ",".join(f"{pmu}/event={code:#x},umask=1,cmask={n}{more}/" for n in range(1, number + 1))
 
 
 def arm(number, more=""):
@@ -67,6 +67,15 @@ def reason(found, spec):
         ("cpu:alderlake", raw(8, 0xC4, "cpu_core") + "," + raw(6, 0xC4, "cpu_atom"), ""),
         ("cpu:alderlake", raw(7, 0xC4, "cpu_atom"), "on cpu_atom, 7 events"),
         ("cpu:lunarlake", raw(8, 0xC4, "cpu_atom") + ",cpu_atom/topdown_retiring.all/", ""),
+        ("cpu:lunarlake", raw(8, 0xC4, "cpu_atom") + ",cpu_atom/r73/,cpu_atom/r19c/,cpu_atom/r2c2/", ""),
+        ("cpu:lunarlake", raw(7, 0xC4, "cpu_atom") + ",cpu_atom/r73/,cpu_atom/r73/u,cpu_atom/r73/k", "10 events"),
+        ("cpu:meteorlake", raw(8, 0xC4, "cpu_atom") + ",cpu_atom/r73/", "9 events"),
+        (SPR, "cycles:ppp,instructions:ppp,branches:pp", ""),
+        (SPR, "cycles:ppp,branches:ppp", "only the counter 0"),
+        ("cpu:goldmont", "branches:p,branch-misses", ""),
+        ("cpu:goldmont", "branches:p,branch-misses:p", "only the counter 0"),
+        ("cpu:goldmont", "r1b7,r1b7/config1=1/", ""),
+        ("cpu:goldmont", "r1b7,r1b7/config1=1/,r1b7/config1=2/", "3 different values of offcore_rsp"),
         (ZEN4, raw(6, 0xC2), ""),
         (ZEN4, raw(6, 0xC2) + ",cycles", "the 6 counters 0-5"),
         (ZEN4, raw(2, 0x3) + "," + raw(2, 0xC2), ""),
@@ -113,8 +122,32 @@ def test_taken_alone_keeps_the_other_general_counters_empty(tmp_path):
     table = tmp_path / "table.json"
     table.write_text('[{"EventName": "lonely", "EventCode": "0xc4", "Counter": "0,1,2,3", "TakenAlone": "1"}]')
     found = pmuscan.scan(SKX, catalogs=table)
-    assert not reason(found, "lonely,instructions")
-    assert "lonely must have the general counters alone" in reason(found, "lonely,branch-misses")
+    assert [len(found.plan(spec).groups) for spec in ("lonely,instructions", "lonely,branch-misses")] == [1, 2]
+    (warning,) = found.plan("{lonely,branch-misses}").warnings
+    assert "the kernel will run it, but by Intel's table lonely must have the general counters alone" in warning
+
+
+def test_only_the_first_counters_can_be_logged_with_branches():
+    def logged(number):
+        return ",".join(f"cpu_core/event=0xc4,umask={n},branch_type=counter/" for n in range(number))
+
+    hybrid = pmuscan.scan(HYBRID)
+    assert not reason(hybrid, logged(4))
+    assert "the 4 counters 0-3" in reason(hybrid, logged(5))
+
+
+@pytest.mark.parametrize(("code", "share"), [("0x40", 1), ("0x83", 0)])
+def test_a_group_that_only_the_table_forbids_is_counted_and_gets_a_warning(tmp_path, code, share):
+    entries = [event(name, code, UMask=hex(n), Unit="IIO", Counter="0") for n, name in enumerate("abc", 1)]
+    found = with_table(SERVER, tmp_path, [*entries, event("d", Unit="IIO", Counter="0,1,2,3")])
+    group = "{uncore_iio_0/a/,uncore_iio_0/b/,uncore_iio_0/c/}"
+    plan = found.plan(group)
+    assert [planned.share for planned in plan.groups] == [share]
+    for warnings in (plan.warnings, found.encode(group)[0].warnings):
+        (warning,) = warnings
+        assert ("the kernel will run it, but by Intel's table" in warning) == bool(share)
+        assert ("only the counter 0," if share else "only the 2 counters 0-1") in warning
+    assert len(found.plan(group.strip("{}")).groups) == 3
 
 
 @pytest.fixture

@@ -230,3 +230,16 @@ def test_the_examples_in_the_docs_are_true(monkeypatch, capsys):
     assert run(*shlex.split(command)[1:]).out == output
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert capsys.readouterr().out.splitlines()[-1].startswith("perf stat -a -e")
+
+
+@pytest.mark.parametrize(
+    ("spec", "terms"),
+    [
+        ("cpu/mem-loads,ldlat=30/", "event=0xcd,umask=1,ldlat=0x1e"),
+        ("r1cd/config1=30/", "event=0xcd,umask=1,ldlat=0x1e"),
+        ("cpu/event=0xc6,umask=1,frontend=0x11/", "event=0xc6,umask=1,frontend=0x11"),
+        ("cpu/event=0x2a,umask=1,offcore_rsp=0x11/", "event=0x2a,umask=1,offcore_rsp=0x11"),
+    ],
+)
+def test_of_fields_with_the_same_bits_the_line_for_perf_names_the_one_that_is_meant(spec, terms):
+    assert pmuscan.scan(SPR).plan(spec).perf_args == ("-e", f"cpu/{terms}/")

@@ -1,7 +1,7 @@
 """The drivers' rules: what is warned of, what is repaired, and what must pass in silence."""
 
 import pytest
-from support import PROJECT, run
+from support import PROJECT, TREES, run
 
 import pmuscan
 from pmuscan.abi.attr import SAMPLE_READ, SAMPLE_TID
@@ -11,6 +11,7 @@ from pmuscan.spec.rules import RULES
 FIELD = PROJECT / "testdata" / "field"
 DEVICES = "sys/bus/event_source/devices"
 INTEL, HYBRID, AMD, ARM = "preset:intel-server", "preset:intel-hybrid", "preset:amd-server", "preset:arm-server"
+KVM, SKYLAKE, METEOR = TREES / "sapphirerapids-guest", "cpu:skylake", "cpu:meteorlake"
 EVENT = {"event": "config:0-7"}
 
 
@@ -48,6 +49,7 @@ ZEN6 = like(
     ibs_fetch={"caps": {"fetchlat": 1}, "formats": {"fetchlat": "config1:0-10"}},
 )
 BRBE = like(ARM, armv8_pmuv3_0={"caps": {"branches": 32, "threshold_max": 255}})
+RECORDER, LOGGED = "cpu_core/cycles,period=999,branch_type=any/", "cpu_core/branch-misses,branch_type=counter/"
 
 REFUSED = [
     (INTEL, "{cycles,instructions:D}", "only a group's leader"),
@@ -84,6 +86,31 @@ REFUSED = [
     (GUEST, "cycles/period=1000,branch_type=any/", "no branch records"),
     (INTEL, "cycles/period=1000,branch_type=counter/", "no branch counters"),
     (HYBRID, "cpu_core/event=0xc4,cmask=1,branch_type=counter/", "only event and umask"),
+    (HYBRID, "cpu_core/branches,period=999,branch_type=counter/", "whose leader records branches"),
+    (HYBRID, f"{{cpu_core/cycles,period=999/,{LOGGED}}}", "whose leader records branches"),
+    (HYBRID, f"{{cpu_core/cycles,branch_type=any/,{LOGGED}}}:S", "whose leader records branches"),
+    (HYBRID, f"{{cpu_core/cycles,period=999,branch_type=stack/,{LOGGED}}}", "records call stacks"),
+    (HYBRID, f"{{{RECORDER},cpu_core/r300,branch_type=counter/}}", "only the first general counters"),
+    (model("ivybridge"), "cycles/period=999,branch_type=stack/", "no call stacks"),
+    (INTEL, "cycles/period=999,branch_type='stack|cond'/", "no other kind of branch"),
+    (model("sandybridge"), "cycles/period=999,branch_type=cond/pp", "records of all branches"),
+    (model("sandybridge"), "cycles/period=999,branch_type='any|u'/pp", "records of all branches"),
+    (SKYLAKE, "cpu_clk_unhalted.thread_any/period=999/p", "PEBS on this core"),
+    (SKYLAKE, "lsd.cycles_ok/period=999/p", "PEBS on this core"),
+    ("cpu:haswell", "cpu/event=0xd1,umask=1,cmask=1,period=999/p", "PEBS on this core"),
+    ("cpu:nehalemep", "cache-misses/period=999/p", "PEBS on this core"),
+    ("cpu:goldmont", "cpu/event=0xc4,inv,cmask=1,period=999/p", "PEBS on this core"),
+    (METEOR, "cpu_core/mem-loads,period=999/ppp", "can do ppp"),
+    (INTEL, "inst_retired.nop/period=999/ppp", "can do ppp"),
+    (INTEL, "slots/period=999/ppp", "can do ppp"),
+    (HYBRID, "cpu_core/uops_executed.thread,period=999/ppp", "can do ppp"),
+    (HYBRID, "cpu_atom/r300,period=999/ppp", "can do ppp"),
+    (KVM, "cpu/event=0x3c,any=1/", "other thread"),
+    (KVM, "cpu/instructions,any=1/u", "other thread"),
+    (KVM, "topdown.slots", "such as topdown.slots_p"),
+    (KVM, "r400", "such as topdown.slots_p"),
+    ("cpu:snowridgex", "cpu/event=0xb7,umask=1,offcore_rsp=0x2000/", "the bits 0x2000 of config1"),
+    (HYBRID, "cpu_core/event=0xad,umask=0x40,frontend=0x10/", "the bits 0x10 of config1"),
     (INTEL, "cpu/event=0x2a,umask=1,offcore_rsp=0x4000000001/", "the bits 0x4000000000 of config1"),
     (INTEL, "instructions/period=127/ppp", "shortest period for this event is 128"),
     (model("haswell"), "cycles/period=31/", "is 32"),
@@ -106,7 +133,6 @@ REFUSED = [
     (AMD, "ibs_op/config=0x100,period=4096/", "already hold a period"),
     (AMD, "ibs_op/period=100000/u", "write ibs_op/swfilt=1/"),
     (AMD, "rc1/period=100000/pu", "write ibs_op/cnt_ctl=1,swfilt=1/"),
-    (OLD_IBS, "cycles/period=100003/p", "write period=100016"),
     (OLD_IBS, "ibs_op/period=100000/u", "drop u, k and h"),
     (AMD, "cycles/period=100000/pH", "drop G, H and I"),
     *((ZEN6, f"ibs_op/period=4096,ldlat={value}/", "from 128 to 2048") for value in (127, 2049)),
@@ -149,7 +175,6 @@ ACCEPTED = [
     ("cpu:amdzen5", "ibs_op/period=4096,ldlat=128/"),
     ("cpu:amdzen6", "cycles/period=4096/pu"),
     (AMD, "cycles/period=100000/Pu"),
-    (OLD_IBS, "cycles/period=100003/P"),
     (OLD_IBS, "ibs_op/period=16/"),
     (ZEN3, "cpu/branch-brs,period=17,branch_type=any/"),
     (ZEN6, "ibs_op/period=4096,ldlat=128/u"),
@@ -178,6 +203,19 @@ ACCEPTED = [
     (ZEN6, "ibs_op/period=4096,ldlat=2048/,ibs_fetch/period=4096,fetchlat=128/,ibs_fetch/period=4096,fetchlat=1920/"),
     (AMD, "ibs_op/period=144/,ibs_fetch/period=16/"),
     (OLD_IBS, "cycles/period=100016/p"),
+    (HYBRID, f"{{{RECORDER},{LOGGED}}}:S,cpu_core/branches,period=999,branch_type='any|counter'/"),
+    (model("haswell"), "cycles/period=999,branch_type='stack|u'/,cycles/period=999,branch_type=cond/pp"),
+    (model("sandybridge"), "cycles/period=999,branch_type=cond/p,cycles/period=999,branch_type='any|u'/upp"),
+    (SKYLAKE, "cycles/period=999/ppp,r108000c0/period=999/pp,cache-misses/period=999/p"),
+    (SKYLAKE, "cpu_clk_unhalted.thread_any"),
+    ("cpu:ivybridge", "cpu/event=0xd1,umask=1,cmask=1,period=999/p"),
+    ("cpu:nehalemep", "cycles/period=999/pp,branches/period=999/p"),
+    ("cpu:goldmontplus", "cpu/event=0xc4,inv,cmask=1,period=999/ppp"),
+    ("cpu:icelake", "lsd.cycles_ok/period=999/ppp,mem-loads/period=999/ppp"),
+    (METEOR, "cpu_core/mem-loads,period=999/pp,mem-stores/period=999/ppp,cpu_atom/mem-loads,period=999/ppp"),
+    ("cpu:alderlaken", "r300/period=999/ppp"),
+    (KVM, "topdown.slots_p,r300,cpu/instructions,any=0/"),
+    (HYBRID, "cpu_core/event=0xad,umask=0x40,frontend=0xf/"),
     (LIMITED, "cycles/call-graph=fp,max-stack=127/"),
     (like(INTEL, "6.12.0"), "cycles/inherit/S"),
     (like(INTEL, "6.3.0"), "cycles/config3=1/"),
@@ -240,7 +278,7 @@ def test_each_rule_has_a_source_and_a_case(monkeypatch):
 
     monkeypatch.setattr(rules, "RULES", [watched(at, rule) for at, rule in enumerate(RULES)])
     monkeypatch.setattr(rules, "_rules_of", rules._rules_of.__wrapped__)
-    for root, spec, *_ in (*REFUSED, *ONLY_WITH_A_PERIOD, (INTEL, "cycles/inherit/S")):
+    for root, spec, *_ in (*REFUSED, *ONLY_WITH_A_PERIOD, (INTEL, "cycles/inherit/S"), (OLD_IBS, "ibs_op/period=17/")):
         scan(root).encode(spec)
     assert [rule.problem for at, rule in enumerate(RULES) if at not in broken] == []
     assert all(rule.source.startswith(("kernel/", "arch/", "drivers/")) for rule in RULES)
@@ -252,10 +290,42 @@ def test_each_rule_has_a_source_and_a_case(monkeypatch):
         (AMD, "cycles:P", 2), (AMD, "r76:P", 2), (AMD, "rc1:P", 2), (AMD, "branches:P", 0), (INTEL, "cycles:P", 3),
         (INTEL, "cycles/period=127/P", 2), (INTEL, "topdown-retiring:P", 0), (ARM, "cycles:P", 0),
         (AMD, "cycles:Pu", 0), (AMD, "cycles:PH", 0), (AMD, "cycles/period=128/P", 0), (ZEN6, "cycles:Pu", 2),
+        (METEOR, "cpu_core/mem-loads/P", 2), (METEOR, "cpu_atom/mem-loads/P", 3), (INTEL, "instructions:P", 3),
+        (INTEL, "inst_retired.prec_dist:P", 2), (SKYLAKE, "topdown-total-slots:P", 0), (KVM, "cycles:P", 0),
+        (OLD_IBS, "cycles/period=100003/P", 2), (model("sandybridge"), "cycles/branch_type=cond/P", 1),
+        (HYBRID, f"{{{RECORDER},{LOGGED}}}:P", 3),
     ],
 )  # fmt: skip
 def test_the_most_precise_level(root, spec, level):
     assert scan(root).encode(spec)[-1].attr.precise_ip == level
+
+
+def test_the_group_in_the_warning_of_a_lone_branch_counter_works():
+    machine = scan(HYBRID)
+    (warning,) = machine.encode("cpu_atom/branches,period=999,branch_type=counter/")[0].warnings
+    events = machine.encode(warning.partition("; write ")[2])
+    assert [(event.pmu.name, event.group, event.warnings) for event in events] == [("cpu_atom", 0, ())] * 2
+
+
+@pytest.mark.parametrize(
+    ("release", "status"), [("6.1.0", "unverified"), ("6.14.9", "unverified"), ("6.15.0", "supported")]
+)
+def test_where_a_stable_update_may_have_lifted_a_rule_the_event_is_unverified(release, status):
+    (event,) = scan(like(AMD, release)).encode("ibs_op/period=100003/")
+    assert event.support.status == status
+    assert ["write period=100016" in warning for warning in event.warnings] == [True] * (status == "unverified")
+
+
+def test_the_listing_and_encode_agree_on_what_a_guest_lacks():
+    machine = pmuscan.scan(KVM, cpuid="GenuineIntel-6-55-7")
+    (info,) = machine.events("cpu_clk_unhalted.thread_an[y]")
+    for spec in (info.name, f"{info.name}:u"):
+        (event,) = machine.encode(spec)
+        assert event.support == info.support and event.warnings == (info.support.reason,)
+    assert {info.name: info.support.status for info in pmuscan.scan(KVM).events("topdown.slots*")} == {
+        "topdown.slots": "unsupported",
+        "topdown.slots_p": "supported",
+    }
 
 
 def codes(root, spec):
@@ -291,6 +361,16 @@ def test_a_dsu_takes_only_its_own_cpus():
     assert [(event.pmu.name, event.cpus) for event in machine.encode("arm_dsu/event=1,cpu=3/")] == [("arm_dsu_1", (3,))]
     with pytest.raises(pmuscan.SpecError, match="only on the CPUs 0-1"):
         machine.encode("arm_dsu_0/event=1,cpu=3/")
+
+
+@pytest.mark.parametrize(("name", "status"), [("amd_umc_0", "unsupported"), ("hisi_sccl1_ddrc0", "unverified")])
+def test_an_instance_of_one_socket_warns_of_a_cpu_in_another(name, status):
+    machine = scan(like(AMD, **{name: {"cpumask": "0", "formats": EVENT}}))
+    far = machine.pmus["amd_df"].cpus[-1]
+    (event,) = machine.encode(f"{name}/event=1,cpu={far}/")
+    assert event.support.status == status
+    assert [f"is not on the socket of CPU {far}; write cpu=0" in warning for warning in event.warnings] == [True]
+    assert not any(event.warnings for event in machine.encode(f"{name}/event=1,cpu=1/,amd_df/event=1,cpu={far + 1}/"))
 
 
 def test_a_sink_goes_into_the_attr():
