@@ -28,6 +28,7 @@ Probe = Callable[[int, int], int | None]
 
 EXTENDED_TYPES_ON_ARM = (6, 6)  # from then on, the high half of a generic config may name the PMU
 _ARM_CHAIN, _FIXED_COUNTER = 0x1E, 0xFF
+_ARM_SLOT_EVENTS = 0x3D, 0x3E, 0x3F
 _LATER_FIXED_UMASKS = range(4, 17)  # with event 0, the umask N is the fixed counter N - 1
 
 
@@ -47,6 +48,7 @@ _NO_FIXED_COUNTER = Support(
     "the kernel will refuse it: this virtual machine lacks its fixed counter; "
     "use its twin for the general counters, such as topdown.slots_p",
 )
+HIDDEN_SLOT_EVENT = Support(UNVERIFIED, "KVM hides the slot events of this core, which probably count all the same")
 _NAMED = Support(SUPPORTED, "the driver names it in the PMU's events/")
 _TABLED = Support(SUPPORTED, "a table lists it for this hardware")
 _TRACE = Support(SUPPORTED, "the PMU needs no event")
@@ -209,10 +211,13 @@ class Evidence:
         if value in self._values(pmu, term):
             return _NAMED
         if driver.name == "pmuv3":
-            from pmuscan.hardware.arm import NAMED_SINCE
+            from pmuscan.hardware.arm import NAMED_SINCE, arm_cpu
 
             if value == _ARM_CHAIN:
                 return Support(UNSUPPORTED, "chain counts nothing alone, and newer kernels refuse it; add long instead")
+            core = arm_cpu(self.hardware.cpuid_of(pmu))
+            if value in _ARM_SLOT_EVENTS and core and core.slots and not pmu.number_cap("slots"):
+                return HIDDEN_SLOT_EVENT
             if not any(value in codes and not self.is_before(since) for since, codes in NAMED_SINCE):
                 return Support(UNVERIFIED, "the driver leaves this common event out of events/ even if the core has it")
             if len(self.hardware.core_types(pmu)) > 1:

@@ -4,7 +4,7 @@ import errno
 import pickle
 
 import pytest
-from support import DEVICES, PROJECT, SERVER, copy_tree, event, run, with_table, write_files
+from support import DEVICES, PROJECT, SERVER, copy_tree, event, run, with_table, write_files, write_pmus
 
 import pmuscan
 from pmuscan.abi.attr import unpack_attr
@@ -271,3 +271,20 @@ def test_a_machine_pickles_after_it_has_worked():
     wanted = machine.decode("r20d1"), machine.events("l2_rqsts.*"), machine.explain("cycles:pp").reason
     copy = pickle.loads(pickle.dumps(machine))
     assert (copy.decode("r20d1"), copy.events("l2_rqsts.*"), copy.explain("cycles:pp").reason) == wanted
+
+
+@pytest.mark.parametrize(
+    ("midr", "slots", "status"),
+    [(0x410FD4F0, 0, "unverified"), (0x410FD4F0, 8, "unsupported"), (0x410FD0C0, 0, "unsupported")],
+)
+def test_a_guest_hides_the_slot_events_of_a_core_that_has_them(tmp_path, midr, slots, status):
+    files = {
+        "type": "8",
+        "cpus": "0",
+        "format/event": "config:0-15",
+        "events/cpu_cycles": "event=0x11",
+        "caps/slots": hex(slots),
+    }
+    root = write_pmus(tmp_path, {f"armv8_pmuv3_0/{name}": text for name, text in files.items()})
+    events = pmuscan.scan(root, cpuid=hex(midr)).encode("armv8_pmuv3_0/event=0x3f/,armv8_pmuv3_0/event=0x3c/")
+    assert [event.support.status for event in events] == [status, "unsupported"]
