@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from pmuscan.abi.pmunames import folded
-from pmuscan.errors import PmuscanError
+from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.hardware.drivers import X86_CORES
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric
@@ -16,9 +16,10 @@ from pmuscan.plan.plans import Plan, PlannedGroup, Spot
 from pmuscan.plan.selection import Selection, select
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots, is_topdown_metric
+from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots, is_topdown_metric, support_of
 from pmuscan.spec.groups import arrange, groups_of
 from pmuscan.sysfs.pmu import Pmu
+from pmuscan.wording import some_of
 
 _CROWDED_OUT = "a pinned event or the NMI watchdog holds a counter that it needs"
 
@@ -68,8 +69,26 @@ def plan_with_warnings(
     plan = make_plan(encoder, selection, counters, watchdog)
     of_events = [f"{e.name}: {warning}" for events in selection.specs for e in events for warning in e.warnings]
     of_metrics = [f"{m.name} is left out on {m.pmu}: {m.problem}" for m in selection.metrics if m.problem]
+    if selection.metrics and not plan.groups and not selection.times:
+        needless = some_of(metric.name for metric in selection.metrics if not metric.problem)
+        of_metrics.append(f"there is nothing to count: on this machine, no event is needed for {needless}")
     plan.warnings = tuple(dict.fromkeys([*of_events, *selection.warnings, *of_metrics, *plan.warnings]))
     return plan
+
+
+def why_lacking(index: Metrics, specs: Sequence[str] = (), metrics: Sequence[str] = ()) -> str | None:
+    """Why a name of these specs, or every one of these metrics, would have no value on this machine."""
+    try:
+        selection = select(index, specs, metrics)
+    except CatalogError:
+        raise
+    except PmuscanError as error:
+        return str(error)
+    for support in (support_of(events) for _, events in selection.asked if events):
+        if support.status == UNSUPPORTED:
+            return support.reason
+    problems = [_unless_refused(index.encoder, metric).problem for metric in selection.metrics]
+    return problems[0] if problems and all(problems) else None
 
 
 def _unless_refused(encoder: Encoder, metric: ChosenMetric) -> ChosenMetric:

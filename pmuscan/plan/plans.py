@@ -89,8 +89,11 @@ class Plan:
 
     @property
     def perf_command(self) -> str:
-        """Quoted for a shell. It counts until Ctrl-C, or while a command that is put after it runs."""
-        return shlex.join(["perf", "stat", "-a", *self.perf_args])
+        """Quoted for a shell. It counts until Ctrl-C, or while a command that is put after it runs.
+
+        It is empty where there is nothing to count, as perf would then count its own default events.
+        """
+        return shlex.join(["perf", "stat", "-a", *self.perf_args]) if self.perf_args else ""
 
 
 _ARGUMENT_CHARS = 30_000  # well under what one argument of a program may have

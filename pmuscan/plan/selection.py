@@ -6,12 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmuscan.errors import CatalogError, PmuscanError, SpecError
+from pmuscan.errors import SpecError
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric, choose
 from pmuscan.metrics.literals import SYSTEM_WIDE, Coverage
-from pmuscan.resolve.support import UNSUPPORTED
-from pmuscan.spec.event import Event, support_of
+from pmuscan.spec.event import Event
 from pmuscan.spec.syntax import MODIFIERS
 
 _MODIFIERS = re.compile(rf"(?:/|:(?=.))([{MODIFIERS}]*)$")
@@ -60,21 +59,6 @@ def select(
         asked += [AskedEvent(key[1], tuple(named[key])) for key in sorted(named, key=lambda key: key[0])]
         encoded.append(events)
     return Selection(encoded, asked, *choose(index, metrics, topdown, coverage))
-
-
-def why_lacking(index: Metrics, specs: Sequence[str] = (), metrics: Sequence[str] = ()) -> str | None:
-    """Why a name of these specs, or every one of these metrics, would have no value on this machine."""
-    try:
-        selection = select(index, specs, metrics)
-    except CatalogError:
-        raise
-    except PmuscanError as error:
-        return str(error)
-    for support in (support_of(events) for _, events in selection.asked if events):
-        if support.status == UNSUPPORTED:
-            return support.reason
-    problems = [metric.problem for metric in selection.metrics]
-    return problems[0] if problems and all(problems) else None
 
 
 def _full_name(spec: str, event: Event) -> str:

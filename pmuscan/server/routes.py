@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pmuscan import Machine, perfdata, testing
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.plan.planner import plan_with_warnings
-from pmuscan.plan.selection import select, why_lacking
+from pmuscan.plan.planner import plan_with_warnings, why_lacking
+from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
 from pmuscan.server.errors import JSON, RequestError, quoted

@@ -5,7 +5,7 @@ import runpy
 import shutil
 
 import pytest
-from support import PROJECT, run
+from support import PROJECT, SERVER, run, with_table
 
 import pmuscan
 import pmuscan.testing
@@ -133,3 +133,11 @@ def test_each_file_is_a_table_that_lints_clean(tmp_path):
     (tmp_path / "mapfile.csv").write_text("Family-model,Version,Filename,EventType\n" + "".join(rows))
     problems = pmuscan.testing.lint(tmp_path, ignore=["unknown-event"])  # the events are in the built-in tables
     assert files and not [problem for problem in problems if not problem.file.endswith("definitions.yaml")]
+
+
+def test_a_metric_that_needs_no_events_here_gets_no_perf_line(tmp_path):
+    formulas = {"pmem": "cycles if #has_pmem else 0", "time": "duration_time"}
+    machine = with_table(SERVER, tmp_path, [{"MetricName": name, "MetricExpr": formulas[name]} for name in formulas])
+    empty, timed = machine.plan(metrics="pmem"), machine.plan(metrics="pmem,time")
+    assert empty.warnings == ("there is nothing to count: on this machine, no event is needed for pmem",)
+    assert (empty.perf_command, timed.perf_command, timed.warnings) == ("", "perf stat -a -e duration_time", ())
