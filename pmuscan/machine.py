@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pmuscan.catalog.locations import builtin_catalog, open_catalog
 from pmuscan.catalog.tableset import Catalog
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pmuscan.abi.attr import Attr, ByteOrder
     from pmuscan.catalog.compat import CompatSyntax
     from pmuscan.count.counter import Counter
+    from pmuscan.count.request import Per
     from pmuscan.explain import Explanation
     from pmuscan.live.doctor import Finding
     from pmuscan.metrics.bindings import Metric, Metrics
@@ -161,15 +162,16 @@ class Machine:
         pids: Iterable[int] = (),
         tids: Iterable[int] = (),
         cpus: str | Iterable[int] | None = None,
-        per: Literal["socket", "core", "cpu"] | None = None,
+        cgroups: Iterable[str] = (),
+        per: Per | None = None,
         assume_live: bool = False,
     ) -> Counter:
-        """Opens events on the running machine, for this thread unless `pids`, `tids` or `cpus` say otherwise."""
+        """Opens events on the running machine, for this thread unless another target is named."""
         from pmuscan.count.counter import Counter
         from pmuscan.count.request import Request
 
         request = Request(specs, _names(metrics), topdown, list(pids), list(tids), cpus, per, assume_live)
-        return Counter(self.metric_index, request)
+        return Counter(self.metric_index, request._replace(cgroups=_names(cgroups)))
 
     def evaluate(
         self,
@@ -294,8 +296,8 @@ def cpus(
     return list_cpus(open_catalogs(catalogs, builtin=builtin, user_catalogs=user_catalogs), pattern)
 
 
-def _names(metrics: Iterable[str]) -> list[str]:
-    return [metrics] if isinstance(metrics, str) else list(metrics)
+def _names(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def open_catalogs(paths: Path | Iterable[Path], *, builtin: bool, user_catalogs: bool) -> list[Catalog]:

@@ -112,7 +112,7 @@ def _without_comment(line: str) -> str:
     return re.sub(r"('[^']*')|#.*", lambda found: found[1] or "", line).strip()
 
 
-def add_selection_options(parser: argparse.ArgumentParser) -> None:
+def add_selection_options(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
     add("-e", "--event", dest="events", metavar="SPECS", action="append", default=[], help="events, in perf's syntax")
     add(

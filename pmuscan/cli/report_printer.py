@@ -19,7 +19,7 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-def add_report_options(parser: argparse.ArgumentParser) -> None:
+def add_report_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--csv", action="store_true", help="print one header, then a row for each value")
 
 

@@ -7,8 +7,8 @@ import contextlib
 import math
 import shutil
 import sys
-from collections.abc import Iterator
-from typing import TextIO
+from collections.abc import Iterator, Sequence
+from typing import TextIO, cast
 
 from pmuscan import limits
 from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine, protect_inputs
@@ -16,42 +16,108 @@ from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_
 from pmuscan.count.request import Request
 from pmuscan.count.runs import Runs
 from pmuscan.count.targets import CommandError
-from pmuscan.errors import SpecError
+from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.terminal import error, reader_left
+
+_DEEPEST = 6  # of any vendor's top-down levels
+# Options of `perf stat` that change nothing here, as pmuscan works that way anyhow.
+_IMPLIED = ("--scale", "--hybrid-merge", "--metric-no-threshold", "--affinity", "--no-affinity", "--no-csv-summary")
+_PERFS_JOB = "is perf's job; run `perf stat` for it, and `pmuscan evaluate` on what that prints"
+_REFUSED = {
+    **dict.fromkeys(("--filter", "--bpf-counters", "-b", "--bpf-prog", "--bpf-attr-map", "--iostat"), _PERFS_JOB),
+    **dict.fromkeys(("--record-tpebs", "--tpebs-mode", "--per-cache", "--per-cluster"), _PERFS_JOB),
+    **dict.fromkeys(("-T", "--transaction"), "is not taken; name the events with -e, as `pmuscan list tx` shows them"),
+    **dict.fromkeys(("-v", "--verbose"), "is not taken; `pmuscan encode` shows the attrs, and `doctor` the refusals"),
+    **dict.fromkeys(("-S", "--sync"), "is not taken; use --pre sync"),
+    **dict.fromkeys(("--metric-no-group", "--metric-no-merge"), "is not taken; write your own groups with -e"),
+    "--smi-cost": "is not taken; use -e msr/smi/,msr/aperf/,cycles",
+    "--pfm-events": "is not taken; -e takes libpfm4's names",
+    "--metric-only": "is not taken; -M with no -e prints only metrics, and --csv gives them as rows",
+    "--no-scale": "is not taken; use --no-multiplex, with which no count is scaled",
+    "--summary": "is not taken; the intervals add up to the whole, which a run without -I gives",
+    "--table": "is not taken; with -r, --json gives each run's values",
+    "--interval-clear": "is not taken; use -I alone, which prints one row for each interval",
+    "--hide-zero-events": "is not taken; filter the rows of --csv",
+    "--percore-show-thread": "is not taken; use --per-core or -A",
+    "--quiet": "is not taken; use -o /dev/null",
+}
+
+
+class _Refused(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: object, value: object, option: str | None = None
+    ) -> None:
+        raise PmuscanError(f"perf's option {option} {_REFUSED[option or '']}")
 
 
 def configure(parser: Parser) -> None:
-    parser.usage = "%(prog)s [options] [-- COMMAND...]"
+    parser.usage = "%(prog)s [options] [--] [COMMAND...]"
     add = parser.add_argument
     add("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="count it and its children; else until Ctrl-C")
-    add_selection_options(parser)
-    add("-a", "--all-cpus", action="store_true", help="count every CPU")
-    add("-C", "--cpu", action="append", metavar="CPUS", help="count these CPUs, such as 0-3,8")
-    add("-p", "--pid", action="extend", type=_ids, default=[], metavar="PIDS", help="count running processes")
-    add("-t", "--tid", action="extend", type=_ids, default=[], metavar="TIDS", help="count running threads")
-    per = parser.add_mutually_exclusive_group().add_argument
-    per("--per-socket", dest="per", action="store_const", const="socket", help="give each socket its own rows")
-    per("--per-core", dest="per", action="store_const", const="core", help="give each core its own rows")
-    per("-A", "--no-aggr", dest="per", action="store_const", const="cpu", help="give each CPU its own rows")
+    add(*_IMPLIED, action="store_true", help=argparse.SUPPRESS)
+    add(*_REFUSED, action=_Refused, nargs="?", help=argparse.SUPPRESS)
+
+    add_selection_options(what := parser.add_argument_group("what to count"))
+    add = what.add_argument
+    add("--td-level", type=_level, metavar="N", help="the level of --topdown; 0 is the deepest")
+    add("-d", "--detailed", action="count", default=0, help="add cache events; up to three times")
+    add("-n", "--null", action="store_true", help="no events, only the times")
+    add("--cputype", "--pmu-filter", metavar="TYPE", help="only this core type, such as core or atom")
+    add("--skip-unsupported", action="store_true", help="give an event that this machine lacks a row with no value")
+    add = what.add_mutually_exclusive_group().add_argument
+    add("--all-user", dest="mode", action="store_const", const="u", help="user mode alone, where an event names none")
+    add("--all-kernel", dest="mode", action="store_const", const="k", help="likewise, the kernel alone")
+
+    add = parser.add_argument_group("whom to count").add_argument
+    add("-a", "--all-cpus", action="store_true", help="every CPU")
+    add("-C", "--cpu", action="append", metavar="CPUS", help="these CPUs, such as 0-3,8")
+    add("-p", "--pid", action="extend", type=_ids, default=[], metavar="PIDS", help="running processes")
+    add("-t", "--tid", action="extend", type=_ids, default=[], metavar="TIDS", help="running threads")
+    add("-G", "--cgroup", action="append", default=[], metavar="NAME", help="one cgroup")
+    add("--for-each-cgroup", action="append", default=[], metavar="LIST", help="each of these cgroups, or regexes")
+    add("-i", "--no-inherit", action="store_true", help="not the threads and processes that a task starts")
+
+    rows = parser.add_argument_group("rows for each place")
+    add = rows.add_mutually_exclusive_group().add_argument
+    for per in ("socket", "die", "core", "node", "thread"):
+        add(f"--per-{per}", dest="per", action="store_const", const=per, help=f"for each {per}")
+    add("-A", "--no-aggr", dest="per", action="store_const", const="cpu", help="for each CPU")
+    rows.add_argument("--no-merge", action="store_true", help="for each instance of an uncore PMU")
+
+    add = parser.add_argument_group("when to count").add_argument
     add("-I", "--interval-print", type=_seconds, metavar="MS", help="report every MS milliseconds")
+    add("--interval-count", type=_intervals, metavar="N", help="stop counting after N intervals")
     add("-r", "--repeat", type=_repeats, default=1, metavar="N", help="run the command N times; give mean and spread")
     add("--no-multiplex", action="store_true", help="run the command as often as it takes to count all exactly")
+    add("-D", "--delay", type=_delay, default=0, metavar="MS", help="start counting after MS; with -1, on --control")
+    add("--control", metavar="fifo:CTL[,ACK]", help="take enable and disable from a FIFO, or from fd:N[,M]")
+    add("--timeout", type=_seconds, metavar="MS", help="stop after MS, and end the command")
+    add("--pre", metavar="LINE", help="a shell line to run before each run")
+    add("--post", metavar="LINE", help="a shell line to run after each run")
+
+    add_report_options(output := parser.add_argument_group("output"))
+    add = output.add_argument
+    add("--append", action="store_true", help="add to the file of -o")
+    add("-B", "--big-num", action=argparse.BooleanOptionalAction, default=True, help="commas between the thousands")
+    add = output.add_mutually_exclusive_group().add_argument
     add("-o", "--output", metavar="FILE", help="write the report here, not to stderr; - is stdout")
-    add_report_options(parser)
-    add("--assume-live", action="store_true", help="--root is this machine, such as a host's /sys in a container")
+    add("--log-fd", type=_descriptor, metavar="N", help="write the report to this descriptor")
+
+    parser.add_argument("--assume-live", action="store_true", help="--root is this machine, as a host's /sys is")
     add_machine_options(parser)
     parser.examples(
         "pmuscan stat -- make",
         "pmuscan stat -e '{instructions,cycles}:u' -r 5 -- ./bench",
         "pmuscan stat -a --per-socket -I 1000 -M std.memory_bandwidth_read",
         "pmuscan stat --topdown -p 4242",
+        "pmuscan stat --for-each-cgroup 'docker-.*' -M std.ipc -- sleep 10",
     )
 
 
-def _whole_number(text: str, most: int, what: str) -> int:
+def _whole_number(text: str, most: int, what: str, least: int = 1) -> int:
     digits = text.strip()
-    if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and 1 <= int(digits) <= most):
-        raise argparse.ArgumentTypeError(f"expected {what} from 1 to {most}, not {text[:40]!r}")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and least <= int(digits) <= most):
+        raise argparse.ArgumentTypeError(f"expected {what} from {least} to {most}, not {text[:40]!r}")
     return int(digits)
 
 
@@ -64,6 +130,22 @@ def _repeats(text: str) -> int:
     return _whole_number(text, limits.REPEATS, "a number of runs")
 
 
+def _intervals(text: str) -> int:
+    return _whole_number(text, 1 << 31, "a number of intervals")
+
+
+def _level(text: str) -> int:
+    return _whole_number(text, _DEEPEST, "a level", 0) or _DEEPEST
+
+
+def _descriptor(text: str) -> int:
+    return _whole_number(text, 1 << 30, "a descriptor's number")
+
+
+def _delay(text: str) -> float:
+    return int(text) if text.strip() in ("-1", "0") else _seconds(text)
+
+
 def _seconds(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 1 <= float(text) < math.inf:
@@ -74,23 +156,24 @@ def _seconds(text: str) -> float:
 def run(args: argparse.Namespace) -> int:
     check_report_options(args)
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if args.command[:1] in (["record"], ["report"]):
+        raise PmuscanError(f"`stat {command[0]}` is perf's job; `stat --json -o FILE` saves a report for `compare`")
+    args.topdown = args.td_level or args.topdown
     machine = open_machine(args)
     if args.output not in (None, "-"):
         protect_inputs(args, args.output, *filter(None, map(shutil.which, command[:1])))
-    cpus = ",".join(args.cpu) if args.cpu else None
-    if cpus is None and (args.all_cpus or not (command or args.pid or args.tid)):
-        cpus = "all"
-    request = Request(
-        args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live,
-        args.interval_print, args.repeat, args.no_multiplex,
-    )  # fmt: skip
     try:
-        runs = Runs(machine.metric_index, request, command)
-        with _output(args.output) as stream, contextlib.closing(runs.reports()) as reports:
+        runs = Runs(machine.metric_index, _request(args, command), command)
+        with _output(args) as stream, contextlib.closing(runs.reports()) as reports:
             printer = ReportPrinter(args, stream)
             printer.warn(runs.warnings)
             for report in reports:
-                printer.print(report)
+                try:
+                    printer.print(report)
+                except OSError:
+                    for _ in reports if command else ():  # a full disk is no reason to end the user's job
+                        pass
+                    raise
                 if reader_left(stream) and not command:
                     break
     except (SpecError, CommandError) as problem:
@@ -99,14 +182,33 @@ def run(args: argparse.Namespace) -> int:
     return runs.status
 
 
+def _request(args: argparse.Namespace, command: Sequence[str]) -> Request:
+    cpus = ",".join(args.cpu) if args.cpu else None
+    if cpus is None and (args.all_cpus or not (command or args.pid or args.tid)):
+        cpus = "all"
+    # To perf, -G lists a cgroup for each event.
+    cgroup = list(dict.fromkeys(name for listed in args.cgroup for name in listed.split(",")))
+    if len(cgroup) > 1 or (cgroup and args.for_each_cgroup):
+        raise PmuscanError("-G takes one cgroup for all of the events; to count several, use --for-each-cgroup alone")
+    return Request(
+        args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live,
+        cgroups=cgroup or [name for listed in args.for_each_cgroup for name in listed.split(",")],
+        detail=args.detailed, is_null=args.null, cputype=args.cputype, mode=args.mode or "",
+        inherits=not args.no_inherit, by_pmu=args.no_merge, skips_unsupported=args.skip_unsupported,
+        interval=args.interval_print, interval_count=args.interval_count, repeats=args.repeat, exact=args.no_multiplex,
+        delay=args.delay, timeout=args.timeout, control=args.control, pre=args.pre, post=args.post,
+    )  # fmt: skip
+
+
 @contextlib.contextmanager
-def _output(path: str | None) -> Iterator[TextIO]:
-    if path is None or path == "-":
-        yield sys.stdout if path else sys.stderr
+def _output(args: argparse.Namespace) -> Iterator[TextIO]:
+    file, mode = args.log_fd or args.output, "a" if args.append else "w"
+    if file in (None, "-"):
+        yield sys.stdout if file else sys.stderr
         return
     try:
-        with open(path, "w", encoding="utf-8", errors="backslashreplace") as stream:
-            yield stream
+        with open(file, mode, encoding="utf-8", errors="backslashreplace", closefd=not args.log_fd) as stream:
+            yield cast(TextIO, stream)
     except OSError as problem:
-        problem.filename = problem.filename or path  # a failed write does not name its file
+        problem.filename = problem.filename or args.output or f"--log-fd {file}"  # a failed write names no file
         raise

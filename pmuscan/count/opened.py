@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import collections
 import errno
+import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pmuscan.abi.cpulist import parse_cpus
-from pmuscan.count.targets import RunningTasks, Target
+from pmuscan.count.targets import Cgroups, RunningTasks, Target
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
 from pmuscan.live.groups import (
@@ -24,6 +25,7 @@ from pmuscan.live.groups import (
 )
 from pmuscan.live.refusals import explained, of_event
 from pmuscan.roots.paths import CPUS
+from pmuscan.spec.event import is_topdown_metric
 from pmuscan.sysfs.hardware import Hardware
 
 _ATTACH_TRIES = 5
@@ -31,16 +33,24 @@ _DEVICE_CHANGES = "sys/kernel/uevent_seqnum"  # it also moves when a CPU leaves 
 
 
 class OpenGroup:
-    """One group, open on one task and CPU."""
+    """One group, open on one task or cgroup, and on one CPU."""
 
-    __slots__ = ("attrs", "cpu", "descriptors", "earlier", "group", "is_evicted", "latest", "task")
+    __slots__ = ("attrs", "cpu", "descriptors", "earlier", "group", "is_evicted", "latest", "place", "task")
 
-    def __init__(self, group: KernelGroup, attrs: list[bytes], task: int, cpu: int) -> None:
+    def __init__(self, group: KernelGroup, attrs: list[bytes], task: int, cpu: int, place: str | None) -> None:
         self.group, self.attrs, self.task, self.cpu = group, attrs, task, cpu
+        self.place = place  # of its task or cgroup
         self.descriptors: list[int] = []
         self.earlier: Sample | None = None  # what it had counted before it was last reopened
         self.latest: Sample = (0,) * (2 + len(attrs))  # with the earlier counts
         self.is_evicted = False  # pinned, and without its counters
+
+    @property
+    def is_in_cgroup(self) -> bool:
+        return not self.group.follows_tasks and self.task != ANY
+
+    def open(self) -> None:
+        self.descriptors = open_group(self.attrs, self.task, self.cpu, is_cgroup=self.is_in_cgroup)
 
     def read(self) -> bool:
         """False if the group has dissolved, as it does when its CPU goes offline."""
@@ -65,7 +75,7 @@ class OpenGroups:
     def __init__(
         self, hardware: Hardware, groups: Sequence[KernelGroup], target: Target, clocks: Sequence[KernelGroup] = ()
     ) -> None:
-        self._hardware, self._target, self._clocks = hardware, target, clocks
+        self._hardware, self._groups, self._target, self._clocks = hardware, groups, target, clocks
         self.all: list[OpenGroup] = []
         self.outages: collections.Counter[int] = collections.Counter()  # by CPU: the reads that found it offline
         self.arrivals: set[int] = set()  # CPUs that were offline at the start
@@ -91,6 +101,32 @@ class OpenGroups:
         if self._watches_cpus and self._cpu_state() != self._seen:
             self.read()
 
+    def follow_cgroups(self, cgroups: Cgroups) -> list[str]:
+        """Closes the groups of cgroups that are gone, and opens those of new ones. Gives warnings."""
+        gone = set(filter(cgroups.is_gone, cgroups.tasks()))
+        known, warnings = set(cgroups.tasks()) - gone, []
+        self._drop(cgroups, gone)
+        cgroups.look_again()
+        for folder in [folder for folder in cgroups.tasks() if folder not in known]:
+            new = self._to_open(list(filter(_is_tied_to_cpu, self._groups)), [folder])
+            self.all += new
+            try:
+                self._open_all(new, may_retry=False)
+            except CountError as error:
+                warnings.append(f"the cgroup {cgroups.place_of(folder)} is left out: {error}")
+                self._drop(cgroups, {folder})
+            self._enable_if_on(new)
+        self._make_switches()
+        return warnings
+
+    def _drop(self, cgroups: Cgroups, folders: set[int]) -> None:
+        for one in self.all:
+            if one.task in folders:
+                one.close()
+        self.all = [one for one in self.all if one.task not in folders]
+        for folder in folders:
+            cgroups.forget(folder)
+
     def close(self) -> None:
         for one in self.all:
             one.close()
@@ -98,12 +134,12 @@ class OpenGroups:
 
     def _attach(self, groups: Sequence[KernelGroup]) -> None:
         """A thread that starts meanwhile may have inherited all groups, some or none, so then we start over."""
-        tries = _ATTACH_TRIES if isinstance(self._target, RunningTasks) else 1
+        tries = _ATTACH_TRIES if isinstance(self._target, RunningTasks) and self._groups else 1
         for left in reversed(range(tries)):
             self.close()
             tasks = self._target.tasks()
             self.all = self._to_open(groups, tasks)
-            if self._open_all(may_retry=left > 0) and (tries == 1 or self._has_settled(tasks)):
+            if self._open_all(self.all, may_retry=left > 0) and (tries == 1 or self._has_settled(tasks)):
                 return
         self.warnings.append("threads kept starting while the events were opened, so some may not be counted")
 
@@ -117,50 +153,60 @@ class OpenGroups:
     def _to_open(self, groups: Sequence[KernelGroup], tasks: Sequence[int]) -> list[OpenGroup]:
         # Only a group of two or more shows that its CPU has been offline, so each CPU gets one.
         witnessed = {cpu for g in groups if _is_tied_to_cpu(g) and len(g.events) > 1 for cpu in g.cpus or ()}
+        places = {task: self._target.place_of(task) for task in tasks}
         some = []
         for group in groups:
             attrs = group.attrs(at_exec=group.follows_tasks and self._target.starts_at_exec)
-            cpus = (group.cpus or ()) if group.on_each_cpu else (ANY,)
-            new = [
-                OpenGroup(group, attrs, task, cpu)
-                for task in (tasks if group.follows_tasks else (ANY,))
-                for cpu in cpus
-            ]
-            if _is_tied_to_cpu(group) and not witnessed.issuperset(cpus):
-                with_witness = group.attrs(at_exec=False, witness=True)
-                new = [one if one.cpu in witnessed else OpenGroup(group, with_witness, ANY, one.cpu) for one in new]
-                witnessed.update(cpus)
-            some += new
+            with_witness = group.attrs(at_exec=False, witness=True)
+            for task in tasks if group.follows_tasks or _is_tied_to_cpu(group) else (ANY,):
+                for cpu in (group.cpus or ()) if group.on_each_cpu else (ANY,):
+                    is_witness = _is_tied_to_cpu(group) and cpu not in witnessed
+                    some.append(OpenGroup(group, with_witness if is_witness else attrs, task, cpu, places.get(task)))
+                    witnessed.update([cpu] if is_witness else ())
         return some
 
-    def _open_all(self, may_retry: bool) -> bool:
-        needed = reserve_files(sum(len(one.attrs) for one in self.all))
-        for one in self.all:
+    def _open_all(self, some: Sequence[OpenGroup], may_retry: bool) -> bool:
+        needed = reserve_files(sum(len(one.attrs) for one in some))
+        # Cgroups' events are slow to open and to close, so the kernel is not left to find the limit.
+        if isinstance(self._target, Cgroups) and needed > syscall.kernel.file_limits()[1]:
+            raise too_few_files(needed)
+        for one in some:
             try:
-                one.descriptors = open_group(one.attrs, one.task, one.cpu)
+                one.open()
             except MemberRefused as refusal:
                 if refusal.number == errno.EMFILE:
                     raise too_few_files(needed) from None
                 if refusal.number == errno.EINVAL and may_retry:  # the task forked between two members
                     return False
-                is_gone = refusal.number == errno.ESRCH or (one.cpu != ANY and one.cpu not in self._online())
-                if not is_gone:
+                if refusal.number != errno.ESRCH and not self._is_gone(one):
                     raise self._explained(one, refusal) from None
         return True
 
+    def _is_gone(self, one: OpenGroup) -> bool:
+        if one.is_in_cgroup and isinstance(self._target, Cgroups) and self._target.is_gone(one.task):
+            return True
+        return one.cpu != ANY and one.cpu not in self._online()
+
     def _explained(self, one: OpenGroup, refusal: MemberRefused) -> CountError:
+        if one.is_in_cgroup and refusal.number == errno.ENOENT:  # the event itself has passed its trial
+            cause = f"the kernel keeps no perf_event state for the cgroup {one.place}"
+            remedy = "turn on any controller, as by writing +pids to the top cgroup's cgroup.subtree_control"
+            return CountError(cause, f"{remedy}; perf_event must not be mounted as a cgroup v1 controller", "ENOENT")
         events = one.group.events
-        error = explained(self._hardware, one.group, refusal, one.task)
+        error = explained(self._hardware, one.group, refusal, one.task if one.group.follows_tasks else 0)
         return of_event(events[min(refusal.member, len(events) - 1)].name, error)
 
     def _make_switches(self) -> None:
-        def leaders(some: Sequence[OpenGroup]) -> list[int]:
-            return [one.descriptors[0] for one in some if one.descriptors]
-
         first = sum(one.group in self._clocks for one in self.all) if self._clocks else 0
         by_hand = [one for one in self.all if not (one.group.follows_tasks and self._target.starts_at_exec)]
-        self.enable = syscall.kernel.switch(leaders(by_hand), True)
-        self.disable = syscall.kernel.switch(leaders(self.all[first:] + self.all[:first]), False)
+        self.enable, self.enable_before_exec = _switch(self.all, True), _switch(by_hand, True)
+        self.disable = _switch(self.all[first:] + self.all[:first], False)
+        if sharing := [one for one in self.all if one.descriptors and any(map(is_topdown_metric, one.group.events))]:
+            self.disable = functools.partial(_read_and_disable, sharing, self.disable)
+
+    def _enable_if_on(self, some: Sequence[OpenGroup]) -> None:
+        if self.is_on:
+            _switch(some, True)()
 
     def _cpu_state(self) -> tuple[str | None, str | None]:
         return self._hardware.reader.text(f"{CPUS}/online"), self._hardware.reader.text(_DEVICE_CHANGES)
@@ -178,19 +224,30 @@ class OpenGroups:
             if one.descriptors and one.cpu in left and (_is_tied_to_cpu(one.group) or one in dissolved):
                 one.read()
                 one.close()
-        if closed := [one for one in self.all if not one.descriptors and one.task == ANY]:
+        lost = (one for one in self.all if not one.descriptors and not one.group.follows_tasks)
+        if closed := [one for one in lost if one.cpu not in online or not self._is_gone(one)]:
             self.outages.update({one.cpu for one in closed})
             self._reopen([one for one in closed if one.cpu in online])
 
     def _reopen(self, some: Sequence[OpenGroup]) -> None:
         for one in some:
             try:
-                one.descriptors = open_group(one.attrs, one.task, one.cpu)
+                one.open()
             except MemberRefused:  # a CPU is listed as online a moment before it takes events
                 self._seen = None
-        if self.is_on:
-            syscall.kernel.switch([one.descriptors[0] for one in some if one.descriptors], True)()
+        self._enable_if_on(some)
         self._make_switches()
+
+
+def _switch(some: Sequence[OpenGroup], on: bool) -> Callable[[], object]:
+    return syscall.kernel.switch([one.descriptors[0] for one in some if one.descriptors], on)
+
+
+def _read_and_disable(sharing: Sequence[OpenGroup], disable: Callable[[], object]) -> None:
+    """Intel's metrics register holds 8-bit shares of all slots since it was reset, which only a read while on does."""
+    for one in sharing:
+        read_group(one.descriptors[0], len(one.descriptors))
+    disable()
 
 
 def _is_tied_to_cpu(group: KernelGroup) -> bool:

@@ -5,6 +5,7 @@ The planner proposes the groups, and the kernel decides.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from pmuscan.abi.cpulist import format_cpus
@@ -36,7 +37,9 @@ class Schedule:
     def __init__(self, index: Metrics, request: Request) -> None:
         self._index, self._hardware, self._request = index, index.hardware, request
         self.target = target_of(index.hardware, request)
-        self._selection = selection = selection_of(index, request, self.target.cpus)
+        self._started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        selection, self._skipped = selection_of(index, request, self.target)
+        self._selection = selection
         self._groups: list[KernelGroup] = []
         self._try_plan(None)
         # Where the kernel shows fewer counters than the model has, a new plan can keep more metrics whole.
@@ -50,32 +53,45 @@ class Schedule:
         # Where the kernel has each planned event.
         self._homes = {Spot(g.planned, member): (g, at) for g in self._groups for at, member in enumerate(g.members)}
         self._rows = [self._row(*row) for row in zip(selection.asked, self._plan.spots, strict=True)]
+        self._refusals = [
+            Reading((self._plan.groups[group].events[member],), None, 0.0, reason=error.cause, enabled=0.0)
+            for (group, member), error in self._refused.items()
+        ]
         self._calculator = Calculator(index, selection.metrics)
         of_events = (f"{name}: {text}" for (name, events), _ in self._rows for e in events for text in e.warnings)
         checks = self._refusal_warnings(), self._metric_warnings(), self._split_warnings(), self._scope_warnings()
         self.warnings = tuple(dict.fromkeys([*selection.warnings, *of_events, *(w for own in checks for w in own)]))
 
-    def open(self, target: Target, run: int = 0) -> Meter:
-        """One run's groups, on the request's target or on the command that stands for it."""
+    def open(self, target: Target, run: int = 0, *, with_times: bool = False) -> Meter:
+        """One run's groups, on the request's target or on what stands for it. Times cost a look at each task."""
         groups = [group for group in self._groups if group.run == run]
-        needs_times = any(name != "duration_time" for name in self._selection.times)
+        needs_times = with_times or bool(target.outsiders) or any(t != "duration_time" for t in self._selection.times)
         return Meter(self._hardware, groups, target, self._request.per, self._needs_clocks(groups), needs_times)
 
-    def report(self, measurement: Measurement) -> Report:
+    def report(self, measurement: Measurement, region: str | None = None, *, is_mean: bool = False) -> Report:
+        """A region's name goes into each row's place."""
         warnings = [*self.warnings, *measurement.warnings]
-        counts = tuple(self._counts(measurement, warnings))
-        refused = [
-            Reading((self._plan.groups[group].events[member],), None, 0.0, reason=error.cause, enabled=0.0)
-            for (group, member), error in self._refused.items()
-        ]
-        places = [place._replace(readings=[*place.readings, *refused]) for place in measurement.places]
+        counts = list(self._counts(measurement, warnings, is_mean))
+        places = [place._replace(readings=[*place.readings, *self._refusals]) for place in measurement.places]
         metrics, doubts = self._calculator.values(measurement._replace(places=places))
-        notes = tuple(dict.fromkeys([*warnings, *doubts]))
-        return Report(measurement.duration, counts, tuple(metrics), notes, measurement.time)
+        # Beside threads or cgroups, the place with no name holds only what cannot follow them.
+        elsewhere = {(row.name, row.pmu) for row in metrics if row.place is not None}
+        metrics = [row for row in metrics if row.place is not None or (row.name, row.pmu) not in elsewhere]
+        if region:
+            counts = [_in_region(row, region) for row in counts]
+            metrics = [row._replace(place=_within(row.place, region)) for row in metrics]
+        request, hardware = self._request, self._hardware
+        return Report(
+            measurement.duration, tuple(counts), tuple(metrics), tuple(dict.fromkeys([*warnings, *doubts])),
+            measurement.time, user_time=measurement.user_time, system_time=measurement.system_time,
+            target=self.target.label, per=request.per, by_cgroup=bool(request.cgroups), started=self._started,
+            cpuid=hardware.cpuid, kernel=hardware.kernel_release,
+        )  # fmt: skip
 
     def _try_plan(self, counters: Mapping[str, int] | None) -> None:
         self._plan = plan = make_plan(self._index.encoder, self._selection, counters)
         whole = [placed(self._hardware, group.events, at, self.target.cpus) for at, group in enumerate(plan.groups)]
+        whole = [group._replace(mode=self._request.mode, inherits=self._request.inherits) for group in whole]
         self._trial = Trial(self._hardware, whole)
         self._parts: list[list[KernelGroup]] = []  # of each planned group
         self._refused: dict[Spot, CountError] = {}
@@ -116,12 +132,17 @@ class Schedule:
         is_narrowed = any(group.is_narrowed(group.events[at]) for group, at in homes)
         return asked._replace(name=with_modifiers(asked.name, "u")) if is_narrowed else asked, spots
 
-    def _counts(self, measurement: Measurement, warnings: list[str]) -> Iterator[Count]:
+    def _counts(self, measurement: Measurement, warnings: list[str], is_mean: bool) -> Iterator[Count]:
         times = measurement.duration, measurement.user_time, measurement.system_time
         places = [(place.name, {(r.group, r.member): r for r in place.readings}) for place in measurement.places]
         for (name, events), spots in self._rows:
             if not events:
                 yield Count(name, None, round((times[TIME_EVENTS.index(name)] or 0) * 1e9), "ns")
+                continue
+            if name in self._skipped or all(spot in self._refused for spot in spots):
+                name, cause = self._skipped.get(name) or (name, self._refused[spots[0]].cause)
+                for place, _ in places:
+                    yield Count(name, place, None, events[0].unit, 0.0, cause, supported=False)
                 continue
             homes = [(self._homes[spot], e) for spot, e in zip(spots, events, strict=True) if spot in self._homes]
             sources = [((group.number, at), event) for (group, at), event in homes]
@@ -129,21 +150,23 @@ class Schedule:
             for place, found in places:
                 # Two names for one event share a counter, and each keeps its own scale and unit.
                 if readings := [found[key]._replace(events=(event,)) for key, event in sources if key in found]:
-                    count, is_counted = count_of(name, place, readings), True
+                    count = count_of(name, place, readings, by_pmu=self._request.by_pmu, is_mean=is_mean)
+                    is_counted = True
                     if count.value is not None and any(reading.reason and reading.enabled for reading in readings):
                         warnings.append(f"{name} is too low: on some of its CPUs, PMUs or threads it was not counted")
                     yield count
-            if not is_counted:
+            if not is_counted and measurement.places and not self._request.cgroups:
                 yield Count(name, None, None, events[0].unit, 0.0, "the command was interrupted before its run")
 
     def _refusal_warnings(self) -> Iterator[str]:
-        """A named event must be counted on one PMU at least."""
+        """A named event must be counted on one PMU at least. Lack of permission is never skipped."""
         for (name, events), spots in self._rows:
             errors = [(e, self._refused[spot]) for spot, e in zip(spots, events, strict=True) if spot in self._refused]
             by_kernel = [(event, error) for event, error in errors if error.errno]
             if errors and len(errors) == len(events):
-                raise of_event(name, (by_kernel or errors)[0][1])
-            if by_kernel:
+                if not self._may_skip(error := (by_kernel or errors)[0][1]):
+                    raise of_event(name, error)
+            elif by_kernel:
                 pmus = folded(event.pmu.name for event, _ in by_kernel if event.pmu)
                 yield f"{name} is left out on {pmus}: {by_kernel[0][1]}"
 
@@ -158,9 +181,12 @@ class Schedule:
                 lost.setdefault(str(error), (error, []))[1].append(metric.name)
             usable += not error and not metric.problem
         errors = [of_event(some_of(names), error) for error, names in lost.values()]
-        if metrics and not usable and not self._rows:
+        if metrics and not usable and not self._rows and not self._may_skip(*errors):
             raise errors[0] if errors else of_event(metrics[0].name, CountError(metrics[0].problem))
         yield from map(str, errors)
+
+    def _may_skip(self, *errors: CountError) -> bool:
+        return self._request.skips_unsupported and all(error.errno not in ("EACCES", "EPERM") for error in errors)
 
     def _split_warnings(self) -> Iterator[str]:
         for group, parts in zip(self._plan.groups, self._parts, strict=True):
@@ -178,7 +204,17 @@ class Schedule:
             effect = "forbids counting in the kernel, so only user mode is counted (:u)"
             yield f"{setting} {effect}. Remedy: {PRIVILEGE_REMEDY}"
         if uncore := folded({group.pmu.name for group in self._groups if group.pmu and group.pmu.kind == "uncore"}):
-            if cpus is None:
-                yield f"{uncore} cannot follow a task, so all that the machine does meanwhile is counted there"
+            if cpus is None or self._request.cgroups:
+                whom = "task" if cpus is None else "cgroup"
+                yield f"{uncore} cannot follow a {whom}, so all that the machine does meanwhile is counted there"
             elif cpus != self._hardware.online_cpus:
                 yield f"{uncore} may count for more than the CPUs {format_cpus(cpus)}, such as their socket"
+
+
+def _within(place: str | None, region: str) -> str:
+    return f"{place} {region}" if place else region
+
+
+def _in_region(count: Count, region: str) -> Count:
+    parts = tuple(_in_region(part, region) for part in count.parts)
+    return count._replace(place=_within(count.place, region), parts=parts)

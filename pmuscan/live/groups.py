@@ -33,6 +33,8 @@ class KernelGroup(NamedTuple):
     follows_tasks: bool
     on_each_cpu: bool  # False where the kernel itself keeps it to its CPUs
     user_only: bool = False  # the kernel allows no more
+    mode: str = ""  # "u" or "k", for the members that name no mode themselves
+    inherits: bool = True
     number: int = 0  # no other group has it, in any run
     run: int = 0  # which run of the command counts it
 
@@ -46,23 +48,39 @@ class KernelGroup(NamedTuple):
 
     def is_narrowed(self, event: Event) -> bool:
         """Whether this member counts only user mode, though the user asked for no one mode."""
-        attr = event.attr
-        return self.user_only and not (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv)
+        return self.user_only and not self.mode and _names_no_mode(event.attr)
 
     def attrs(self, *, at_exec: bool, witness: bool = False) -> list[bytes]:
         """Only the leader is disabled: the kernel passes over a disabled member."""
-        attrs = [user_mode(_counting(event)) if self.is_narrowed(event) else _counting(event) for event in self.events]
+        attrs = [self._in_mode(event) for event in self.events]
         if witness:
             attrs.append(dummy_event().attr)
-        shared = [attr._replace(read_format=_READ_FORMAT, inherit=self.follows_tasks) for attr in attrs]
+        inherits = self.follows_tasks and self.inherits
+        shared = [attr._replace(read_format=_READ_FORMAT, inherit=inherits) for attr in attrs]
         return [bytes(shared[0]._replace(disabled=True, enable_on_exec=at_exec)), *map(bytes, shared[1:])]
+
+    def _in_mode(self, event: Event) -> Attr:
+        attr = _counting(event)
+        if self.is_narrowed(event):
+            return user_mode(attr)
+        if self.mode and _names_no_mode(attr) and _is_plain(event):  # other PMUs know no modes
+            return attr._replace(exclude_user=self.mode == "k", exclude_kernel=self.mode == "u", exclude_hv=True)
+        return attr
+
+
+def _names_no_mode(attr: Attr) -> bool:
+    return not (attr.exclude_user or attr.exclude_kernel or attr.exclude_hv)
+
+
+def _is_plain(event: Event) -> bool:
+    """Whether it is an event of a core, or of the kernel itself."""
+    return event.attr.type <= BREAKPOINT or (event.pmu is not None and event.pmu.kind == "core")
 
 
 def _counting(event: Event) -> Attr:
     """Nobody reads the samples, and the kernel stops counting an event whose interrupts come too fast."""
     attr = event.attr._replace(sample_type=0, branch_sample_type=0, aux_output=False)
-    is_plain = attr.type <= BREAKPOINT or (event.pmu is not None and event.pmu.kind == "core")
-    if attr.precise_ip or not is_plain:  # PEBS and IBS open only with a period
+    if attr.precise_ip or not _is_plain(event):  # PEBS and IBS open only with a period
         return attr
     return attr._replace(sample_period=0, sample_freq=0, freq=False)
 
@@ -103,13 +121,13 @@ class MemberRefused(Exception):
         self.member = member
 
 
-def open_group(attrs: Sequence[bytes], task: int, cpu: int) -> list[int]:
+def open_group(attrs: Sequence[bytes], task: int, cpu: int, *, is_cgroup: bool = False) -> list[int]:
     """All of the members' descriptors, or none of them and MemberRefused."""
-    kernel = syscall.kernel
+    open_event = syscall.kernel.open_in_cgroup if is_cgroup else syscall.kernel.open
     descriptors: list[int] = []
     try:
         for attr in attrs:
-            descriptors.append(kernel.open(attr, task, cpu, descriptors[0] if descriptors else -1))
+            descriptors.append(open_event(attr, task, cpu, descriptors[0] if descriptors else -1))
     except BaseException as error:
         close_group(descriptors)
         if isinstance(error, OSError):
@@ -147,4 +165,4 @@ def reserve_files(count: int) -> int:
 def too_few_files(needed: int) -> CountError:
     hard = syscall.kernel.file_limits()[1]
     cause = f"counting this needs {needed} file descriptors, and the hard limit is {hard}"
-    return CountError(cause, "raise it (ulimit -Hn, as root), or count fewer events, CPUs or threads", "EMFILE")
+    return CountError(cause, "raise it (ulimit -Hn, as root), or count fewer events, CPUs, cgroups or threads", "EMFILE")

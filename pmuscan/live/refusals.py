@@ -31,6 +31,11 @@ class Rights(NamedTuple):
     sys_admin: bool = False  # of the two capabilities that make it privileged, it has the greater
 
     @property
+    def may_count_cpus(self) -> bool:
+        """It takes the same right to count a core's other thread, with Intel's `any`."""
+        return bool(self.privileged) or (self.paranoid or 0) <= 0
+
+    @property
     def is_locked_down(self) -> bool:
         """Debian's and Ubuntu's levels above 2 yield only to CAP_SYS_ADMIN."""
         return (self.paranoid or 0) > 2 and not self.sys_admin
@@ -132,7 +137,12 @@ def explained(hardware: Hardware, group: KernelGroup, refusal: MemberRefused, ta
     if task > 0 and refusal.number in (errno.EACCES, errno.EPERM):  # on our own thread it was allowed
         cause = f"the task {task} cannot be counted: it is another user's, or this process may not trace it"
         return CountError(cause, "run as its owner, as root, or with CAP_PERFMON", code)
-    cause, remedy = meaning(refusal.number, event, read_rights(hardware), per_cpu=not group.follows_tasks)
+    rights, per_cpu = read_rights(hardware), not group.follows_tasks
+    cause, remedy = meaning(refusal.number, event, rights, per_cpu=per_cpu)
+    # The fallback to user mode failed too. Unless the event does not exist, what made it needed is the first cause.
+    if group.is_narrowed(event) and refusal.number in (errno.EINVAL, errno.EOPNOTSUPP):
+        first, remedy = meaning(errno.EACCES, event, rights, per_cpu=per_cpu)
+        return CountError(f"{first}, and its driver does not take it in user mode alone", remedy, "EACCES")
     return CountError(cause, remedy, code)
 
 

@@ -6,8 +6,10 @@ import contextlib
 import ctypes
 import errno
 import functools
+import glob
 import os
 import resource
+import select
 import signal
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -21,10 +23,11 @@ _NUMBERS = (
     (("s390",), 331, 331),
     (("riscv", "loongarch"), 241, 241),
 )
-_FD_CLOEXEC = 1 << 3
+_PID_CGROUP, _FD_CLOEXEC = 1 << 2, 1 << 3
 _ENABLE, _DISABLE = 0x2400, 0x2401  # _IO('$', 0) and _IO('$', 1)
 _POWER_IO = 1 << 29  # POWER gives "no argument" a direction bit of its own
 _SI_KERNEL = 0x80
+_SCHEDULER_CLOCK, _THREAD_CLOCK = 2, 4  # CPUCLOCK_SCHED and CPUCLOCK_PERTHREAD_MASK
 _AWAITED = (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)
 
 
@@ -52,8 +55,15 @@ class Kernel:
     """The running kernel. Each method raises OSError as its system call does."""
 
     def open(self, attr: bytes, pid: int, cpu: int, group: int) -> int:
+        return self._open(attr, pid, cpu, group, _FD_CLOEXEC)
+
+    def open_in_cgroup(self, attr: bytes, folder: int, cpu: int, group: int) -> int:
+        """`folder` is a descriptor of the cgroup's."""
+        return self._open(attr, folder, cpu, group, _FD_CLOEXEC | _PID_CGROUP)
+
+    def _open(self, attr: bytes, *arguments: int) -> int:
         # On E2BIG the kernel writes its own size into the struct, so it gets a copy.
-        descriptor = self._perf_event_open(ctypes.create_string_buffer(attr), pid, cpu, group, _FD_CLOEXEC)
+        descriptor = self._perf_event_open(ctypes.create_string_buffer(attr), *arguments)
         if descriptor < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         return descriptor
@@ -134,15 +144,45 @@ class Kernel:
             return {thread.id: Times(thread.user_time, thread.system_time) for thread in threads}
         return {}
 
-    def process_times(self, pid: int) -> Times | None:
-        """With those of the children that it has waited for. None once it is gone."""
+    def processes(self) -> list[int]:
         import psutil
 
+        return psutil.pids()
+
+    def descendants(self, pid: int) -> list[int]:
+        """Parents before their children (proc_tid_children(5)). psutil would read every process of the machine."""
+        children = [int(word) for path in glob.glob(f"/proc/{pid}/task/*/children") for word in _text(path).split()]
+        return [found for child in children for found in (child, *self.descendants(child))]
+
+    def task_name(self, task: int) -> str:
+        return _text(f"/proc/{task}/task/{task}/comm").removesuffix("\n")
+
+    def task_time(self, task: int, *, is_own_thread: bool) -> float | None:
+        """The exact CPU time of a process, or of a thread of ours, as by clock_getcpuclockid(3). None once it ends."""
         try:
-            spent = psutil.Process(pid).cpu_times()
-        except psutil.Error:
+            return time.clock_gettime(~task << 3 | _SCHEDULER_CLOCK | (_THREAD_CLOCK if is_own_thread else 0))
+        except OSError:
             return None
-        return Times(spent.user + spent.children_user, spent.system + spent.children_system)
+
+    def process_times(self, pid: int) -> Times | None:
+        """With those of its descendants, both running and waited for. None once it is gone."""
+        import psutil
+
+        user = system = 0.0
+        for task in (pid, *self.descendants(pid)):
+            try:
+                spent = psutil.Process(task).cpu_times()
+            except psutil.Error:
+                if task == pid:
+                    return None
+            else:
+                user, system = user + spent.user + spent.children_user, system + spent.system + spent.children_system
+        return Times(user, system)
+
+    def cgroup_mount(self) -> str | None:
+        import psutil
+
+        return next((mount.mountpoint for mount in psutil.disk_partitions(all=True) if mount.fstype == "cgroup2"), None)
 
     def own_times(self) -> Times:
         own, children = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -168,12 +208,30 @@ class Kernel:
                 pass
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def await_signal(self, seconds: float) -> Signal | None:
+    def await_signal(self, seconds: float, pipe: int | None = None) -> Signal | None:
+        """The wait also ends when there is something to read in `pipe`."""
+        if pipe is not None:
+            waiting = select.poll()
+            waiting.register(pipe, select.POLLIN)
+            waiting.register(self._signals, select.POLLIN)
+            waiting.poll(seconds * 1000)
+            seconds = 0
         found = signal.sigtimedwait(_AWAITED, seconds)
         return Signal(found.si_signo, found.si_code == _SI_KERNEL) if found else None
 
-    def fork(self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int]) -> Child:
-        """A child that will run the command, with this signal mask and these limits on descriptors."""
+    @functools.cached_property
+    def _signals(self) -> int:
+        """A descriptor that is readable while an awaited signal is pending (signalfd(2))."""
+        mask = (ctypes.c_ulong * 32)(sum(1 << number - 1 for number in _AWAITED))
+        return int(ctypes.CDLL(None).signalfd(-1, mask, os.O_CLOEXEC))
+
+    def fork(
+        self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int], output: int | None = None
+    ) -> Child:
+        """A child that will run the command, with this signal mask and these limits on descriptors.
+
+        Given `output`, it writes both of its streams there, and reads nothing.
+        """
         words = (ctypes.c_char_p * (len(command) + 1))(*map(os.fsencode, command))
         execvp = ctypes.CDLL(None, use_errno=True).execvp  # unlike os.execvp, it runs a script that has no #! line
         (waiting, gate), (failure, failing) = os.pipe(), os.pipe()
@@ -183,6 +241,9 @@ class Kernel:
             return Child(pid, gate, failure)
         try:
             os.close(gate)
+            if output is not None:
+                for stream, file in enumerate((os.open(os.devnull, os.O_RDONLY), output, output)):
+                    os.dup2(file, stream)
             self.set_file_limits(*file_limits)
             _restore_locale()
             handled = [number for number in _AWAITED if callable(signal.getsignal(number))]
@@ -225,6 +286,13 @@ def _looking_at(task: int) -> Iterator[None]:
         pass
     except psutil.AccessDenied:
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), f"/proc/{task}") from None
+
+
+def _text(path: str) -> str:
+    """A file of a task; empty once the task is gone."""
+    with contextlib.suppress(OSError), open(path, errors="replace") as file:
+        return file.read()
+    return ""
 
 
 def _restore_locale() -> None:

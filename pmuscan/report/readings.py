@@ -52,8 +52,12 @@ class Count(NamedTuple):
     running: float = 1.0
     reason: str = ""  # why it has no value
     pmu: str | None = None  # of a part
-    parts: tuple[Count, ...] = ()  # by core type, where there are several
+    parts: tuple[Count, ...] = ()  # by core type, where there are several, or by PMU instance
     spread: float | None = None  # over repeated runs: the standard deviation, in the value's unit
+    values: tuple[float | None, ...] = ()  # over repeated runs: that of each
+    runtime: float | None = None  # seconds on a counter, summed over CPUs, tasks and PMUs
+    cpus: int | None = None  # how many CPUs, tasks or PMU instances were added up
+    supported: bool = True  # False where the machine cannot count it at all
 
 
 class MetricValue(NamedTuple):
@@ -69,26 +73,32 @@ class MetricValue(NamedTuple):
     spread: float | None = None  # as in Count
     level: int | None = None  # in the top-down tree
     parent: str | None = None
+    values: tuple[float | None, ...] = ()  # as in Count
 
 
-def count_of(name: str, place: str | None, readings: Sequence[Reading]) -> Count:
-    """The row of one named event, from its readings on every PMU that has it."""
-    total = _total(name, place, readings)
-    cores = [(pmu.name, reading) for reading in readings if (pmu := reading.events[0].pmu) and pmu.kind == "core"]
-    if len({pmu for pmu, _ in cores}) < 2:
-        return total
-    return total._replace(parts=tuple(_total(name, place, [reading])._replace(pmu=pmu) for pmu, reading in cores))
+def count_of(
+    name: str, place: str | None, readings: Sequence[Reading], *, by_pmu: bool = False, is_mean: bool = False
+) -> Count:
+    """The row of one named event, from its readings on every PMU that has it. Only a mean keeps its fraction."""
+    total = _total(name, place, readings, is_mean)
+    owned = [(pmu, reading) for reading in readings if (pmu := reading.events[0].pmu)]
+    cores = {pmu for pmu, _ in owned if pmu.kind == "core"}
+    shown = {pmu for pmu, _ in owned if by_pmu and pmu.kind == "uncore"} | (cores if len(cores) > 1 else set())
+    parts = (_total(name, place, [reading], is_mean)._replace(pmu=pmu.name) for pmu, reading in owned if pmu in shown)
+    return total._replace(parts=tuple(parts)) if shown else total
 
 
-def _total(name: str, place: str | None, readings: Sequence[Reading]) -> Count:
-    unit = readings[0].events[0].unit
+def _total(name: str, place: str | None, readings: Sequence[Reading], is_mean: bool) -> Count:
+    unit, sources = readings[0].events[0].unit, sum(reading.sources for reading in readings)
     scaled = [(reading.count, reading.events[0].scale) for reading in readings if reading.count is not None]
     if not scaled:
-        return Count(name, place, None, unit, 0.0, max(readings, key=lambda reading: reading.enabled).reason)
-    value = sum(round(count) if scale == 1 else count * scale for count, scale in scaled)
+        reason = max(readings, key=lambda reading: reading.enabled).reason
+        return Count(name, place, None, unit, 0.0, reason, runtime=0.0, cpus=sources)
+    value = sum(count * scale if scale != 1 or (is_mean and count % 1) else round(count) for count, scale in scaled)
     enabled = sum(reading.enabled for reading in readings)
-    running = sum(reading.running * reading.enabled for reading in readings) / enabled if enabled else 1.0
-    return Count(name, place, value, unit, round(running, 12))
+    runtime = sum(reading.running * reading.enabled for reading in readings)
+    running = round(runtime / enabled, 12) if enabled else 1.0
+    return Count(name, place, value, unit, running, runtime=runtime, cpus=sources)
 
 
 def mean_measurement(runs: Sequence[Measurement]) -> Measurement:
@@ -101,8 +111,8 @@ def mean_measurement(runs: Sequence[Measurement]) -> Measurement:
         for reading in place.readings:
             own.setdefault((reading.group, reading.member), []).append(reading)
     places = [place._replace(readings=list(map(_mean_reading, own.values()))) for place, own in found.items()]
-    times = ((run.duration or 0, run.user_time or 0, run.system_time or 0) for run in runs)
-    duration, user, system = (sum(column) / len(runs) for column in zip(*times, strict=True))
+    times = zip(*((run.duration, run.user_time, run.system_time) for run in runs), strict=True)
+    duration, user, system = (None if None in column else sum(column) / len(runs) for column in times)
     warnings = tuple(dict.fromkeys(warning for run in runs for warning in run.warnings))
     return Measurement(places, duration, user, system, None, warnings)
 

@@ -2,16 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TextIO
+import collections
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TextIO, TypeVar
 
+from pmuscan.errors import PmuscanError
 from pmuscan.report.readings import Count, MetricValue
 from pmuscan.report.text import Table, TextRow, count_rows, metric_rows, print_topdown, spread_text
 from pmuscan.report.topdown import Tree, bottleneck_of, trees_of
 from pmuscan.terminal import BOLD, emit
+from pmuscan.wording import did_you_mean, near_names, some_of
 
-_COUNT_KEYS = ("name", "place", "value", "unit", "running", "reason", "spread")
-_PART_KEYS = ("pmu", "value", "running", "reason", "spread")
+FORMAT_VERSION = 1  # a report with no version has some of the keys of version 1
+
+_PART_KEYS = ("pmu", "value", "running", "reason", "spread", "values", "runtime", "cpus")
+_COUNT_KEYS = ("name", "place", "unit", *_PART_KEYS[1:], "supported")
+# What each key of the JSON holds, by itself or in a list.
+_KINDS: dict[str, Any] = {
+    key: kinds
+    for keys, kinds in {
+        "name unit warnings command": str,
+        "place pmu reason parent target per started cpuid kernel": str | None,
+        "value values spread runtime cpus level time duration durations user_time system_time": float | int | None,
+        "running": float | int,
+        "runs": int,
+        "over_threshold supported by_cgroup plausible": bool | None,
+        "counts metrics parts": dict,
+    }.items()
+    for key in keys.split()
+}
+_LISTS = ("counts", "metrics", "parts", "warnings", "command", "values", "durations")
+
+Row = TypeVar("Row", Count, MetricValue)
 
 
 class Report(NamedTuple):
@@ -24,26 +47,85 @@ class Report(NamedTuple):
     time: float | None = None  # for an interval, its end in seconds since the start
     runs: int = 1  # with more, the values are means
     spread: float | None = None  # of the duration
+    durations: tuple[float | None, ...] = ()  # over repeated runs: that of each
+    user_time: float | None = None  # seconds, where they were measured
+    system_time: float | None = None
+    command: tuple[str, ...] | None = None
+    target: str | None = None  # who was counted, if not the command or the calling thread
+    per: str | None = None  # the kind of its places
+    by_cgroup: bool = False  # each place then ends with a cgroup's path
+    started: str | None = None  # in UTC, as ISO 8601 writes it
+    cpuid: str | None = None
+    kernel: str | None = None  # its release
+
+    def value(self, name: str, place: str | None = None, *, pmu: str | None = None) -> float | None:
+        """That of a count or a metric. `pmu` chooses among core types. Raises PmuscanError if there is no such row."""
+        rows: list[Count | MetricValue] = [*self.counts, *self.metrics]
+        rows += (part for count in self.counts for part in count.parts if pmu)
+        # Without privilege, a name gains a u.
+        spellings = (name.lower(), f"{name.lower()}:u", f"{name.lower()}u")
+        named = next(filter(None, ([row for row in rows if row.name.lower() == one] for one in spellings)), None)
+        if named is None:
+            hint = did_you_mean(near_names(name, (row.name for row in rows)))
+            raise PmuscanError(f"the report has no row '{name}'{hint}")
+        if not (found := [row for row in named if row.place == place and pmu in (None, row.pmu)]):
+            places = some_of(f"{row.place} on {row.pmu}" if pmu else str(row.place) for row in named)
+            raise PmuscanError(f"the report has no row of {name} at the place {place}; it has {places}")
+        if len(known := {row.pmu: row.value for row in found if row.value is not None}) > 1:
+            raise PmuscanError(f"{name} has a value on each of {some_of(map(str, known))}; choose one with pmu=")
+        return next((row.value for row in found if row.value is not None), None)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {
-            "duration": self.duration,
-            "time": self.time,
-            "runs": self.runs,
-            "spread": self.spread,
+            "version": FORMAT_VERSION,
+            **_entries(self, self._fields),
             "counts": [
-                _row(count, _COUNT_KEYS) | {"parts": [_row(part, _PART_KEYS) for part in count.parts]}
+                _entries(count, _COUNT_KEYS) | {"parts": [_entries(part, _PART_KEYS) for part in count.parts]}
                 for count in self.counts
             ],
-            "metrics": [_row(metric, metric._fields) for metric in self.metrics],
+            "metrics": [_entries(metric, metric._fields) for metric in self.metrics],
             "bottlenecks": [_bottleneck_row(tree) for tree in trees_of(self.metrics)],
-            "warnings": list(self.warnings),
         }
 
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> Report:
+        """The reverse of to_dict(), for the JSON of any release so far. Raises PmuscanError."""
+        fields = _checked(document, cls._fields, ("duration", "counts", "metrics"), "a report")
+        if (version := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise PmuscanError(f"the report's format is version {version}, and this release reads {FORMAT_VERSION}")
+        needed = ("name", "pmu", "place", "value")
+        metrics = (MetricValue(**_checked(row, MetricValue._fields, needed, "a metric")) for row in fields["metrics"])
+        return cls(**fields)._replace(counts=tuple(map(_count_from, fields["counts"])), metrics=tuple(metrics))
 
-def _row(row: Count | MetricValue, keys: Iterable[str]) -> dict[str, Any]:
-    return {key: getattr(row, key) for key in keys} | {"reason": row.reason or None}
+
+def _count_from(row: object) -> Count:
+    count = Count(**_checked(row, Count._fields, ("name", "place", "value"), "a count"))
+    parts = (_checked(part, _PART_KEYS, ("pmu", "value"), "a part") for part in count.parts)
+    return count._replace(parts=tuple(Count(count.name, count.place, unit=count.unit, **part) for part in parts))
+
+
+def _entries(row: Report | Count | MetricValue, keys: Iterable[str]) -> dict[str, Any]:
+    entries = {key: list(value) if isinstance(value := getattr(row, key), tuple) else value for key in keys}
+    return entries | {"reason": None} if entries.get("reason") == "" else entries
+
+
+def _checked(row: object, keys: Iterable[str], needed: Iterable[str], what: str) -> dict[str, Any]:
+    """A row of the JSON as fields. Keys that a later release may add are passed over."""
+    if not isinstance(row, Mapping):
+        raise PmuscanError(f"expected {what}, not {repr(row)[:60]}")
+    if missing := [key for key in needed if key not in row]:
+        raise PmuscanError(f"expected {what}, which has the key '{missing[0]}'")
+    fields = {key: row[key] for key in keys if key in row}
+    for key in ("reason", "command"):
+        if fields.get(key, "") is None:
+            del fields[key]
+    for key, value in fields.items():
+        items = value if isinstance(value, list) else [value]
+        is_right = all(isinstance(item, _KINDS[key]) and item not in (math.inf, -math.inf) for item in items)
+        if not is_right or isinstance(value, list) != (key in _LISTS):
+            raise PmuscanError(f"the '{key}' of {what} cannot be {repr(value)[:60]}")
+    return {key: tuple(value) if key in _LISTS else value for key, value in fields.items()}
 
 
 def _bottleneck_row(tree: Tree) -> dict[str, Any]:
@@ -51,19 +133,45 @@ def _bottleneck_row(tree: Tree) -> dict[str, Any]:
     return {"pmu": tree.pmu, "place": tree.place, "path": [step.metric.name for step in path], "text": text}
 
 
-def with_spread(mean: Report, runs: Sequence[Report]) -> Report:
-    """The report of a mean, with how far the runs stray from it."""
-    counts = tuple(_with_spread(count, [run.counts[at] for run in runs]) for at, count in enumerate(mean.counts))
-    metrics = tuple(
-        metric._replace(spread=_deviation(run.metrics[at].value for run in runs))
-        for at, metric in enumerate(mean.metrics)
-    )
-    return mean._replace(counts=counts, metrics=metrics, runs=len(runs), spread=_deviation(r.duration for r in runs))
+def mean_of(runs: Sequence[Report], mean: Report | None = None) -> Report:
+    """Repeated runs as one report, with each run's values. `mean` is the report of their mean readings, if known."""
+    durations = tuple(run.duration for run in runs)
+    first = mean or runs[0]._replace(duration=_mean(durations), time=None, user_time=None, system_time=None)
+    counts = _over_runs(first.counts, [run.counts for run in runs], is_known=mean is not None)
+    metrics = _over_runs(first.metrics, [run.metrics for run in runs], is_known=mean is not None)
+    warnings = tuple(dict.fromkeys(warning for run in (first, *runs) for warning in run.warnings))
+    return first._replace(
+        counts=counts, metrics=metrics, warnings=warnings, runs=len(runs), durations=durations,
+        spread=_deviation(durations),
+    )  # fmt: skip
 
 
-def _with_spread(mean: Count, runs: Sequence[Count]) -> Count:
-    parts = tuple(_with_spread(part, [run.parts[at] for run in runs]) for at, part in enumerate(mean.parts))
-    return mean._replace(spread=_deviation(run.value for run in runs), parts=parts)
+def _over_runs(rows: Sequence[Row], runs: Sequence[Sequence[Row]], *, is_known: bool) -> tuple[Row, ...]:
+    result, keyed = [], [keyed_rows(run) for run in runs]
+    for key, row in keyed_rows(rows).items():
+        same = [run.get(key) for run in keyed]
+        values = tuple(one.value if one else None for one in same)
+        row = row._replace(values=values, spread=_deviation(values), value=row.value if is_known else _mean(values))
+        if isinstance(row, Count):
+            parts = [one.parts if one else () for one in same]
+            row = row._replace(parts=_over_runs(row.parts, parts, is_known=is_known))
+        result.append(row)
+    return tuple(result)
+
+
+def keyed_rows(rows: Iterable[Row]) -> dict[tuple[str, str | None, str | None, int], Row]:
+    """By name, PMU and place, and by how often those have come before."""
+    seen: collections.Counter[object] = collections.Counter()
+    keyed: dict[tuple[str, str | None, str | None, int], Row] = {}
+    for row in rows:
+        keyed[row.name, row.pmu, row.place, seen[row.name, row.pmu, row.place]] = row
+        seen[row.name, row.pmu, row.place] += 1
+    return keyed
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
 
 
 def _deviation(values: Iterable[float | None]) -> float | None:

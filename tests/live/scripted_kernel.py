@@ -5,6 +5,7 @@ import errno
 import itertools
 import json
 import os
+import select
 import signal
 import struct
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from support import run
 
 import pmuscan
-from pmuscan.abi.attr import HARDWARE, HW_CACHE, Attr, unpack_attr
+from pmuscan.abi.attr import HARDWARE, HW_CACHE, RAW, Attr, unpack_attr
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.live import syscall
 from pmuscan.live.syscall import Child, Signal, Times
@@ -34,13 +35,20 @@ class Opened:
     is_on: bool = False
     is_frozen: bool = False
     is_evicted: bool = False
+    cgroup: str | None = None
+    unread: int = 0  # of a top-down event: what it has counted since the metrics register was reset
+    share: int = 0  # and what has been added to its count for that
     count: int = 0
     enabled: int = 0
     running: int = 0
 
     @property
+    def is_share(self):
+        return self.attr.type == RAW and self.attr.config in range(0x8000, 0x8800, 0x100)
+
+    @property
     def needs(self):
-        return sum(member.pmu is not None and member.pmu.kind != "other" for member in self.members)
+        return sum(one.pmu is not None and one.pmu.kind != "other" and not one.is_share for one in self.members)
 
 
 def _refusal(number):
@@ -61,7 +69,8 @@ class ScriptedKernel(syscall.Kernel):
         self.rate = lambda attr, cpu: 1000
         self.limits = (1024, 4096)
         self.lasts, self.exit_code, self.exec_error = 100, 0, 0
-        self.cpu = 0
+        self.cpu = 0  # None while the task sleeps
+        self.cgroups = {}  # the CPUs on which each one runs
         self.tasks = {}  # the threads of each running process
         self.at = {}  # what happens at a millisecond
         self.switch_ms = 0
@@ -116,11 +125,13 @@ class ScriptedKernel(syscall.Kernel):
     def _tick(self, leaders):
         rivals = {}
         for leader in leaders:
-            leader.enabled += MS
             cpu = leader.cpu if leader.task == -1 else self.cpu
-            if leader.cpu in (-1, cpu) and not (
-                leader.pmu and leader.pmu.kind == "core" and cpu not in leader.pmu.cpus
-            ):
+            if cpu is None or (leader.cgroup and cpu not in self.cgroups.get(leader.cgroup, ())):
+                continue  # the clocks of a task or cgroup stand still while it does not run
+            is_other_type = leader.pmu and leader.pmu.kind == "core" and cpu not in leader.pmu.cpus
+            # Linux leaves out most of the time that a command's children spend on the other core type.
+            leader.enabled += MS // 16 if is_other_type and leader.task == CHILD else MS
+            if leader.cpu in (-1, cpu) and not is_other_type:
                 rivals.setdefault((leader.pmu, cpu, leader.task), []).append(leader)
         for (_, cpu, _), groups in rivals.items():
             turn, free = self.ms % len(groups) if self.rotates else 0, self.counters - self.held
@@ -131,7 +142,21 @@ class ScriptedKernel(syscall.Kernel):
                 free -= leader.needs
                 leader.running += MS
                 for member in leader.members:
-                    member.count += self.rate(member.attr, cpu)
+                    if member.is_share:
+                        member.unread += self.rate(member.attr, cpu)
+                    else:
+                        member.count += self.rate(member.attr, cpu)
+                leader.unread += self.rate(leader.attr, cpu)
+
+    def _update_shares(self, leader, resets):
+        """Intel's metrics register holds each top-down event as a share of the slots, in 255ths."""
+        for member in leader.members:
+            if member.is_share and leader.unread:
+                share = round(255 * member.unread / leader.unread) * leader.unread // 255
+                member.count += max(share - member.share, 0)
+                member.share = share
+        for member in leader.members if resets else ():
+            member.unread = member.share = 0
 
     def _pmu_of(self, attr):
         if attr.type in (HARDWARE, HW_CACHE):
@@ -147,6 +172,8 @@ class ScriptedKernel(syscall.Kernel):
         if number := self.refuse(attr, pid, cpu) or (cpu not in {-1, *self.online} and errno.ENODEV):
             raise _refusal(number)
         event = Opened(attr, pid, cpu, self._pmu_of(attr), is_on=not attr.disabled)
+        if event.pmu and event.pmu.name == "msr" and (attr.exclude_kernel or attr.exclude_user):
+            raise _refusal(errno.EINVAL)
         leader = event.leader = self.files[group] if group >= 0 else event
         leader.members.append(event)
         is_mismatch = leader is not event and (attr.disabled or attr.inherit != leader.attr.inherit)
@@ -157,10 +184,19 @@ class ScriptedKernel(syscall.Kernel):
         self.log.append(event)
         return descriptor
 
+    def open_in_cgroup(self, attr, folder, cpu, group):
+        descriptor = self.open(attr, -1, cpu, group)
+        self.files[descriptor].cgroup = os.readlink(f"/proc/self/fd/{folder}").partition("sys/fs/cgroup/")[2] or "/"
+        return descriptor
+
+    def cgroup_mount(self):
+        return None
+
     def switch(self, leaders, on):
         def call():
             for leader in leaders:
                 self.files[leader].is_on = on
+                self._update_shares(self.files[leader], resets=False)
             self.pass_time(self.switch_ms if on else 0)
 
         return call
@@ -171,6 +207,7 @@ class ScriptedKernel(syscall.Kernel):
             self._tick(self._leaders())
         else:
             self.reads += 1
+            self._update_shares(leader, resets=leader.is_on)
         words = (len(leader.members), leader.enabled, leader.running, *(member.count for member in leader.members))
         assert size >= 8 * len(words)
         return b"" if leader.is_evicted else struct.pack(f"{len(words)}Q", *words)
@@ -210,6 +247,15 @@ class ScriptedKernel(syscall.Kernel):
         found = next((tids for tids in self.tasks.values() if task in tids), ())
         return dict.fromkeys(found, self.own_times())
 
+    def processes(self):
+        return list(self.tasks)
+
+    def descendants(self, pid):
+        return []
+
+    def task_name(self, task):
+        return f"worker {task % 10}"
+
     def process_times(self, pid):
         return self.own_times()
 
@@ -222,17 +268,19 @@ class ScriptedKernel(syscall.Kernel):
     def holding_signals(self):
         return contextlib.nullcontext(())
 
-    def await_signal(self, seconds):
+    def await_signal(self, seconds, pipe=None):
         self.drift += 1e-15  # a wait that only rounding left over must end too
         for _ in range(round(seconds * 1000)):
             if self.signals:
                 return self.signals.pop(0)
             if self.ends_at is not None and self.ms >= self.ends_at:
                 return Signal(signal.SIGCHLD, False)
+            if pipe is not None and select.select([pipe], [], [], 0)[0]:
+                break
             self.pass_time(1)
         return None
 
-    def fork(self, command, mask, file_limits):
+    def fork(self, command, mask, file_limits, output=None):
         self.forked = command, file_limits
         return Child(CHILD, -1, -1)
 
