@@ -120,7 +120,7 @@ class Blocks:
         """A child shares its parent's events, so only the parent switches them."""
         if region is not None or not self._is_on[0]:
             cause = f"a forked process cannot begin a {'block' if region is None else 'region'} of its parent's counter"
-            raise CountError(cause, "put one block around all of the work in the parent, or make a counter in the child")
+            raise CountError(cause, "put one block around all the work in the parent, or make a counter in the child")
 
 
 def _after_fork() -> None:

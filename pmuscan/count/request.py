@@ -14,12 +14,12 @@ from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric
 from pmuscan.metrics.literals import coverage_of
 from pmuscan.plan.selection import Selection, select
+from pmuscan.resolve.selectors import pmus_named
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event
 from pmuscan.spec.syntax import members_of, parse_spec
-from pmuscan.resolve.selectors import pmus_named
-from pmuscan.wording import some_of
 from pmuscan.sysfs.hardware import Hardware
+from pmuscan.wording import some_of
 
 Per = Literal["socket", "die", "core", "cpu", "node", "thread"]
 

@@ -13,13 +13,12 @@ from collections.abc import Collection, Iterable, Sequence
 from pmuscan import limits
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.catalog.patterns import PatternError, matches
-from pmuscan.live.groups import ANY, reserve_files
-from pmuscan.wording import did_you_mean, near_names
 from pmuscan.errors import CountError, PmuscanError
 from pmuscan.live import syscall
+from pmuscan.live.groups import ANY, reserve_files
 from pmuscan.live.syscall import Signal, Times
 from pmuscan.sysfs.hardware import Hardware
-
+from pmuscan.wording import did_you_mean, near_names
 
 _NOT_RUNNABLE, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as shells give them
 _ENDED_TASK_SECONDS = 1e6  # more than any share of a block
@@ -185,7 +184,8 @@ class Cgroups(WholeCpus):
         for name in self._wanted:
             if not self._paths(name):
                 hint = "" if self._are_patterns else did_you_mean(near_names(name, self._all()))
-                raise CountError(f"no cgroup below {self._top} {'matches' if self._are_patterns else 'is'} '{name}'{hint}")
+                verb = "matches" if self._are_patterns else "is"
+                raise CountError(f"no cgroup below {self._top} {verb} '{name}'{hint}")
 
     def is_gone(self, folder: int) -> bool:
         """One that was made anew under its name is another cgroup."""
@@ -252,7 +252,9 @@ class CommandError(PmuscanError):
 class Workload(Target):
     """A command. It is forked first and held, so that counting can start exactly at its exec."""
 
-    def __init__(self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int], output: int | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str], mask: Collection[int], file_limits: tuple[int, int], output: int | None = None
+    ) -> None:
         self._name = command[0]
         self._kernel = syscall.kernel
         try:

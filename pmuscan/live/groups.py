@@ -165,4 +165,4 @@ def reserve_files(count: int) -> int:
 def too_few_files(needed: int) -> CountError:
     hard = syscall.kernel.file_limits()[1]
     cause = f"counting this needs {needed} file descriptors, and the hard limit is {hard}"
-    return CountError(cause, "raise it (ulimit -Hn, as root), or count fewer events, CPUs, cgroups or threads", "EMFILE")
+    return CountError(cause, "raise it (ulimit -Hn, as root), or count fewer events, CPUs, cgroups or tasks", "EMFILE")

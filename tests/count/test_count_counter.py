@@ -1,7 +1,10 @@
 """machine.count() on a scripted kernel."""
 
 import concurrent.futures
+import contextlib
 import gc
+import itertools
+import sys
 import tracemalloc
 
 import pytest
@@ -149,3 +152,94 @@ def test_a_list_of_specs_and_bytes_from_perf_are_named_as_the_mistake():
         machine.plan(["cycles", "instructions"])
     with pytest.raises(TypeError, match=r"a str or a pathlib\.Path, not as a bytes"):
         machine.evaluate(b"100,,cycles,1,100.00\n")
+
+
+def test_regions_nest_and_repeat_and_the_whole_holds_all_blocks(kernel):
+    counter = count(kernel, "cycles", "duration_time", metrics=["std.ipc"])
+    for _ in range(2):
+        with counter.region("outer"):
+            kernel.pass_time(1)
+            with counter.region("inner"), counter.region("inner"):
+                kernel.pass_time(10)
+        with counter:
+            kernel.pass_time(100)
+        kernel.pass_time(7)
+    report = counter.read()
+    assert [report.value("cycles", place) for place in (None, "outer", "inner")] == [222_000, 22_000, 20_000]
+    assert (report.value("duration_time", "inner"), report.value("std.ipc", "inner")) == (20_000_000, 1)
+
+
+def test_a_region_in_intervals_as_a_decorator_and_beside_places(kernel):
+    counter = count(kernel, "cycles", cpus="0,16", per="socket")
+    work = counter.region("work")(kernel.pass_time)
+    for ms in (10, 20):
+        work(ms)
+        rows = {row.place: row.value for row in counter.interval().counts}
+    assert rows == dict.fromkeys(["S0", "S1", "S0 work", "S1 work"], 20_000)
+
+
+def test_blocks_may_be_entered_by_hand_or_by_an_exit_stack_and_may_end_in_any_order(kernel):
+    counter = count(kernel, "cycles")
+    assert hasattr(counter, "__exit__")
+    counter.__enter__()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(counter.region("a"))
+        kernel.pass_time(1)
+        counter.__exit__(None, None, None)
+        kernel.pass_time(2)
+    kernel.pass_time(50)
+    assert values(counter.read()) == [3000, 3000]
+
+
+def test_a_region_beside_another_thread_s_block_is_warned_of(kernel):
+    counter = count(kernel, "cycles")
+    with counter.region("mine"), concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(counter(kernel.pass_time), 1).result()
+    assert "another thread was in a block during mine" in counter.read().warnings[0]
+
+
+@pytest.mark.parametrize("region", [None, "phase"])
+def test_ctrl_c_at_any_step_of_a_block_leaves_the_counter_right(kernel, region):
+    """It strikes at each call and return in turn, which is where Python runs a signal's handler."""
+    counter = count(kernel, "cycles")
+    block = counter.region(region) if region else counter
+
+    def strike(frame, event, argument):
+        nonlocal steps
+        if event in ("call", "c_return") and not (steps := steps - 1):
+            raise KeyboardInterrupt
+
+    for nth in itertools.count(1):
+        steps, kept = nth, None
+        try:
+            sys.setprofile(strike)
+            with block:
+                pass
+            sys.setprofile(None)
+        except KeyboardInterrupt as interrupt:
+            kept = interrupt  # as a notebook keeps the traceback
+        counter.interval()
+        kernel.pass_time(5)
+        with block:
+            kernel.pass_time(1)
+        kernel.pass_time(5)
+        assert set(values(counter.interval())) == {1000}, f"at step {nth}"
+        if steps > 0 and not kept:
+            break
+    assert nth > 20
+
+
+def test_top_down_shares_do_not_drift_over_many_blocks(kernel):
+    kernel.counters = 12
+    shares = {0x8000: 700, 0x8100: 100, 0x8200: 100, 0x8300: 100}
+    kernel.rate = lambda attr, cpu: shares.get(attr.config, 1000)
+    counter = count(kernel, "slots,topdown-be-bound")
+    for _ in range(1000):
+        with counter:
+            kernel.pass_time(1)
+    counter.interval()
+    shares |= {0x8000: 0, 0x8300: 800}
+    with counter:
+        kernel.pass_time(1)
+    slots, bound = values(counter.interval())
+    assert bound / slots == pytest.approx(0.8, abs=0.005)

@@ -283,3 +283,11 @@ def test_cores_whose_ids_start_anew_in_each_cluster_have_a_row_each(tmp_path):
     kernel = ScriptedKernel(described(tmp_path, f"extends: cpu:cortex-a76\nfiles: {files}"))
     rows = kernel.counts("-a", "--per-core", "-e", "cycles")
     assert [row["place"] for row in rows] == [f"S0-D0-CLS{cluster}-C{core}" for cluster in (0, 1) for core in (0, 1)]
+
+
+def test_groups_that_take_turns_on_one_core_type_are_scaled_by_the_clocks():
+    """Half of the time is on the other type, which the kernel has mostly left out of the enabled time already."""
+    kernel = ScriptedKernel(HYBRID, counters=2, lasts=200)
+    kernel.at = {100: lambda: setattr(kernel, "cpu", 4)}
+    rows = kernel.counts("-e", ",".join(f"{{cpu_core/event={n}/,cpu_core/event={n + 1}/}}" for n in (16, 18)))
+    assert [(row["value"], row["running"]) for row in rows] == [(100_000, 0.5)] * 4
