@@ -119,6 +119,14 @@ def error(message: str) -> None:
     emit("pmuscan: ", (RED, "error: "), message, stream=sys.stderr)
 
 
+def draw_progress(text: str, share: float | None = None) -> None:
+    """Replaces the last line of a terminal. With no text, it clears that line."""
+    if sys.stderr.isatty():
+        bar = "" if share is None else f"[{'#' * int(min(share, 1) * 30):<30}] {min(share, 1):4.0%} "
+        width = terminal_width(sys.stderr) - 1
+        print(f"\r{bar + text:{width}.{width}}\r", end="", file=sys.stderr, flush=True)
+
+
 def emit_refusal(refusal: Mapping[str, Any]) -> None:
     """A refused spec, with a mark under its column."""
     sys.stdout.flush()

@@ -87,7 +87,14 @@ def configure(parser: Parser) -> None:
     add = parser.add_argument_group("when to count").add_argument
     add("-I", "--interval-print", type=_seconds, metavar="MS", help="report every MS milliseconds")
     add("--interval-count", type=_intervals, metavar="N", help="stop counting after N intervals")
-    add("-r", "--repeat", type=_repeats, default=1, metavar="N", help="run the command N times; give mean and spread")
+    add(
+        "-r",
+        "--repeat",
+        type=number_of_runs,
+        default=1,
+        metavar="N",
+        help="run the command N times; give mean and spread",
+    )
     add("--no-multiplex", action="store_true", help="run the command as often as it takes to count all exactly")
     add("-D", "--delay", type=_delay, default=0, metavar="MS", help="start counting after MS; with -1, on --control")
     add("--control", metavar="fifo:CTL[,ACK]", help="take enable and disable from a FIFO, or from fd:N[,M]")
@@ -114,7 +121,7 @@ def configure(parser: Parser) -> None:
     )
 
 
-def _whole_number(text: str, most: int, what: str, least: int = 1) -> int:
+def whole_number(text: str, most: int, what: str, least: int = 1) -> int:
     digits = text.strip()
     if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and least <= int(digits) <= most):
         raise argparse.ArgumentTypeError(f"expected {what} from {least} to {most}, not {text[:40]!r}")
@@ -123,23 +130,23 @@ def _whole_number(text: str, most: int, what: str, least: int = 1) -> int:
 
 def _ids(text: str) -> list[int]:
     """With commas between, or spaces, as pidof and pgrep print them."""
-    return [_whole_number(word, limits.TASK_ID, "an id") for word in text.replace(",", " ").split() or [text]]
+    return [whole_number(word, limits.TASK_ID, "an id") for word in text.replace(",", " ").split() or [text]]
 
 
-def _repeats(text: str) -> int:
-    return _whole_number(text, limits.REPEATS, "a number of runs")
+def number_of_runs(text: str) -> int:
+    return whole_number(text, limits.REPEATS, "a number of runs")
 
 
 def _intervals(text: str) -> int:
-    return _whole_number(text, 1 << 31, "a number of intervals")
+    return whole_number(text, 1 << 31, "a number of intervals")
 
 
 def _level(text: str) -> int:
-    return _whole_number(text, _DEEPEST, "a level", 0) or _DEEPEST
+    return whole_number(text, _DEEPEST, "a level", 0) or _DEEPEST
 
 
 def _descriptor(text: str) -> int:
-    return _whole_number(text, 1 << 30, "a descriptor's number")
+    return whole_number(text, 1 << 30, "a descriptor's number")
 
 
 def _delay(text: str) -> float:

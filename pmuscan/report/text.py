@@ -119,7 +119,7 @@ def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> None:
 
 
 def _print_tree(tree: Tree, stream: TextIO) -> None:
-    rows = list(_rows(tree.branches, 1))
+    rows = list(tree_rows(tree.branches, 1))
     width = max(len(label) for label, _ in rows)
     room = terminal_width(stream) - width - len(" 100.0%  ")
     bar_width = max(min(_BAR, room - len(_OVER) - 2), 5)
@@ -132,16 +132,19 @@ def _print_tree(tree: Tree, stream: TextIO) -> None:
             for line in rest:
                 emit(" " * (width + len(" 100.0%  ")), (DIM, line), stream=stream)
             continue
-        filled = round(min(max(percent, 0), 100) * bar_width / 100)
-        bar = ("#" * filled).ljust(bar_width, ".")
+        bar = bar_text(percent, bar_width)
         mark = (RED, f"{bar}  {_OVER}") if branch.metric.over_threshold else bar
         emit(label.ljust(width), f" {round(percent, 1) + 0.0:5.1f}%  ", mark, stream=stream)
     emit((BOLD, "Bottleneck: "), bottleneck_of(tree).text, stream=stream)
 
 
-def _rows(branches: Sequence[Branch], depth: int) -> Iterator[tuple[str, Branch]]:
+def bar_text(percent: float, width: int) -> str:
+    return ("#" * round(min(max(percent, 0), 100) * width / 100)).ljust(width, ".")
+
+
+def tree_rows(branches: Sequence[Branch], depth: int) -> Iterator[tuple[str, Branch]]:
     for branch in branches:
         # Indented by its level, one without a parent would seem to belong to the row above it.
         is_stray = depth == 1 and branch.metric.level != 1
         yield "  " * depth + branch.label + (f" (level {branch.metric.level})" if is_stray else ""), branch
-        yield from _rows(branch.children, depth + 1)
+        yield from tree_rows(branch.children, depth + 1)
