@@ -1,4 +1,4 @@
-"""perf's metric expressions: parsed into a tree, and evaluated in an environment. Nothing is ever run as code."""
+"""perf's metric expressions: parsed, folded before counting, and made functions. No text is ever run as code."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, MutableMapping
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from pmuscan import limits
 
@@ -133,20 +133,36 @@ class _Parser:
 
 
 def _remainder(left: float, right: float) -> float:
-    return math.fmod(int(left), int(right))  # of whole numbers, as in perf
+    """Of whole numbers, as in perf."""
+    return math.fmod(int(left), int(right)) if math.isfinite(left + right) and int(right) else math.nan
 
 
+def _if_known(operation: Callable[[float, float], float]) -> Callable[[float, float], float]:
+    return lambda left, right: math.nan if math.isnan(left + right) else float(operation(left, right))
+
+
+# NaN is a number that is not known. It spreads, unless the other side alone decides the result.
 _OPERATIONS: dict[str, Callable[[float, float], float]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": _remainder,
-    "<": operator.lt, ">": operator.gt, "min": min, "max": max, "d_ratio": operator.truediv,
-    "&": lambda a, b: bool(a and b), "|": lambda a, b: bool(a or b), "^": lambda a, b: bool(a) != bool(b),
-}  # fmt: skip
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: a / b if b else math.nan,
+    "d_ratio": lambda a, b: a / b if b else 0.0,
+    "%": _remainder,
+    "<": _if_known(operator.lt),
+    ">": _if_known(operator.gt),
+    "min": _if_known(min),
+    "max": _if_known(max),
+    "^": _if_known(lambda a, b: bool(a) != bool(b)),
+    "&": lambda a, b: 0.0 if 0 in (a, b) else math.nan if math.isnan(a + b) else 1.0,
+    "|": lambda a, b: 1.0 if abs(a) > 0 or abs(b) > 0 else a + b,
+}
 
 
 class Input(NamedTuple):
     """Something that a formula takes from outside. `text` is an event's spec, or the name of a clock or literal."""
 
-    kind: Literal["event", "source_count", "aggr_nr", "latency", "clock", "literal"]
+    kind: Literal["event", "correction", "source_count", "aggr_nr", "latency", "clock", "literal"]
     text: str
 
 
@@ -157,13 +173,15 @@ class Value(NamedTuple):
 
 # Gives the value of a leaf: a name, a #literal, or a function of a name such as has_event().
 Environment = Callable[[Node], Value]
+# A formula's value from the numbers that its leaves look up; NaN where it has none.
+Function = Callable[[MutableMapping[Any, float]], float]
 
 
 def evaluate(node: Node, environment: Environment) -> Value:
     """Where counts are unknown, the value is the formula's constants folded and the inputs that are left."""
     if node.kind == "number":
         return _finite(float(node.text))
-    if node.kind in ("name", "literal") or (node.kind == "call" and node.text not in _OPERATIONS):
+    if _is_leaf(node):
         return environment(node)
     first = evaluate(node.children[0], environment)
     if node.kind == "if":
@@ -172,8 +190,10 @@ def evaluate(node: Node, environment: Environment) -> Value:
         return _unknown(first, *(evaluate(child, environment) for child in node.children[1:]))
     if node.kind == "negate":
         return Value(first.number and -first.number, first.inputs)
-    for sign, child in zip(node.text if node.kind == "chain" else [node.text], node.children[1:], strict=True):
-        first = _apply(sign, first, evaluate(child, environment))
+    for operation, child in _steps(node):
+        second = evaluate(child, environment)
+        number = operation(*(math.nan if value.number is None else value.number for value in (first, second)))
+        first = Value(number) if math.isfinite(number) else _unknown(first, second)
     return first
 
 
@@ -205,25 +225,46 @@ def readable(node: Node, in_unit: Callable[[str, float], str | None] | None = No
     return f"({text})" if _PRECEDENCE[node.text[-1]] < lowest else text
 
 
+def function_of(node: Node, leaf: Callable[[Node], Function]) -> Function:
+    """What evaluate() gives as a number, without walking the tree for each place and interval."""
+    if node.kind == "number":
+        return constant(float(node.text))
+    if _is_leaf(node):
+        return leaf(node)
+    first = function_of(node.children[0], leaf)
+    if node.kind == "negate":
+        return lambda known: 0.0 - first(known)
+    if node.kind == "if":
+        then, otherwise = (function_of(child, leaf) for child in node.children[1:])
+        return lambda known: test if math.isnan(test := first(known)) else then(known) if test else otherwise(known)
+    steps = [(operation, function_of(child, leaf)) for operation, child in _steps(node)]
+
+    def chain(known: MutableMapping[Any, float]) -> float:
+        number = first(known)
+        for operation, operand in steps:
+            number = operation(number, operand(known))
+        return number
+
+    return chain
+
+
+def constant(number: float) -> Function:
+    return lambda _: number
+
+
+def _is_leaf(node: Node) -> bool:
+    return node.kind in ("name", "literal") or (node.kind == "call" and node.text not in _OPERATIONS)
+
+
+def _steps(node: Node) -> Iterator[tuple[Callable[[float, float], float], Node]]:
+    """Each operation of a chain or a call, with its right side."""
+    signs = node.text if node.kind == "chain" else [node.text]
+    return zip(map(_OPERATIONS.__getitem__, signs), node.children[1:], strict=True)
+
+
 def _finite(number: float) -> Value:
     return Value(number if math.isfinite(number) else None)
 
 
 def _unknown(*values: Value) -> Value:
     return Value(None, tuple(dict.fromkeys(wanted for value in values for wanted in value.inputs)))
-
-
-def _apply(sign: str, left: Value, right: Value) -> Value:
-    numbers = left.number, right.number
-    if sign == "&" and 0 in numbers:
-        return Value(0)
-    if sign == "d_ratio" and right.number == 0:
-        return Value(0)
-    if sign == "|" and any(numbers):
-        return Value(1)
-    if left.number is None or right.number is None:
-        return _unknown(left, right)
-    try:
-        return _finite(float(_OPERATIONS[sign](left.number, right.number)))
-    except (ArithmeticError, ValueError):
-        return Value(None)

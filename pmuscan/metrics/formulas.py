@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -15,11 +17,14 @@ from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
 from pmuscan.metrics.expressions import (
     ExpressionError,
+    Function,
     Input,
     Node,
     Value,
     applying,
+    constant,
     evaluate,
+    function_of,
     names_in,
     parse_expression,
     readable,
@@ -37,6 +42,9 @@ Key = tuple[str, str]  # a metric's name in lower case, and its PMU
 Source = Callable[[Input], Value]
 NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
 _STANDARD_UNCORE = ("std.memory_", "std.package_")
+# The top-down shares are refined by these events, which older perfs did not count. Without one, a share still holds.
+_CORRECTIONS = re.compile(r"\b(int_misc\.uop_dropping|int_misc\.clears_count|br_mis_pred|stall_frontend_flush)\b", re.I)
+_CORRECTED = ("frontend_bound", "bad_speculation", "backend_bound", "fetch_latency")
 _LATENCY = re.compile(rf"(?:(?P<pmu>\w+)/)?(?P<name>[\w.]+)(?(pmu)/|:)(?=\w*R)[{MODIFIERS}]+")
 
 
@@ -60,6 +68,7 @@ class Needs(NamedTuple):
     error: str | None = None
     problem: str = ""  # why counting would give it no value
     written: tuple[str, ...] = ()  # the events, with any '?' still in them
+    corrections: tuple[str, ...] = ()  # those of the events that a value can do without
 
 
 def is_standard(key: Key) -> bool:
@@ -90,6 +99,7 @@ class Formulas:
         self._keys: dict[tuple[str, Variant], tuple[CountKey, ...]] = {}
         self._meanings: dict[tuple[Key, Node], Value | Input | Key] = {}
         self._literals: dict[tuple[str, str, tuple[int, ...] | None], float | None] = {}
+        self._functions: dict[Key, Function] = {}
         self._folded: dict[Coverage, Evaluation] = {}
 
     def needs(self, key: Key, coverage: Coverage) -> Needs:
@@ -105,7 +115,7 @@ class Formulas:
         def texts(*kinds: str) -> tuple[str, ...]:
             return tuple(dict.fromkeys(text for kind, text in value.inputs if kind in kinds))
 
-        written, latencies = texts("event", "source_count", "aggr_nr"), texts("latency")
+        written, latencies = texts("event", "correction", "source_count", "aggr_nr"), texts("latency")
         parameters = self._parameters(key, *written)
         events = tuple(dict.fromkeys(with_parameter(spec, number) for spec in written for number in parameters))
         lacks = {spec: cause for spec in (*events, *latencies) if (cause := self._why_lacking(spec, key))}
@@ -118,6 +128,7 @@ class Formulas:
         available = not lacks and not (untold and is_standard(key))
         problem = (not available and self._excuse(key)) or next(iter(causes), "")
         needs = Needs(events, latencies, texts("clock"), TSC in texts("literal"), parameters, written=written)
+        needs = needs._replace(corrections=tuple(spec for spec in texts("correction") if spec not in texts("event")))
         return needs._replace(missing=tuple(lacks), available=available, is_computable=is_computable, problem=problem)
 
     def for_people(self, key: Key, text: str, *, in_units: bool = False) -> tuple[str, list[str]]:
@@ -135,6 +146,23 @@ class Formulas:
             return text, []
         named = [name for name in names_in(node) if self._metric_named(name, key) not in (None, key)]
         return readable(node, in_unit if in_units else None), named
+
+    def function(self, key: Key) -> Function:
+        """It looks up each Input, and each other metric by its Key. A formula that cannot be used gives NaN."""
+        if key not in self._functions:
+            try:
+                self._functions[key] = self._function(self.entries[key].expr or "NaN", key)
+            except ExpressionError:  # needs() tells of it
+                self._functions[key] = constant(math.nan)
+        return self._functions[key]
+
+    def threshold(self, key: Key) -> Function | None:
+        entry = self.entries[key]
+        try:
+            return self._function(entry.threshold, key) if entry.threshold else None
+        except ExpressionError as error:
+            self.hardware.warn(f"{entry.file}: the MetricThreshold of {entry.name} cannot be used: {error}")
+            return None
 
     def events_of(self, spec: str) -> tuple[Event, ...]:
         """On every PMU that has it, without a leader that the encoder added. Empty where it is refused."""
@@ -167,11 +195,25 @@ class Formulas:
             self._literals[asked] = literal_value(self.hardware, name, self.hardware.pmus.get(owner), place)
         return self._literals[asked]
 
+    def varying(self, name: str, coverage: Coverage, place: tuple[int, ...] | None = None) -> float | None:
+        """A literal that depends on the way of counting, or on the CPUs of the place."""
+        told: bool | None = getattr(coverage, name) if name in Coverage._fields else None
+        if told is None and name in (*SIZES, *Coverage._fields):
+            return self.literal(name, "", place)
+        return told
+
     def meaning(self, key: Key, leaf: Node) -> Value | Input | Key:
         """A leaf of this metric's formula or threshold: a constant, an input, or another metric."""
         if (key, leaf) not in self._meanings:
             self._meanings[key, leaf] = self._meaning(key, leaf)
         return self._meanings[key, leaf]
+
+    def _function(self, text: str, key: Key) -> Function:
+        def leaf(node: Node) -> Function:
+            meaning = self.meaning(key, node)
+            return constant(meaning.number or 0.0) if isinstance(meaning, Value) else operator.itemgetter(meaning)
+
+        return function_of(parse_expression(text), leaf)
 
     def _meaning(self, key: Key, leaf: Node) -> Value | Input | Key:
         if leaf.kind == "literal":
@@ -202,9 +244,7 @@ class Formulas:
         return self._folded[coverage]
 
     def _before_counting(self, coverage: Coverage, wanted: Input) -> Value:
-        number = None
-        if wanted.kind == "literal" and wanted.text in (*SIZES, *Coverage._fields):
-            number = self.literal(wanted.text) if wanted.text in SIZES else getattr(coverage, wanted.text)
+        number = self.varying(wanted.text, coverage) if wanted.kind == "literal" else None
         return Value(None, (wanted,)) if number is None else Value(number)
 
     def _metric_named(self, name: str, key: Key) -> Key | None:
@@ -226,6 +266,8 @@ class Formulas:
         ):
             return Input("event", f"task-clock/cpu={key[1]}/")  # the time on this core type alone
         spec = self._on_own_pmu(name, key[1])
+        if key[0].endswith(_CORRECTED) and _CORRECTIONS.search(name):
+            return Input("correction", spec)
         return Input("latency" if is_latency(spec) else "event", spec)
 
     def _encode(self, spec: str) -> tuple[Event, ...] | str:
@@ -312,10 +354,10 @@ def untold_latency(spec: str) -> str:
 class Evaluation:
     """The metrics' values over one source of inputs, each worked out once. Raises ExpressionError."""
 
-    def __init__(self, formulas: Formulas, source: Source, known: Mapping[Key, Value] | None = None) -> None:
+    def __init__(self, formulas: Formulas, source: Source) -> None:
         self._formulas = formulas
         self._source = source
-        self._values = dict(known or {})
+        self._values: dict[Key, Value] = {}
         self._pending: list[Key] = []
 
     def metric(self, key: Key) -> Value:
@@ -324,21 +366,13 @@ class Evaluation:
                 raise ExpressionError("it depends on itself: " + " > ".join(name for name, _ in (*self._pending, key)))
             self._pending.append(key)
             try:
-                formula = self._formulas.entries[key].expr
-                self._values[key] = self.expression(formula, key) if formula else Value(None)
+                formula = parse_expression(self._formulas.entries[key].expr or "NaN")
+                self._values[key] = evaluate(formula, partial(self.leaf, key))
+            except RecursionError:
+                raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}") from None
             finally:
                 self._pending.pop()
         return self._values[key]
-
-    def assuming(self, values: Mapping[Key, Value]) -> Evaluation:
-        return Evaluation(self._formulas, self._source, values)
-
-    def expression(self, text: str, key: Key) -> Value:
-        """With names read as they are in this metric's formula."""
-        try:
-            return evaluate(parse_expression(text), partial(self.leaf, key))
-        except RecursionError:
-            raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}") from None
 
     def leaf(self, key: Key, leaf: Node) -> Value:
         meaning = self._formulas.meaning(key, leaf)

@@ -23,6 +23,7 @@ class Coverage(NamedTuple):
 
     target_cpu: bool  # CPUs are counted, not tasks
     core_wide: bool  # of each core, all threads or none
+    smt_on: bool | None = None  # None where it is as the machine's files say
 
 
 SYSTEM_WIDE, SOME_THREADS, TASK = Coverage(True, True), Coverage(True, False), Coverage(False, False)

@@ -1,16 +1,19 @@
-"""Readings into metric values, for each place, with their thresholds."""
+"""Readings into metric values, for each place, with their thresholds, and the reason for each value that is missing."""
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric
-from pmuscan.metrics.expressions import ExpressionError, Input, Value
+from pmuscan.metrics.expressions import ExpressionError, Function, Input, Value
 from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, untold_literal, with_parameter
-from pmuscan.metrics.literals import SIZES, SYSTEM_WIDE, TSC, Coverage
-from pmuscan.metrics.tallies import PlaceTally, tallies_of
+from pmuscan.metrics.literals import SYSTEM_WIDE, TSC
+from pmuscan.metrics.tallies import Tallies, Tally
 from pmuscan.report.readings import Measurement, MetricValue, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import UNSUPPORTED
@@ -25,121 +28,143 @@ _PERHAPS_APART = (
 _MEAN_LATENCY = "a retirement latency (NAME:R) in {} is the table's mean, and was not measured on this program"
 _UNSUPPORTED = "an event of {} is not supported here, so the value may mean nothing; `pmuscan metrics -v` says why"
 _FILTERED = "the events of {} were counted with {}, so the value leaves that part out"
+_UNCORRECTED = "there is no count of {}, so its correction is left out of {}"
+_ASSUMED_SMT = "the root does not tell whether SMT was on, and the events of {} are those for SMT {}"
 _UNTOLD_TSC = f"#{TSC} is not known; count {TSC_EVENT} too with perf's -x or -j, or give `evaluate --tsc-hz`"
+
+
+class _Binding(NamedTuple):
+    """A metric at one place, with all that stays the same from one interval to the next."""
+
+    metric: ChosenMetric
+    inputs: _Inputs
+    threshold: Function | None
+    operands: list[list[int]]  # the positions of each event's readings
+    warnings: list[str]
 
 
 class Calculator:
     """Made once for a run, and asked for each interval. Without `has_times`, groups and times are only guesses."""
 
     def __init__(
-        self, index: Metrics, metrics: Sequence[ChosenMetric], *, tsc_hz: float | None = None, has_times: bool = True
+        self,
+        index: Metrics,
+        metrics: Sequence[ChosenMetric],
+        tallies: Tallies | None = None,
+        *,
+        tsc_hz: float | None = None,
+        has_times: bool = True,
     ) -> None:
-        self._index = index
-        self._metrics = metrics
-        self.formulas = index.formulas
-        self.tsc_hz = tsc_hz
-        self.has_times = has_times
+        self.formulas, self.tsc_hz, self.has_times = index.formulas, tsc_hz, has_times
+        self._metrics = [(metric, self._threshold(metric), self._warnings(metric)) for metric in metrics]
+        self._tallies = tallies or Tallies(index.encoder.index)
+        self._bindings: dict[Tally, list[_Binding]] = {}
+        self.measurement = Measurement((), None)
+        self.latencies: Mapping[CountKey, float] = {}
 
     def values(
         self, measurement: Measurement, latencies: Mapping[CountKey, float] | None = None
     ) -> tuple[list[MetricValue], list[str]]:
         """The values, place by place, and warnings. `latencies` are sampled ones, for where a table has no mean."""
+        self.measurement, self.latencies = measurement, latencies or {}
+        tallies, bound = self._tallies.of(measurement) if self._metrics else (), self._bindings
+        self._bindings = {tally: bound[tally] if tally in bound else self._bind(tally) for tally in tallies}
         rows: list[MetricValue] = []
-        noted: dict[str, list[str]] = {}
-        for tally in tallies_of(measurement) if self._metrics else ():
-            results = self._results(measurement, tally, latencies or {})
-            thresholds = self._thresholds(results)
-            for metric, inputs, value in results:
-                number = None if value.number is None else value.number * metric.scale
-                row = MetricValue(metric.name, metric.pmu, tally.place.name, None, metric.unit)
-                row = row._replace(level=metric.level, parent=metric.parent)
-                if number is None or not math.isfinite(number):
-                    rows.append(row._replace(reason=metric.problem or inputs.reason(value)))
-                    continue
-                is_over = self._is_over(metric, number, thresholds[metric.variant])
-                rows.append(row._replace(value=number, over_threshold=is_over))
-                for warning in self._warnings(metric, inputs):
-                    noted.setdefault(warning, []).append(metric.name)
+        noted: dict[str, dict[str, None]] = {}
+        for tally, bindings in self._bindings.items():
+            place, readings = tally.place.name, tally.place.readings
+            took_turns = any(reading.running < _ALWAYS or reading.run for reading in readings)
+            for binding, number in zip(bindings, _numbers(bindings), strict=True):
+                metric, inputs, threshold, operands, warnings = binding
+                value, is_over, reason = number * metric.scale, None, ""
+                if not math.isfinite(value):
+                    reason, warnings = metric.problem or inputs.reason(metric.key), []
+                else:
+                    if threshold and not math.isnan(verdict := threshold(inputs)):
+                        is_over = bool(verdict)
+                    if took_turns:
+                        warnings = self._timing([[readings[at] for at in own] for own in operands]) + warnings
+                    if metric.needs.corrections and (lacking := inputs.lacking(metric.needs.corrections)):
+                        warnings = [*warnings, _UNCORRECTED.format(" or ".join(lacking), "{}")]
+                for warning in warnings:
+                    noted.setdefault(warning, {})[metric.name] = None
+                rows.append(
+                    MetricValue(
+                        metric.name, metric.pmu, place, None if reason else value, metric.unit, is_over, reason,
+                        level=metric.level, parent=metric.parent,
+                    )
+                )  # fmt: skip
         return rows, [warning.format(some_of(names)) for warning, names in noted.items()]
 
-    def _results(
-        self, measurement: Measurement, tally: PlaceTally, latencies: Mapping[CountKey, float]
-    ) -> list[tuple[ChosenMetric, Inputs, Value]]:
-        shared: dict[object, tuple[Inputs, Evaluation]] = {}
-        results = []
-        for metric in self._metrics:
+    def _bind(self, tally: Tally) -> list[_Binding]:
+        shared: dict[object, _Inputs] = {}
+        bindings = []
+        for metric, threshold, warnings in self._metrics:
             keys = [key for spec in metric.needs.events for key in self.formulas.count_keys(spec, metric.variant)]
             if not self._applies(metric, keys, tally):
                 continue
             view = metric.variant, tally.best_groups(keys)
-            if view not in shared:
-                inputs = Inputs(self, measurement, tally, latencies, *view)
-                shared[view] = inputs, Evaluation(self.formulas, inputs.value)
-            inputs, evaluation = shared[view]
-            results.append((metric, inputs, _value(evaluation, metric)))
-        return results
+            inputs = shared.setdefault(view, _Inputs(self, tally, *view))
+            operands = [found for found in map(inputs.expect, metric.needs.events) if not isinstance(found, str)]
+            if any(tally.place.readings[own[0]].events[0].support.status == UNSUPPORTED for own in operands):
+                warnings = [*warnings, _UNSUPPORTED]
+            bindings.append(_Binding(metric, inputs, threshold, operands, warnings))
+        return bindings
 
-    def _applies(self, metric: ChosenMetric, keys: list[CountKey], tally: PlaceTally) -> bool:
+    def _applies(self, metric: ChosenMetric, keys: list[CountKey], tally: Tally) -> bool:
         """A core type's metric has no row for the other type's CPUs, nor an uncore one for a CPU that reads none."""
-        cores = {pmu.name: pmu for pmu in self._index.hardware.core_pmus}
+        cores = {pmu.name: pmu for pmu in self.formulas.hardware.core_pmus}
         if metric.pmu in cores and len(cores) > 1 and tally.excludes(cores[metric.pmu].cpus):
             return False
         own = [key for key in keys if key.pmu in cores] or keys
         return not own or tally.place.name is None or not all(map(tally.is_elsewhere, own))
 
-    def _thresholds(self, results: list[tuple[ChosenMetric, Inputs, Value]]) -> dict[Variant, Evaluation]:
-        """A threshold reads the values that are shown, and works out the other metrics that it names if it can."""
-        shown: dict[Variant, dict[Key, Value]] = {}
-        for metric, _, value in results:
-            shown.setdefault(metric.variant, {})[metric.key] = value
-        sources = {metric.variant: inputs.value for metric, inputs, _ in results}
-        return {variant: Evaluation(self.formulas, sources[variant], shown[variant]) for variant in sources}
-
-    def _is_over(self, metric: ChosenMetric, number: float, evaluation: Evaluation) -> bool | None:
-        key, entries = metric.key, self._index.entries
+    def _threshold(self, metric: ChosenMetric) -> Function | None:
+        key, entries = metric.key, self.formulas.entries
         standard = f"std.{key[0]}", key[1]
         # Only Intel's tables have thresholds, so in other vendors' trees level 1 takes those of its std namesakes.
         if metric.level == 1 and not entries[key].threshold and standard in entries:
-            fraction = Value(number / 100 if metric.unit else number)
-            key, evaluation = standard, evaluation.assuming({standard: fraction})
-        entry = entries[key]
-        try:
-            is_over = evaluation.expression(entry.threshold, key).number if entry.threshold else None
-        except ExpressionError as error:
-            self._index.hardware.warn(f"{entry.file}: the MetricThreshold of {entry.name} cannot be used: {error}")
-            return None
-        return None if is_over is None else bool(is_over)
+            borrowed = self.formulas.threshold(standard)
+            to_fraction = metric.scale / 100 if metric.unit else metric.scale
+            return borrowed and (lambda inputs: borrowed(ChainMap({standard: inputs[key] * to_fraction}, inputs)))
+        return self.formulas.threshold(key)
 
-    def _warnings(self, metric: ChosenMetric, inputs: Inputs) -> list[str]:
-        operands = [readings for readings in map(inputs.sum_of, metric.needs.events) if not isinstance(readings, str)]
-        warnings = [warning] if (warning := self._timing(operands)) else []
+    def _warnings(self, metric: ChosenMetric) -> list[str]:
+        """Those that go with every value of the metric. Each has a gap for the names of the metrics."""
+        warnings = []
         if any(self.formulas.mean_latency(spec) is not None for spec in metric.needs.latencies):
             warnings.append(_MEAN_LATENCY)
-        if any(readings[0].events[0].support.status == UNSUPPORTED for readings in operands):
-            warnings.append(_UNSUPPORTED)
         if metric.variant.filters:
             warnings.append(_FILTERED.format("{}", " and ".join(metric.variant.filters)))
+        if (smt_on := metric.variant.coverage.smt_on) is not None:
+            warnings.append(_ASSUMED_SMT.format("{}", "on" if smt_on else "off"))
         return warnings
 
-    def _timing(self, operands: list[list[Reading]]) -> str | None:
+    def _timing(self, operands: list[list[Reading]]) -> list[str]:
         every = [reading for readings in operands for reading in readings]
         if len(operands) < 2:
-            return None
+            return []
         if len({reading.run for reading in every}) > 1:
-            return _APART
+            return [_APART]
         if all(reading.running >= _ALWAYS for reading in every):
-            return None
+            return []
         groups = {frozenset(reading.group for reading in readings) for readings in operands}
         if len(groups) > 1 or any(reading.group is None for reading in every):
-            return _APART
-        return None if self.has_times else _PERHAPS_APART
+            return [_APART]
+        return [] if self.has_times else [_PERHAPS_APART]
 
 
-def _value(evaluation: Evaluation, metric: ChosenMetric) -> Value:
-    try:
-        return evaluation.metric(metric.key) if metric.needs.is_computable else Value(None)
-    except ExpressionError:  # the metric's problem tells of it
-        return Value(None)
+def _numbers(bindings: list[_Binding]) -> list[float]:
+    """The formulas' values at one place, before their scales."""
+    views = {id(binding.inputs): binding.inputs for binding in bindings}.values()
+    for inputs in views:
+        inputs.refill()
+    numbers = [inputs[metric.key] if metric.needs.is_computable else math.nan for metric, inputs, _, _, _ in bindings]
+    # A threshold reads the values that are shown, whichever copies of the events they came from.
+    for inputs in views if len(views) > 1 else ():
+        shown = zip(bindings, numbers, strict=True)
+        inputs.update((one.metric.key, number) for one, number in shown if one.metric.variant == inputs.variant)
+    return numbers
 
 
 def seconds_of(measurement: Measurement, clock: str) -> float | None:
@@ -147,58 +172,79 @@ def seconds_of(measurement: Measurement, clock: str) -> float | None:
     return times[TIME_EVENTS.index(clock)]
 
 
-class Inputs:
-    """A formula's inputs at one place. `groups` are the ones to read first, where an event was counted in several."""
+class _Inputs(dict[Input | Key, float]):
+    """What formulas read at one place, each worked out on first use; NaN where it is not known.
 
-    def __init__(
-        self,
-        calculator: Calculator,
-        measurement: Measurement,
-        tally: PlaceTally,
-        latencies: Mapping[CountKey, float],
-        variant: Variant,
-        groups: tuple[int, ...],
-    ) -> None:
-        self._calculator = calculator
-        self._formulas = calculator.formulas
-        self._measurement = measurement
-        self._tally = tally
-        self._latencies = latencies
-        self._variant = variant
-        self._groups = groups
-        self._sums: dict[str, list[Reading] | str] = {}
+    `groups` are the ones to read first, where an event was counted in several.
+    """
 
-    def value(self, wanted: Input) -> Value:
-        number = self._lookup(wanted)
-        return Value(None, (wanted,)) if isinstance(number, str) else Value(number)
+    def __init__(self, calculator: Calculator, tally: Tally, variant: Variant, groups: tuple[int, ...]) -> None:
+        self._calculator, self._formulas, self._tally = calculator, calculator.formulas, tally
+        self.variant, self._groups = variant, groups
+        self._expected: dict[Input, int] = {}
 
-    def reason(self, value: Value) -> str:
-        """Why a formula has no value."""
-        if value.inputs:
-            return str(self._lookup(value.inputs[0]))
-        return "its formula divides by zero" if value.number is None else "it is too large for a number"
+    def expect(self, spec: str) -> list[int] | str:
+        """Finds an event's readings. If it has just one, every interval starts with its count."""
+        found = self._find(spec)
+        if not isinstance(found, str) and len(found) == 1:
+            self._expected[Input("event", spec)] = found[0]
+        return found
 
-    def sum_of(self, spec: str) -> list[Reading] | str:
-        if spec not in self._sums:
-            self._sums[spec] = self._tally.sum_of(self._formulas.count_keys(spec, self._variant), self._groups)
-        return self._sums[spec]
+    def refill(self) -> None:
+        self.clear()
+        readings = self._tally.place.readings
+        for wanted, at in self._expected.items():
+            if count := readings[at].count:
+                self[wanted] = float(count)
+
+    def __missing__(self, wanted: Input | Key) -> float:
+        self[wanted] = math.nan  # and so it stays for a metric that depends on itself
+        if not isinstance(wanted, Input):
+            with contextlib.suppress(RecursionError):
+                self[wanted] = self._formulas.function(wanted)(self)
+        elif not isinstance(number := self._lookup(wanted), str):
+            self[wanted] = float(number)
+        return self[wanted]
+
+    def lacking(self, specs: Sequence[str]) -> list[str]:
+        return [spec for spec in specs if math.isnan(self[Input("event", spec)])]
+
+    def reason(self, key: Key) -> str:
+        """Why a metric has no value."""
+
+        def source(wanted: Input) -> Value:
+            return Value(None, (wanted,)) if math.isnan(self[wanted]) else Value(self[wanted])
+
+        try:
+            number, inputs = Evaluation(self._formulas, source).metric(key)
+        except ExpressionError as error:
+            return f"its formula cannot be used: {error}"
+        if inputs:
+            return str(self._lookup(inputs[0]))
+        return "its formula divides by zero" if number is None else "it is too large for a number"
+
+    def _find(self, spec: str) -> list[int] | str:
+        return self._tally.find(self._formulas.count_keys(spec, self.variant), self._groups)
 
     def _lookup(self, wanted: Input) -> float | str:
         """The number, or why it is not known."""
         kind, text = wanted
         if kind == "literal":
             return self._literal(text)
+        if kind == "correction":
+            return 0 if self.lacking([text]) else self[Input("event", text)]
         if kind == "clock":
-            seconds = seconds_of(self._measurement, text)
+            seconds = seconds_of(self._calculator.measurement, text)
             remedy = f"count it too with `-e {text}`" + (", or give --duration" if text == "duration_time" else "")
             return f"{text} is not known; {remedy}" if seconds is None else seconds
         if kind == "latency":
             mean = self._formulas.mean_latency(text)
-            sampled = filter(None, map(self._latencies.get, self._formulas.count_keys(text, self._variant)))
-            return next(sampled, untold_latency(text)) if mean is None else mean
-        readings, name = self.sum_of(text), with_parameter(text, self._variant.parameter)
-        if isinstance(readings, str):
-            return f"{name} {readings}"
+            sampled = map(self._calculator.latencies.get, self._formulas.count_keys(text, self.variant))
+            return next(filter(None, sampled), untold_latency(text)) if mean is None else mean
+        found, name = self._find(text), with_parameter(text, self.variant.parameter)
+        if isinstance(found, str):
+            return f"{name} {found}"
+        readings = [self._tally.place.readings[at] for at in found]
         if lack := next(filter(None, map(_why_no_count, readings)), ""):
             return f"{name} {lack}"
         if kind == "source_count":
@@ -206,19 +252,18 @@ class Inputs:
         return sum(reading.sources if kind == "aggr_nr" else reading.count or 0 for reading in readings)
 
     def _literal(self, name: str) -> float | str:
-        if name in Coverage._fields:
-            return float(getattr(self._variant.coverage, name))
         if name == TSC:
             return self._calculator.tsc_hz or self._formulas.literal(TSC) or self._counted_tsc() or _UNTOLD_TSC
         place = self._tally.place
-        size = self._formulas.literal(name, "", place.cpus if place.name else None) if name in SIZES else None
-        return untold_literal(name) if size is None else size
+        number = self._formulas.varying(name, self.variant.coverage, place.cpus if place.name else None)
+        return untold_literal(name) if number is None else number
 
     def _counted_tsc(self) -> float | None:
-        readings = self._tally.sum_of(self._formulas.count_keys(TSC_EVENT, Variant(SYSTEM_WIDE)))
-        if not isinstance(readings, str) and self._calculator.has_times and readings[0].count and readings[0].enabled:
-            return readings[0].count / readings[0].enabled
-        return None
+        found = self._tally.find(self._formulas.count_keys(TSC_EVENT, Variant(SYSTEM_WIDE)))
+        if isinstance(found, str) or not self._calculator.has_times:
+            return None
+        reading = self._tally.place.readings[found[0]]
+        return reading.count / reading.enabled if reading.count and reading.enabled else None
 
 
 def _why_no_count(reading: Reading) -> str:

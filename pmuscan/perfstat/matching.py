@@ -2,26 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import collections
+import dataclasses
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pmuscan.abi.cpulist import parse_cpus
+from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
-from pmuscan.perfstat.printouts import PrintedRow, Printout
-from pmuscan.report.readings import Measurement, Place, Reading
+from pmuscan.perfstat.printouts import NOT_COUNTED, NOT_SUPPORTED, PrintedRow, Printout
+from pmuscan.report.readings import Count, Measurement, Place, Reading, count_of
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
 from pmuscan.wording import some_of
 
 _SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseconds
+_MOST_NAMED = 50
+_CUT = "the log seems to begin in the middle of a run, so the length of its first interval is not known"
+_MEANS = "with -r, perf 7.3 prints only the first PMU's part of {}; count without -r"
+_UNLABELLED = "perf does not say which core type each row of {} is from, so only their sum can be used"
+_UNEVEN = "the rows of {} are not one for each of this machine's PMUs that have it, so they cannot be added up"
 
 
 class Matched(NamedTuple):
     measurement: Measurement
-    named: dict[tuple[str, str | None], Reading]  # by the printed name and the place; the best, where it has several
+    counts: list[Count]  # the rows themselves
     latencies: dict[CountKey, float]  # what `perf stat --record-tpebs` sampled
     tsc_hz: float | None
+
+
+class _Meaning(NamedTuple):
+    """What the rows of one label are. The row of a time or a latency is no reading, and has no sources."""
+
+    name: str
+    place: str | None
+    events: tuple[Event, ...] = ()  # that it is the sum of
+    unit: str = ""
+    scale: float = 1.0  # that the printed number has had applied
+    sources: int = 0
+    problem: str = ""
+    is_elsewhere: bool = False  # perf shows a core type's event as not counted on the other type's CPUs
+    may_be_unmerged: bool = False  # perf may print a row for each of the events, all under this label
+
+
+_Pair = tuple[PrintedRow, _Meaning]
 
 
 class Matcher:
@@ -29,96 +55,227 @@ class Matcher:
 
     def __init__(self, formulas: Formulas, renamed: Iterable[Event] = ()) -> None:
         self._formulas = formulas
-        self._hardware = formulas.hardware
         self._renamed: dict[str, dict[CountKey, Event]] = {}
         for event in renamed:
             self._renamed.setdefault(event.name, {})[count_key(event)] = event
-        self._meanings: dict[object, tuple[Event, ...] | str] = {}
-        self._cpus: dict[str, tuple[int, ...] | None] = {}
+        self._meanings: dict[tuple[object, ...], _Meaning] = {}
+        self._cpus: dict[str | None, tuple[int, ...] | None] = {}
+
+    def runs(self, printout: Printout) -> list[Printout]:
+        """-x and -j put nothing between runs that were appended to one file, but each has the same rows."""
+        rows = printout.rows
+        if printout.time is not None or not rows or rows[0].runtime is None:
+            return [printout]
+        labels = [row[:5] for row in rows]
+        for size in (size for size in range(1, len(rows)) if labels[size] == labels[0] and not len(rows) % size):
+            if labels[size:] == labels[:-size] and not any(
+                len(own) % most for own, most in self._unmerged(rows[:size])
+            ):
+                return [
+                    dataclasses.replace(printout, rows=rows[at : at + size], doubts={} if at else printout.doubts)
+                    for at in range(0, len(rows), size)
+                ]
+        return [printout]
 
     def match(self, printout: Printout) -> Matched:
-        readings: dict[str | None, list[Reading]] = {}
-        named: dict[tuple[str, str | None], Reading] = {}
+        if len(self._meanings) > 2 * len(printout.rows) + 1000:  # threads and cgroups come and go
+            self._meanings, self._cpus = {}, {}
+        noted: dict[str, dict[str, None]] = collections.defaultdict(dict)
+        rows = listed = self._with_meanings(printout.rows)
+        if any(meaning.may_be_unmerged for _, meaning in rows):
+            rows, listed = self._merged(printout, rows, noted)
+        places: dict[str | None, list[_Pair]] = collections.defaultdict(list)
         latencies: dict[CountKey, float] = {}
-        groups: dict[object, int] = {}
         left_out: dict[str, str] = {}
-        doubted = []
-        for row in printout.rows:
-            events = () if tool_name(row.event) else self._events(row)
-            if isinstance(events, str):
-                left_out.setdefault(row.event, f"line {row.line}: {events}")
-            elif is_latency(row.event):
-                latencies |= dict.fromkeys(map(count_key, events), row.value) if row.value else {}
-            elif events:
-                # A group's events run for the same number of nanoseconds, and different groups hardly ever do.
-                times = row.place, events[0].pmu, row.running if row.runtime is None else row.runtime
-                reading = self._reading(row, events, groups.setdefault(times, len(groups)))
-                readings.setdefault(row.place, []).append(reading)
-                name = f"{row.event} [{row.pmu}]" if row.pmu else row.event
-                if (name, row.place) not in named or reading.running > named[name, row.place].running:
-                    named[name, row.place] = reading
-                if len(events) > 1 and not row.place and (row.is_mean or printout.is_mean):
-                    doubted.append(row.event)
-        warnings = [f"line {line} is not as perf writes it, and is left out" for line in printout.damaged_lines[:3]]
-        if left_out:
-            warnings.append(f"counts of {some_of(left_out)} are left out ({next(iter(left_out.values()))})")
-        if doubted:
-            warnings.append(
-                f"with -r, perf 7.3 prints only the first PMU's part of {some_of(doubted)}; count without -r"
-            )
-        places = [
-            Place(name, found, self._cpus_at(name) if name else _cpus_of(printout)) for name, found in readings.items()
-        ]
-        tools = printout.clocks | _tool_values(printout.rows)
+        tools = dict(printout.clocks)
+        for pair in rows:
+            row, meaning = pair
+            if meaning.sources:
+                places[meaning.place].append(pair)
+                if (row.is_mean or printout.is_mean) and len(meaning.events) > 1 and not row.place:
+                    noted[_MEANS][row.event] = None
+            elif meaning.problem:
+                left_out.setdefault(row.event, meaning.problem)
+            elif row.value and (tool := tool_name(row.event)):  # one place has it, and the others show 0
+                tools[tool] = row.value * _SECONDS.get(meaning.unit, 1e-9) if tool in TIME_EVENTS else row.value
+            elif row.value:
+                latencies |= dict.fromkeys(map(count_key, meaning.events), row.value)
         duration, user, system = map(tools.get, TIME_EVENTS)
-        measurement = Measurement(places, duration, user, system, printout.time, tuple(warnings))
-        return Matched(measurement, named, latencies, tools.get(TSC))
+        warnings = [f"{_lines(numbers)}: {what}" for what, numbers in printout.doubts.items()]
+        warnings += [_CUT] if printout.time is not None and duration is None else []
+        warnings += [warning.format(some_of(names)) for warning, names in noted.items()]
+        if left_out:
+            warnings.append(
+                f"counts of {some_of(left_out, _MOST_NAMED)} are left out ({next(iter(left_out.values()))})"
+            )
+        cpus = _cpus_of(printout)
+        found = [
+            Place(name, list(map(_reading, own, _groups(own))), self._cpus_at(at) if (at := own[0][0].place) else cpus)
+            for name, own in places.items()
+        ]
+        measurement = Measurement(found, duration, user, system, printout.time, tuple(warnings))
+        counts = [_count(row, meaning) for row, meaning in listed if not meaning.problem]
+        return Matched(measurement, counts, latencies, tools.get(TSC))
+
+    def _with_meanings(self, rows: Iterable[PrintedRow]) -> list[_Pair]:
+        known = self._meanings
+        pairs = ((row, known.get(row[:5]) or known.setdefault(row[:5], self._meaning(row))) for row in rows)
+        return [pair for pair in pairs if pair[0].value is not None or not pair[1].is_elsewhere]
+
+    def _meaning(self, row: PrintedRow) -> _Meaning:
+        name = f"{row.event} [{row.pmu}]" if row.pmu else row.event
+        place = " ".join(filter(None, (row.place, row.cgroup))) or None
+        if tool := tool_name(row.event):
+            return _Meaning(name, place, unit=row.unit or ("ns" if tool in TIME_EVENTS else ""))
+        if isinstance(events := self._events(row), str):
+            return _Meaning(name, place, problem=f"line {row.line}: {events}" if row.line else events)
+        if is_latency(row.event):
+            return _Meaning(name, place, events)
+        # A place holds only some of the core types, and of the PMUs that each serve one socket.
+        cpus = set(self._cpus_at(row.place) or ())
+        here = tuple(event for event in events if not cpus or not event.cpus or not cpus.isdisjoint(event.cpus))
+        events, is_core = here or events, all(event.pmu and event.pmu.kind == "core" for event in events)
+        sources = sum(len(cpus.intersection(e.cpus or cpus) if cpus else e.cpus or ()) or 1 for e in events)
+        # Without the event's unit beside it, the number was not scaled.
+        scale = events[0].scale if row.unit in (None, events[0].unit) and events[0].scale else 1.0
+        is_apart = is_core or row.event in self._renamed or (row.place or "").startswith("CPU")
+        may_be_unmerged = is_apart and len({event.pmu for event in events}) > 1
+        return _Meaning(name, place, events, events[0].unit, scale, sources, "", is_core and not here, may_be_unmerged)
 
     def _events(self, row: PrintedRow) -> tuple[Event, ...] | str:
-        """What a row is the sum of, or why that cannot be told."""
-        asked = row.event, row.unit, row.pmu, row.place
-        if asked not in self._meanings:
-            self._meanings[asked] = self._meaning(*asked)
-        found = self._meanings[asked]
-        # perf shows a core type's event as not counted on the other type's CPUs.
-        if row.value is None and not isinstance(found, str) and not _on(found, self._cpus_at(row.place)):
-            return () if all(event.pmu and event.pmu.kind == "core" for event in found) else found
-        return found
-
-    def _meaning(self, name: str, unit: str, pmu: str | None, place: str | None) -> tuple[Event, ...] | str:
-        spec = _current_spelling(name)
-        events = tuple(self._renamed.get(name, {}).values()) or self._formulas.events_of(spec)
-        if not events:
-            return self._formulas.why_missing(spec) or ""
+        """Those that the row's name stands for, or why that cannot be told."""
+        spec, pmu = _current_spelling(row.event), row.pmu
+        if (part := re.fullmatch(r"(\w+)/([^/]+)/", spec)) and part[2] in self._renamed:
+            pmu, spec = part.groups()
+        events = tuple(self._renamed.get(spec, {}).values()) or self._formulas.events_of(spec)
         if len({event.name for event in events}) > 1:
             return "it names several events"
-        if unit not in ("", "ns", events[0].unit):
-            return f"its unit is {unit}, which is not this machine's"
-        if pmu and not (events := tuple(event for event in events if event.pmu and event.pmu.name == pmu)):
+        if events and row.unit not in (None, "", "ns", events[0].unit):
+            return f"its unit is {row.unit}, which is not this machine's"
+        if events and pmu and not (events := tuple(event for event in events if event.pmu and event.pmu.name == pmu)):
             return f"the PMU {pmu} has no such event here"
-        # A place holds only some of the core types, and of the PMUs that each serve one socket.
         online = tuple(event for event in events if event.cpus != ())
-        return _on(online, self._cpus_at(place)) or online
+        return online or self._formulas.why_missing(spec) or "its PMU's CPUs are offline"
 
-    def _reading(self, row: PrintedRow, events: tuple[Event, ...], group: int) -> Reading:
-        cpus = self._cpus_at(row.place)
-        sources = sum(len(set(cpus).intersection(e.cpus or cpus) if cpus else e.cpus or ()) or 1 for e in events)
-        if row.value is None:
-            reason = "perf printed <not counted>" if row.is_supported else "perf printed <not supported>"
-            return Reading(events, None, 0.0, group, sources, reason)
-        # Formulas take raw counts. Without the event's unit beside it, the number was not scaled.
-        scale = events[0].scale if row.unit == events[0].unit and events[0].scale else 1
-        enabled = row.runtime / row.running if row.runtime and row.running else 1.0
-        return Reading(events, row.value / scale, row.running, group, sources, enabled=enabled)
+    def _unmerged(self, rows: Iterable[PrintedRow]) -> Iterator[tuple[list[PrintedRow], int]]:
+        """The rows of each label that perf may have printed once for each PMU, and the number of those PMUs."""
+        found = collections.defaultdict(list)
+        for row, meaning in self._with_meanings(rows):
+            if meaning.may_be_unmerged:
+                found[row[:5]].append(row)
+        return ((own, len(self._meanings[label].events)) for label, own in found.items())
+
+    def _merged(
+        self, printout: Printout, rows: list[_Pair], noted: dict[str, dict[str, None]]
+    ) -> tuple[list[_Pair], list[_Pair]]:
+        """With one row for the rows of several PMUs; and the same for the report, where core types stay apart."""
+        sums: dict[int, PrintedRow | None] = {}  # by line
+        apart = set()
+        for own, size in self._unmerged(printout.rows):
+            meaning = self._meanings[own[0][:5]]
+            if len(own) == 1:
+                continue
+            sums |= dict.fromkeys(row.line for row in own)
+            if not len(own) % size:
+                sums |= {own[at].line: _sum(printout, own[at : at + size], meaning) for at in range(0, len(own), size)}
+            if len(own) % size or any(event.pmu and event.pmu.kind == "core" for event in meaning.events):
+                noted[_UNEVEN if len(own) % size else _UNLABELLED][meaning.name] = None
+                apart |= {row.line for row in own}
+        merged = [(total, meaning) for row, meaning in rows if (total := sums.get(row.line, row))]
+        shown = ((row if row.line in apart else sums.get(row.line, row), meaning) for row, meaning in rows)
+        return merged, [(row, meaning) for row, meaning in shown if row]
 
     def _cpus_at(self, place: str | None) -> tuple[int, ...] | None:
-        if place and place not in self._cpus:
-            self._cpus[place] = self._hardware.topology.cpus_at(place.partition(" ")[0])  # a cgroup may follow
-        return self._cpus[place] if place else None
+        if place not in self._cpus:
+            self._cpus[place] = self._formulas.hardware.topology.cpus_at(place or "")
+        return self._cpus[place]
 
 
-def _on(events: tuple[Event, ...], cpus: tuple[int, ...] | None) -> tuple[Event, ...]:
-    return tuple(event for event in events if not cpus or not event.cpus or not set(cpus).isdisjoint(event.cpus))
+def _reading(pair: _Pair, group: int) -> Reading:
+    row, meaning = pair
+    if row.value is None:
+        return Reading(meaning.events, None, 0.0, group, meaning.sources, _why_no_value(row))
+    enabled = row.runtime / row.running if row.runtime and row.running else 1.0
+    return Reading(meaning.events, row.value / meaning.scale, row.running, group, meaning.sources, "", enabled)
+
+
+def _count(row: PrintedRow, meaning: _Meaning) -> Count:
+    value, reason = row.value, ""
+    if value is None:
+        reason = _why_no_value(row)
+    elif meaning.sources and meaning.events[0].scale != 1:
+        value *= meaning.events[0].scale / meaning.scale
+    elif not value % 1:
+        value = int(value)
+    return Count(meaning.name, meaning.place, value, meaning.unit, row.running, reason)
+
+
+def _why_no_value(row: PrintedRow) -> str:
+    return f"perf printed {NOT_COUNTED if row.is_supported else NOT_SUPPORTED}" if row.line else "it was given as None"
+
+
+def _groups(rows: Sequence[_Pair]) -> list[int]:
+    """For each row of one place, the position of the first of its group.
+
+    A group's events run for the same time, which different groups hardly ever do, though the text form rounds it.
+    """
+    leaders: dict[object, int] = {}
+    times = [(own.events[0].pmu, row.running if row.runtime is None else row.runtime) for row, own in rows]
+    groups = [leaders.setdefault(time, at) for at, time in enumerate(times)]
+    if len({row.event for row, _ in rows}) == len(rows):
+        return groups
+    # No group holds an event twice. perf prints a metric beside the first of its events, so the next may begin there.
+    seen: dict[object, int] = {}
+    for at, (row, _) in enumerate(rows):
+        groups[at] = leaders[times[at]]
+        copy = seen.get((row[:3], times[at]), -1)
+        if copy >= groups[at]:
+            since = [other for other in range(copy + 1, at + 1) if times[other] == times[at]]
+            leaders[times[at]] = first = max((other for other in since if rows[other][0].has_metric), default=at)
+            for other in since[since.index(first) :]:
+                groups[other] = first
+        seen[row[:3], times[at]] = at
+    return groups
+
+
+def _sum(printout: Printout, rows: Sequence[PrintedRow], meaning: _Meaning) -> PrintedRow:
+    """Which row is which PMU's does not matter to their sum."""
+    pairs = zip(rows, meaning.events, strict=True)
+    readings = without_task_scaling(printout, [_reading((r, meaning._replace(events=(e,))), 0) for r, e in pairs])
+    missing = next((row for row, reading in zip(rows, readings, strict=True) if reading.count is None), None)
+    total = count_of(meaning.name, meaning.place, readings)
+    if missing and (total.value is None or not total.parts):  # only a core type may have had nothing to count
+        return missing._replace(line=rows[0].line)
+    value = sum(reading.count or 0 for reading in readings) * meaning.scale
+    runtime = None if rows[0].runtime is None else sum(row.runtime or 0 for row in rows)
+    return rows[0]._replace(value=value, running=total.running, runtime=runtime)
+
+
+def without_task_scaling(printout: Printout, readings: list[Reading]) -> list[Reading]:
+    """perf scales each core type's count of a task up to its whole time, so that their sum is too large. Undo that."""
+    pmus = [pmu for reading in readings if (pmu := reading.events[0].pmu) and pmu.kind == "core"]
+    share = sum(reading.running for reading in readings)
+    if len(pmus) < 2 or printout.is_task is False:
+        return readings
+    if printout.is_task is None:
+        # A task's events are all enabled for its own time, and a CPU's for a time that grows with the number of CPUs.
+        times = [reading.enabled for reading in readings if reading.count is not None]
+        is_same_time = bool(times) and math.isclose(min(times), max(times), rel_tol=0.05)
+        has_even_sizes = len({len(pmu.cpus or ()) for pmu in pmus}) == 1
+        has_even_shares = len({round(reading.running, 1) for reading in readings}) == 1
+        if not is_same_time or share > 1.001 or (has_even_sizes and has_even_shares):
+            return readings
+    share = min(share, 1.0)
+    return [
+        reading._replace(count=reading.count * reading.running / share, running=share, enabled=reading.running)
+        if reading.count is not None and share
+        else reading._replace(enabled=0.0)
+        for reading in readings
+    ]
+
+
+def _lines(numbers: Sequence[int]) -> str:
+    return f"line{'s' * (len(numbers) > 1)} {some_of(format_cpus(numbers).split(','), _MOST_NAMED)}"
 
 
 def _cpus_of(printout: Printout) -> tuple[int, ...] | None:
@@ -126,12 +283,6 @@ def _cpus_of(printout: Printout) -> tuple[int, ...] | None:
         return parse_cpus(printout.cpu_list) if printout.cpu_list else None
     except ValueError:
         return None
-
-
-def _tool_values(rows: Iterable[PrintedRow]) -> dict[str, float]:
-    """What perf worked out itself, with times in seconds. One place has each, and the others show 0."""
-    tools = ((tool, row.value, row.unit) for row in rows if row.value and (tool := tool_name(row.event)))
-    return {tool: value * _SECONDS.get(unit, 1e-9) if tool in TIME_EVENTS else value for tool, value, unit in tools}
 
 
 def _current_spelling(name: str) -> str:

@@ -46,7 +46,7 @@ def test_digits_are_read_as_any_locale_groups_them(printed, value):
         ("N1    8    5   cycles", {"place": "N1", "value": 5}),
         ("  Web Content-4242     5   cycles", {"place": "Web Content-4242", "value": 5}),
         ("  7z-11     5   cycles", {"place": "7z-11", "value": 5}),
-        ("  5      cycles     system.slice", {"place": "system.slice", "event": "cycles"}),
+        ("  5      cycles     system.slice", {"cgroup": "system.slice", "event": "cycles"}),
         ("  5 MiB  cas_count_read [uncore_imc_1]", {"event": "cas_count_read", "pmu": "uncore_imc_1", "unit": "MiB"}),
         ("5,,cpu/a,cmask=1/,2000000000,50.00,,", {"event": "cpu/a,cmask=1/", "running": 0.5, "runtime": 2}),
         ("1500,25,msec,task-clock,10,50,00,0,9,CPUs", {"value": 1500.25, "unit": "msec", "running": 0.5}),
@@ -54,7 +54,7 @@ def test_digits_are_read_as_any_locale_groups_them(printed, value):
         ("2.000000000\tCPU1\t5\t\tcycles\t10\t100.00\t\t", {"time": 2, "place": "CPU1", "value": 5}),
         ("5::cycles:u:10:100.00::", {"event": "cycles:u", "place": None}),
         ("5 ||  || cycles || 10 || 100.00 ||  || ", {"event": "cycles", "value": 5}),
-        ("5,,cpu/a,b/u,/user.slice,10,100.00,,", {"event": "cpu/a,b/u", "place": "/user.slice"}),
+        ("5,,cpu/a,b/u,/user.slice,10,100.00,,", {"event": "cpu/a,b/u", "cgroup": "/user.slice"}),
         ('5,,"cpu/a,b/",10,100,,', {"event": "cpu/a,b/", "running": 1}),
         ("<not counted>,,cycles,0,0.00,,", {"value": None, "event": "cycles"}),
         ("sleep-77,5,,cycles,10,100.00,,", {"place": "sleep-77", "value": 5}),
@@ -113,12 +113,12 @@ def test_intervals_last_from_one_time_to_the_next_and_their_summary_is_passed_ov
 
 def test_a_json_line_that_is_cut_short_is_noted():
     (run,) = printouts('{"counter-value" : "5", "event" : "cs"}\n{"counter-value" : "7", "event" : "cycles", "pcnt-')
-    assert ([row.event for row in run.rows], run.damaged_lines) == (["cs"], [2])
+    assert ([row.event for row in run.rows], *run.doubts.values()) == (["cs"], [2])
 
 
 def test_a_separated_line_without_a_count_is_noted():
     (run,) = printouts("5,,cs,10,100.00,,\n,,,,,2.00,K/sec\nn/a,,cycles,10,100.00,,")
-    assert run.damaged_lines == [3]
+    assert list(run.doubts.values()) == [[3]]
 
 
 @given(st.lists(st.sampled_from([*'019,.;% #(){}"\n-', "S0", "CPU1", "cs", "1.000000000", "<not counted>"])))
