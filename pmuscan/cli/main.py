@@ -14,34 +14,44 @@ from pmuscan.wording import did_you_mean, near_names
 
 # Command: its module in this package, and its line in --help. A module has configure(parser) and run(args), or, if
 # it holds several commands, configure_NAME and run_NAME for each.
-COMMANDS = {
-    "list": ("listing", "the events this machine can count"),
-    "search": ("finding", "events and metrics by meaning, best first"),
-    "pmus": ("pmus", "its PMUs, with CPUs, identifiers and caps"),
-    "show": ("pmus", "one PMU in full, with its bit layout"),
-    "encode": ("encode", "an event spec as perf_event_attr"),
-    "decode": ("finding", "a raw code or an attr as terms and names"),
-    "explain": ("finding", "why this machine has or lacks an event or metric"),
-    "metrics": ("metrics", "the metrics that can be counted, with their events"),
-    "stat": ("stat", "count events and metrics for a command, a process or the machine"),
-    "evaluate": ("evaluate", "compute metrics from what perf stat printed"),
-    "plan": ("plan", "pack events and metrics into groups that fit the counters"),
-    "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
-    "catalog": ("catalog", "add event tables, with descriptions and metrics"),
-    "meta": ("meta", "write and read PMU facts in perf.data"),
-    "snapshot": ("roots", "save a machine as one text file"),
-    "tree": ("roots", "write a machine as a folder tree that perf can read"),
-    "presets": ("roots", "the machines that --root preset:NAME gives"),
-    "cpus": ("roots", "the CPUs that --root cpu:ID gives"),
-    "check": ("testing", "test expectations against many machines"),
-    "diff": ("testing", "what differs between two machines, or two catalogs"),
-    "lint": ("testing", "find mistakes in event tables, or in a machine's own events"),
-    "serve": ("serve", "the same answers over HTTP, with a page to browse them"),
+_JOBS = {
+    "find an event or a metric": {
+        "list": ("listing", "the events this machine can count"),
+        "search": ("finding", "events and metrics by meaning, best first"),
+        "metrics": ("metrics", "the metrics that can be counted, with their events"),
+        "explain": ("finding", "why this machine has or lacks an event or metric"),
+        "encode": ("encode", "an event spec as perf_event_attr"),
+        "decode": ("finding", "a raw code or an attr as terms and names"),
+    },
+    "count": {
+        "stat": ("stat", "count events and metrics for a command, a process or the machine"),
+        "evaluate": ("evaluate", "compute metrics from what perf stat printed"),
+        "plan": ("plan", "pack events and metrics into groups that fit the counters"),
+        "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
+    },
+    "look at a machine": {
+        "pmus": ("pmus", "its PMUs, with CPUs, identifiers and caps"),
+        "show": ("pmus", "one PMU in full, with its bit layout"),
+        "snapshot": ("roots", "save a machine as one text file"),
+        "tree": ("roots", "write a machine as a folder tree that perf can read"),
+        "presets": ("roots", "the machines that --root preset:NAME gives"),
+        "cpus": ("roots", "the CPUs that --root cpu:ID gives"),
+        "serve": ("serve", "the same answers over HTTP, with a page to browse them"),
+    },
+    "tables, recordings and tests": {
+        "catalog": ("catalog", "add event tables, with descriptions and metrics"),
+        "meta": ("meta", "write and read PMU facts in perf.data"),
+        "check": ("testing", "test expectations against many machines"),
+        "diff": ("testing", "what differs between two machines, or two catalogs"),
+        "lint": ("testing", "find mistakes in event tables, or in a machine's own events"),
+    },
 }
+COMMANDS = {name: command for commands in _JOBS.values() for name, command in commands.items()}
 
 _EXAMPLES = """\
 examples:
   pmuscan list l2 miss
+  pmuscan stat --topdown ./app
   pmuscan pmus --root preset:intel-hybrid
   pmuscan encode '{cycles,instructions}:u' --json
 
@@ -101,8 +111,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _overview() -> str:
-    rows = "\n".join(f"  {name:<9} {summary}" for name, (_, summary) in COMMANDS.items())
-    return (
-        "usage: pmuscan COMMAND [options] | --version\n\n"
-        f"Tells what a Linux machine can count, and exactly how.\n\ncommands:\n{rows}\n\n{_EXAMPLES}"
-    )
+    lines = ["usage: pmuscan COMMAND [options] | --version", "", "Tells what a Linux machine can count, and counts it."]
+    for job, commands in _JOBS.items():
+        lines += ["", f"{job}:", *(f"  {name:<9} {summary}" for name, (_, summary) in commands.items())]
+    return "\n".join([*lines, "", _EXAMPLES])

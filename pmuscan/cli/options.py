@@ -12,6 +12,8 @@ from pmuscan.errors import InputError
 from pmuscan.fileio.files import decode_text
 from pmuscan.terminal import terminal_width, warn
 
+Options = argparse._ActionsContainer  # a parser, or a group of its options
+
 
 def _formatter(prog: str) -> argparse.HelpFormatter:
     # Given a width, argparse does not import shutil and its compression modules.
@@ -37,6 +39,15 @@ class Parser(argparse.ArgumentParser):
         self.epilog = "examples:\n" + "\n".join(f"  {line}" for line in lines)
 
     def parse(self, words: list[str]) -> dict[str, Any]:
+        """--topdown takes only a number as its level, and leaves a command or a file alone."""
+        at = next((at for at, word in enumerate(words) if word.startswith("--topdown")), len(words))
+        if words[at : at + 1] == ["--topdown"] and not "".join(words[at + 1 : at + 2]).lstrip("-").isdecimal():
+            found = self._parse_mixed([*words[:at], "--topdown=1", *words[at + 1 :]])
+            if found.get("topdown"):  # or else it was a word of the command
+                return found
+        return self._parse_mixed(words)
+
+    def _parse_mixed(self, words: list[str]) -> dict[str, Any]:
         """Lets options stand between arguments, which argparse allows only where none takes all the rest."""
         found, left_over = self.parse_known_args(words)
         if left_over:
@@ -46,22 +57,34 @@ class Parser(argparse.ArgumentParser):
         return vars(found)
 
 
-def add_json_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print only JSON on stdout")
+def add_json_option(options: Options) -> None:
+    options.add_argument("--json", action="store_true", help="print only JSON on stdout")
 
 
-def add_table_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+def machine_group(parser: argparse.ArgumentParser) -> Options:
+    """Make it last, so that the help begins with what is the command's own."""
+    return parser.add_argument_group("machine and catalogs")
+
+
+def add_catalog_options(group: Options) -> None:
+    group.add_argument("--catalog", metavar="PATH", action="append", default=[], help="event tables; later ones win")
+    group.add_argument("--no-builtin", action="store_true", help="use no built-in or added tables")
+
+
+def add_table_options(group: Options) -> None:
+    add = group.add_argument
     add("--cpuid", metavar="ID", help="use this CPU id, not the detected one")
-    add("--catalog", metavar="PATH", action="append", default=[], help="event tables; later ones win")
-    add("--no-builtin", action="store_true", help="use no built-in or added tables")
+    add_catalog_options(group)
     add("--compat-syntax", choices=("auto", "glob", "regex"), default="auto", help="how to read Compat values")
-    add_json_option(parser)
 
 
-def add_machine_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--root", metavar="PATH", action=_Once, help="a folder, snapshot, YAML, preset:NAME or cpu:ID")
-    add_table_options(parser)
+def add_machine_options(parser: argparse.ArgumentParser, output: Options | None = None) -> Options:
+    """Gives their group. --json comes with them, and is listed under `output` if the command has such a group."""
+    add_json_option(output or parser)
+    group = machine_group(parser)
+    group.add_argument("--root", metavar="PATH", action=_Once, help="a folder, snapshot, YAML, preset:NAME or cpu:ID")
+    add_table_options(group)
+    return group
 
 
 def scan_settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -112,8 +135,8 @@ def _without_comment(line: str) -> str:
     return re.sub(r"('[^']*')|#.*", lambda found: found[1] or "", line).strip()
 
 
-def add_selection_options(parser: argparse._ActionsContainer) -> None:
-    add = parser.add_argument
+def add_selection_options(options: Options) -> None:
+    add = options.add_argument
     add("-e", "--event", dest="events", metavar="SPECS", action="append", default=[], help="events, in perf's syntax")
     add(
         "-M", "--metrics", metavar="NAMES", action="append", default=[],
@@ -127,7 +150,5 @@ def add_selection_options(parser: argparse._ActionsContainer) -> None:
 
 def _level(text: str) -> int:
     if not text.isdecimal() or not int(text[:9]):
-        raise argparse.ArgumentTypeError(
-            f"a level is a number from 1 up, not '{text}'; put -- before a command or file"
-        )
+        raise argparse.ArgumentTypeError(f"a level is a number from 1 up, not '{text}'")
     return int(text[:9])

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from pmuscan.cli.options import Options
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.report.reports import Report, TextReports
@@ -19,8 +20,8 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-def add_report_options(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--csv", action="store_true", help="print one header, then a row for each value")
+def add_report_options(options: Options) -> None:
+    options.add_argument("--csv", action="store_true", help="print one header, then a row for each value")
 
 
 def check_report_options(args: argparse.Namespace) -> None:

@@ -8,7 +8,15 @@ import sys
 
 from pmuscan import presets
 from pmuscan.abi.pmunames import is_glob
-from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine, protect_inputs
+from pmuscan.cli.options import (
+    Parser,
+    add_catalog_options,
+    add_json_option,
+    add_machine_options,
+    machine_group,
+    open_machine,
+    protect_inputs,
+)
 from pmuscan.machine import cpus
 from pmuscan.resolve.cpumodel import Cpu
 from pmuscan.roots.paths import TOP_FOLDERS
@@ -72,11 +80,9 @@ def run_presets(args: argparse.Namespace) -> int:
 
 
 def configure_cpus(parser: Parser) -> None:
-    add = parser.add_argument
-    add("pattern", nargs="?", default="*", metavar="GLOB", help="a glob for names, or a part of one")
-    add("--catalog", metavar="PATH", action="append", default=[], help="event tables whose CPUs count too")
-    add("--no-builtin", action="store_true", help="use no built-in or added tables")
+    parser.add_argument("pattern", nargs="?", default="*", metavar="GLOB", help="a glob for names, or a part of one")
     add_json_option(parser)
+    add_catalog_options(machine_group(parser))
     parser.examples("pmuscan cpus 'amdzen*'", "pmuscan list --root cpu:neoverse-v2")
 
 

@@ -110,8 +110,8 @@ def configure(parser: Parser) -> None:
     add("-o", "--output", metavar="FILE", help="write the report here, not to stderr; - is stdout")
     add("--log-fd", type=_descriptor, metavar="N", help="write the report to this descriptor")
 
-    parser.add_argument("--assume-live", action="store_true", help="--root is this machine, as a host's /sys is")
-    add_machine_options(parser)
+    add = add_machine_options(parser, output).add_argument
+    add("--assume-live", action="store_true", help="--root is this machine, as a host's /sys is")
     parser.examples(
         "pmuscan stat -- make",
         "pmuscan stat -e '{instructions,cycles}:u' -r 5 -- ./bench",

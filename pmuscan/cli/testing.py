@@ -7,7 +7,14 @@ import sys
 
 from pmuscan import Machine, scan
 from pmuscan.abi.pmunames import folded_in_full
-from pmuscan.cli.options import Parser, add_machine_options, add_table_options, scan_settings
+from pmuscan.cli.options import (
+    Parser,
+    add_json_option,
+    add_machine_options,
+    add_table_options,
+    machine_group,
+    scan_settings,
+)
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.atomic import atomic_file, check_spares
 from pmuscan.roots.paths import MODEL
@@ -107,7 +114,8 @@ def configure_diff(parser: Parser) -> None:
     add("root_b", metavar="ROOT_B", nargs="?", help="the other (default: ROOT_A, under two catalogs)")
     for side in "ab":
         add(f"--catalog-{side}", metavar="PATH", action="append", default=[], help="this side's only tables")
-    add_table_options(parser)
+    add_json_option(parser)
+    add_table_options(machine_group(parser))
     parser.examples(
         "pmuscan diff before.snapshot after.snapshot",
         "pmuscan diff preset:intel-server --catalog-a linux-6.12 --catalog-b linux-7.3",
@@ -159,7 +167,10 @@ def _describe(change: Change) -> str:
 def configure_lint(parser: Parser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="a file, folder or archive of tables")
-    add(
+    add("--ignore", metavar="CHECK", action="append", default=[], help="leave out these checks, with commas between")
+    add_json_option(parser)
+    group = machine_group(parser)
+    group.add_argument(
         "--root",
         metavar="PATH",
         action="append",
@@ -167,8 +178,7 @@ def configure_lint(parser: Parser) -> None:
         default=[],
         help="machines to try the tables on; with no table, their own events are checked against their formats",
     )
-    add("--ignore", metavar="CHECK", action="append", default=[], help="leave out these checks, with commas between")
-    add_table_options(parser)
+    add_table_options(group)
     parser.examples(
         "pmuscan lint linux/tools/perf/pmu-events",
         "pmuscan lint my-soc.json --root my-soc.yaml --ignore perf-compat",

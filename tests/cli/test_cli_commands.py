@@ -6,7 +6,9 @@ import pytest
 from support import ARM, COMMAND, HYBRID, SERVER, VM, event, run, write_files
 
 import pmuscan
+from pmuscan.cli import stat
 from pmuscan.cli.main import COMMANDS
+from pmuscan.cli.options import Parser
 
 
 def test_pmus_json():
@@ -167,3 +169,33 @@ def test_a_closed_pipe_is_silent(extra):
     done = subprocess.run([*COMMAND, "list", "--root", SERVER, *extra], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("command", ["stat", "plan", "list", "cpus", "lint", "diff"])
+def test_the_help_ends_with_the_machine_and_the_catalogs(command):
+    *own, shared, examples = run(command, "--help").out.split("\n\n")
+    assert shared.startswith("machine and catalogs:") and "--catalog PATH" in shared and "--json" in "".join(own[1:])
+    assert examples.startswith("examples:")
+
+
+def test_the_overview_groups_every_command_with_list_and_stat_first():
+    groups = [group.splitlines()[1:] for group in run("--help").out.split("\n\n")[2:-2]]
+    assert [group[0].split()[0] for group in groups[:2]] == ["list", "stat"]
+    assert [line.split()[0] for group in groups for line in group] == list(COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("line", "level", "command"),
+    [
+        ("--topdown ./app 2", 1, "./app 2"),
+        ("--topdown 2 ./app", 2, "./app"),
+        ("--topdown 7z --topdown x", 1, "7z --topdown x"),
+        ("--topdown=3 app --topdown x", 3, "app --topdown x"),
+        ("app --topdown x", None, "app --topdown x"),
+        ("--topdown", 1, ""),
+    ],
+)
+def test_topdown_leaves_the_command_alone(line, level, command):
+    stat.configure(parser := Parser())
+    found = parser.parse(line.split())
+    assert (found["topdown"], found["command"]) == (level, command.split())
