@@ -1,12 +1,15 @@
+import json
+import mmap
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import PROJECT, run, write_files
+from support import COMMAND, PROJECT, run, write_files
 
 import pmuscan
 
@@ -54,3 +57,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_c_program_counts_only_its_phase(tmp_path):
+    if not shutil.which("gcc") or run("doctor", "page-faults:u").status:
+        pytest.skip("it needs gcc and perf_event_open")
+    (source,), (script,) = blocks("docs/targets.md", "c"), blocks("docs/targets.md", "sh")
+    subprocess.run(["gcc", "-x", "c", "-o", tmp_path / "app", "-"], input=source, text=True, check=True)
+    script = script.replace("pmuscan stat", f"{shlex.join(COMMAND)} stat --json -o -")
+    report = json.loads(subprocess.check_output(["sh", "-e", "-c", script], cwd=tmp_path))
+    assert 0 < report["counts"][0]["value"] <= (8 << 20) // mmap.PAGESIZE + 10  # huge pages make it fewer
