@@ -44,7 +44,7 @@ def evaluate_output(
 ) -> Iterator[Report]:
     """A report for each run or interval, as soon as it is read. `output` is the text, a path, a stream or a dict."""
     if not isinstance(output, str | os.PathLike | Mapping) and not hasattr(output, "peek"):
-        raise TypeError(f"counts are given as a str, a pathlib.Path or a dict, not as a {type(output).__name__}")
+        raise TypeError(f"counts are given as a dict, a str or a pathlib.Path, not as a {type(output).__name__}")
     for what, number in (("the TSC's rate", tsc_hz), ("the duration", duration)):
         if number is not None and not 0 < number < math.inf:
             raise PmuscanError(f"{what} must be a number above 0, not {number:g}")
