@@ -236,6 +236,8 @@ def _arm_telemetry(document: Fields, where: str) -> Iterator[RawEntry]:
     for name, raw in zip(metrics, _objects(metrics.values(), where), strict=True):
         fields = {"MetricName": name, "MetricExpr": raw.get("formula"), "BriefDescription": raw.get("description")}
         fields |= {"MetricGroup": ";".join(groups.get(name, ())), "ScaleUnit": "1 " + text(raw, "units")}
+        if isinstance(events := raw.get("sample_events"), list) and events:
+            fields["PublicDescription"] = f"Sample with: {';'.join(map(str, events))}"
         yield RawEntry(raw, fields, midr=midr)
 
 

@@ -58,6 +58,7 @@ class MetricEntry(NamedTuple):
     threshold: str = ""  # an expression
     constraint: str = ""  # upper case
     unavailable: str = ""  # the reason to give where it cannot be counted; `expr` may then be empty
+    sample_with: str = ""  # the events whose samples show where it is high, with spaces between
 
 
 class CounterCount(NamedTuple):

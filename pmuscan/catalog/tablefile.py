@@ -193,6 +193,8 @@ def _metric(fields: Fields, file: str, typos: list[Typo]) -> MetricEntry:
     expr, unavailable = text(fields, "MetricExpr"), optional("MetricUnavailable")
     if not expr and not unavailable:
         raise FieldError("MetricExpr", "is missing")
+    prose = f"{optional('PublicDescription')} {text(fields, 'BriefDescription')}"
+    advice = re.search(r"Sample with: ([\w.;]*\w)", prose)
     return MetricEntry(
         text(fields, "MetricName"),
         expr,
@@ -204,6 +206,7 @@ def _metric(fields: Fields, file: str, typos: list[Typo]) -> MetricEntry:
         optional("MetricThreshold"),
         optional("MetricConstraint").upper(),
         unavailable,
+        advice[1].replace(";", " ") if advice else "",
     )
 
 

@@ -28,6 +28,7 @@ def configure(parser: Parser) -> None:
     add("--pmu", metavar="GLOB", help="only these PMUs")
     add("--deprecated", action="store_true", help="deprecated events too")
     add("--unsupported", action="store_true", help="generic events that this machine lacks too")
+    add("--precise", action="store_true", help="only events that can be sampled precisely, by PEBS, IBS or SPE")
     add("-v", "--long", action="store_true", help="long descriptions and encodings")
     add_machine_options(parser)
     parser.examples("pmuscan list l2 miss", "pmuscan list 'unc_m_cas*' --pmu imc", "pmuscan list 'sched:*'")
@@ -36,12 +37,17 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     infos = machine.events(*args.patterns, pmu=args.pmu, deprecated=args.deprecated, unsupported=args.unsupported)
+    is_named = bool(infos)
+    if args.precise:
+        from pmuscan.plan.record import precise_events
+
+        infos = list(precise_events(machine.encoder, infos))
     if args.json:
         sys.stdout.writelines(json_pieces(each_list_row(infos)))
     else:
         _print_events(infos, Instances(machine), args.long)
     if not infos:
-        note(_nothing_found(machine, args))
+        note("no such event can be sampled precisely here" if is_named else _nothing_found(machine, args))
     if not args.json:
         _print_hints(machine, infos)
     return 0 if infos else 1

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import sys
+import shlex
 from collections.abc import Sequence
 
 from pmuscan import Machine
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
 from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine
+from pmuscan.errors import PmuscanError
 from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup, sibling_groups
-from pmuscan.terminal import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, printable, warn
-from pmuscan.views.metrics import plan_document
+from pmuscan.plan.record import only_samples, plan_recording
+from pmuscan.terminal import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, warn
+from pmuscan.views.metrics import plan_document, recording_document
 
 _NO_COUNTER = "-"
 
@@ -24,6 +26,10 @@ def configure(parser: Parser) -> None:
         "--counters", metavar="[PMU=]N", action="append", default=[], type=_counters,
         help="the number of general counters, of the core PMUs or of this one",
     )  # fmt: skip
+    add(
+        "--record", metavar="GOAL",
+        help="print a `perf record` line instead: for cycles, loads, branches, a metric or a spec",
+    )  # fmt: skip
     add("--watchdog", action=argparse.BooleanOptionalAction, help="whether the NMI watchdog holds a counter")
     add("-v", "--long", action="store_true", help="the metrics that read each group too")
     add_machine_options(parser)
@@ -31,22 +37,52 @@ def configure(parser: Parser) -> None:
         "pmuscan plan -M std",
         "pmuscan plan --topdown 3 --root cpu:sapphirerapids",
         "pmuscan plan -e '{cycles,instructions},branch-misses' --counters 4",
+        "pmuscan plan --record loads",
+        "pmuscan plan --record branches -e branch-misses",
     )
 
 
 def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
+    if args.record is not None:
+        return _record(machine, args)
     counters = _by_name(machine, args.counters)
     plan = machine.plan(
         *args.events, metrics=args.metrics, topdown=args.topdown, counters=counters, watchdog=args.watchdog
     )
     for message in plan.warnings:
         warn(message)
+    sampling = [spec for spec in args.events if any(map(only_samples, machine.encoder.encode_with_tools(spec)[0]))]
+    commands = [shlex.join(["pmuscan", "plan", "--record", spec]) for spec in sampling]
     if args.json:
+        for spec, command in zip(sampling, commands, strict=True):
+            warn(f"{spec} is for sampling, which `perf stat` does not do; see `{command}`")
         emit_json(plan_document(plan))
     else:
         _print_plan(plan, args.long)
+        if sampling:
+            emit_wrapped(
+                f"`perf stat` cannot count {', '.join(sampling)}, which is for sampling. For a `perf record` line:"
+            )
+        for command in commands or ([plan.perf_command] if plan.perf_args else []):
+            emit(command)  # on one line, so that it can be pasted
     return 0 if all(group.share for group in plan.groups) else 1
+
+
+def _record(machine: Machine, args: argparse.Namespace) -> int:
+    if args.metrics or args.topdown or args.counters or args.watchdog is not None:
+        raise PmuscanError("--record goes with none of -M, --topdown, --counters and --watchdog; a metric is its GOAL")
+    recording = plan_recording(machine.metric_index, args.record, args.events)
+    for message in recording.warnings:
+        warn(message)
+    if args.json:
+        emit_json(recording_document(recording))
+        return 0
+    emit_wrapped(f"{recording.summary} Put a command, `-p PID` or `-a` after this line:")
+    emit("  ", (BOLD, recording.perf_command))
+    emit("Then read the recording:")
+    emit("  ", (BOLD, recording.read_command))
+    return 0
 
 
 def _counters(text: str) -> tuple[str, int]:
@@ -87,8 +123,6 @@ def _print_plan(plan: Plan, long: bool) -> None:
         emit_wrapped(f"The groups take turns. To count each all the time, a command must run {plan.runs} times.")
     if any(found.assumed for found in plan.counters):
         emit_wrapped("Where a number of counters is assumed, --counters [PMU=]N gives the true one.")
-    if plan.perf_args:
-        sys.stdout.write(printable(plan.perf_command) + "\n")  # one line, so that it can be pasted
 
 
 def _summary(counters: CounterSet) -> str:

@@ -154,7 +154,7 @@ def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
             return False
 
     event = copies[0]
-    pmu, modifiers = event.pmu, _modifiers(event.attr)
+    pmu, modifiers = event.pmu, modifiers_of(event.attr)
     is_generic = event.attr.type in (HARDWARE, HW_CACHE)
     plain = _PLAIN_NAME.fullmatch(event.name)
     name = plain[1] if plain else ""
@@ -175,11 +175,11 @@ def _spec(encoder: Encoder, prefix: str, copies: Sequence[Event]) -> str:
         # perf prints the label in place of the spec, so it must mean the same counts.
         is_labelled = name and event.scale == 1 and gives(labelled)
         label = f",name={labelled}" if is_labelled else ""
-        last = f"{prefix}/{_terms(pmu, event)}{label}/{modifiers}"
+        last = f"{prefix}/{plain_terms(pmu, event)}{label}/{modifiers}"
     return next(filter(gives, [*known, last, *as_written]), last)
 
 
-def _terms(pmu: Pmu, event: Event) -> str:
+def plain_terms(pmu: Pmu, event: Event) -> str:
     words = event.attr.words
     # Fields such as ldlat and offcore_rsp share bits. The spec, the table or events/ tells which is meant.
     code = words[0] & 0xFF, words[0] >> 8 & 0xFF
@@ -191,7 +191,7 @@ def _terms(pmu: Pmu, event: Event) -> str:
     return ",".join(f"{name}={show_number(field.unpack(words[field.word]))}" for name, field in ordered) or "config=0"
 
 
-def _modifiers(attr: Attr) -> str:
+def modifiers_of(attr: Attr) -> str:
     levels = {"u": attr.exclude_user, "k": attr.exclude_kernel, "h": attr.exclude_hv}
     sides = {"G": attr.exclude_guest, "H": attr.exclude_host}
     letters = [key for choice in (levels, sides) if any(choice.values()) for key in choice if not choice[key]]
