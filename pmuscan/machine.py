@@ -175,14 +175,14 @@ class Machine:
 
     def evaluate(
         self,
-        output: Path,
+        output: Path | Mapping[str, float | None],
         *specs: str,
         metrics: Iterable[str] = (),
         topdown: int | None = None,
         tsc_hz: float | None = None,
         duration: float | None = None,
     ) -> list[Report]:
-        """Reports from what `perf stat` printed, given as text or as a pathlib.Path: one for each run or interval."""
+        """A report for each run or interval of `perf stat`'s text, or of a pathlib.Path to it; or one for a dict."""
         from pmuscan.perfstat.evaluate import evaluate_output
 
         index, names = self.metric_index, _names(metrics)

@@ -1,1 +1,1 @@
-"""What `perf stat` prints, read into reports."""
+"""What `perf stat` prints, read into reports, and written from them."""

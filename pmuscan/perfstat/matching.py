@@ -28,7 +28,7 @@ _UNEVEN = "the rows of {} are not one for each of this machine's PMUs that have 
 
 class Matched(NamedTuple):
     measurement: Measurement
-    counts: list[Count]  # the rows themselves
+    counts: Iterable[Count]  # the rows themselves, made only if they are wanted
     latencies: dict[CountKey, float]  # what `perf stat --record-tpebs` sampled
     tsc_hz: float | None
 
@@ -114,13 +114,15 @@ class Matcher:
             for name, own in places.items()
         ]
         measurement = Measurement(found, duration, user, system, printout.time, tuple(warnings))
-        counts = [_count(row, meaning) for row, meaning in listed if not meaning.problem]
+        counts = (_count(row, meaning) for row, meaning in listed if not meaning.problem)
         return Matched(measurement, counts, latencies, tools.get(TSC))
 
-    def _with_meanings(self, rows: Iterable[PrintedRow]) -> list[_Pair]:
+    def _with_meanings(self, rows: Sequence[PrintedRow]) -> list[_Pair]:
         known = self._meanings
-        pairs = ((row, known.get(row[:5]) or known.setdefault(row[:5], self._meaning(row))) for row in rows)
-        return [pair for pair in pairs if pair[0].value is not None or not pair[1].is_elsewhere]
+        meanings = [known.get(row[:5]) or known.setdefault(row[:5], self._meaning(row)) for row in rows]
+        return [
+            pair for pair in zip(rows, meanings, strict=True) if not pair[1].is_elsewhere or pair[0].value is not None
+        ]
 
     def _meaning(self, row: PrintedRow) -> _Meaning:
         name = f"{row.event} [{row.pmu}]" if row.pmu else row.event
@@ -157,7 +159,7 @@ class Matcher:
         online = tuple(event for event in events if event.cpus != ())
         return online or self._formulas.why_missing(spec) or "its PMU's CPUs are offline"
 
-    def _unmerged(self, rows: Iterable[PrintedRow]) -> Iterator[tuple[list[PrintedRow], int]]:
+    def _unmerged(self, rows: Sequence[PrintedRow]) -> Iterator[tuple[list[PrintedRow], int]]:
         """The rows of each label that perf may have printed once for each PMU, and the number of those PMUs."""
         found = collections.defaultdict(list)
         for row, meaning in self._with_meanings(rows):
@@ -207,7 +209,17 @@ def _count(row: PrintedRow, meaning: _Meaning) -> Count:
         value *= meaning.events[0].scale / meaning.scale
     elif not value % 1:
         value = int(value)
-    return Count(meaning.name, meaning.place, value, meaning.unit, row.running, reason)
+    return Count(
+        meaning.name,
+        meaning.place,
+        value,
+        meaning.unit,
+        row.running,
+        reason,
+        runtime=row.runtime,
+        cpus=meaning.sources or None,
+        supported=row.is_supported,
+    )
 
 
 def _why_no_value(row: PrintedRow) -> str:

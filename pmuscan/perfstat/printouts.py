@@ -242,7 +242,7 @@ def _text_row(number: int, found: re.Match[str]) -> PrintedRow:
 def _separated(separator: str) -> re.Pattern[str]:
     gap, mark = re.escape(separator), re.escape((separator.strip() or separator)[0])
     return re.compile(
-        rf" *(?:({_TIME}){gap}|summary{gap})?(?:{_PLACE}{gap}(?(area)(?:\d+{gap})?))??"
+        rf" *(?:({_TIME}){gap}|summary{gap})?(?:{_PLACE}{gap}(?(area)(?:\d+{gap})?)|{gap})??"
         rf"({_DECIMAL}|{_NO_COUNT}){gap}((?!\d)[^{mark}]*){gap}"
         rf"((?=[^{mark}A-Za-z]*[A-Za-z])\w[^{mark}]*(?:{mark}[^{mark}]*)*?)(?:{gap}({_DECIMAL})%)?"
         rf"{gap}([0-9]{{1,24}}){gap}([0-9]{{1,3}}(?:[.,\u066b][0-9]{{1,9}})?)(?:{gap}.*)?\n?"
@@ -252,7 +252,7 @@ def _separated(separator: str) -> re.Pattern[str]:
 def _separated_row(number: int, found: re.Match[str], separator: str) -> PrintedRow:
     time, place, _, count, unit, label, variance, runtime, share = found.groups()
     event, pmu, cgroup = _split_label(label, separator)
-    value = None if count[0] == "<" else _decimal(count)
+    value = float(count) if count.isdigit() else None if count[0] == "<" else _decimal(count)
     return PrintedRow(
         event, unit, pmu, place, cgroup, value, 0.0 if value is None else _running(share), float(runtime) / 1e9,
         float(time) if time else None, number, count != NOT_SUPPORTED, variance is not None,
