@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _EXECUTE = 4  # in bp_type
 _CODE = 0xFFFF  # x86's event and umask
-_ANY_THREAD, _BRANCHES, _ALL_LOADS = 1 << 21, 0xC4, 0x81D0
+_BRANCHES, _ALL_LOADS = 0xC4, 0x81D0
 _BRANCH_CACHE = 5  # of enum perf_hw_cache_id
 _BRANCH_LEVELS, _ANY_BRANCH, CALL_STACK = 0b111, 1 << 3, 1 << 11  # in branch_sample_type
 _IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
@@ -158,7 +158,7 @@ def reserved_register_bits(call: OpenCall) -> str:
 def is_branch_trace(call: OpenCall) -> bool:
     """Intel's driver hands every branch, at a period of 1, to the Branch Trace Store."""
     attr = call.attr
-    is_branches = attr.config & 0xFFFFFFFF == 4 if attr.type == abi.HARDWARE else attr.config & _CODE == 0xC4
+    is_branches = attr.config & 0xFFFFFFFF == 4 if attr.type == abi.HARDWARE else attr.config & _CODE == _BRANCHES
     return is_branches and attr.sample_period == 1 and not attr.exclude_host and attr.type != abi.HW_CACHE
 
 
@@ -214,10 +214,6 @@ def hides_branches_from_pebs(call: OpenCall) -> bool:
         return False
     modes, levels = (not attr.exclude_user) | (not attr.exclude_kernel) << 1, attr.branch_sample_type & _BRANCH_LEVELS
     return not attr.branch_sample_type & _ANY_BRANCH or (levels != 0 and levels & 0b11 != modes)
-
-
-def counts_any_thread_in_guest(call: OpenCall) -> bool:
-    return bool(call.attr.config & _ANY_THREAD) and call.evidence.hardware.is_guest and not call.is_generic
 
 
 def below_intel_period(call: OpenCall) -> int:

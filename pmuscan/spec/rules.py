@@ -39,6 +39,7 @@ class Rule(NamedTuple):
     repair: Callable[[OpenCall], Attr | None] | None = None  # an attr that counts the same and opens, if there is one
     needs_period: bool = False  # the event is fine once it samples
     for_members: bool = False  # it is only for the events after a group's leader
+    term: str = ""  # it is only for a PMU that has this format field
 
 
 _MODES = "exclude_user exclude_kernel exclude_hv"
@@ -153,7 +154,8 @@ RULES = (
          "drop p", "arch/x86/events/intel/ds.c", tests.has_no_pebs),
     Rule("intel", "precise_ip", "none of the counters that can do ppp takes this event",
          "write pp, or P for the most that opens", _INTEL, tests.has_no_ppp),
-    Rule("intel", "", *ANY_THREAD_IN_GUEST, _INTEL, tests.counts_any_thread_in_guest),
+    Rule("intel", "", *ANY_THREAD_IN_GUEST, _INTEL,
+         lambda call: call.evidence.hardware.is_guest and call.term("any"), term="any"),
     Rule("intel", "", "the bits {} of config1 are reserved in the event's extra register", "clear them",
          f"{_X86_CORE}, {_INTEL}", tests.reserved_register_bits),
     Rule("intel", "sample_period", "the shortest period for this event is {}", "raise it", _INTEL,
@@ -164,8 +166,8 @@ RULES = (
     Rule("intel", "aux_output", "aux-output needs a precise event", "add p", _INTEL,
          lambda call: not call.attr.precise_ip),
     Rule("intel", "", "in_tx and in_tx_cp go with neither p nor any", "drop one or the other", _INTEL,
-         lambda call: call.attr.config >> 32 & 3 and (call.term("in_tx") or call.term("in_tx_cp"))
-         and (call.attr.precise_ip or call.term("any"))),
+         lambda call: call.attr.config >> 32 & 3 and not call.is_generic and (call.attr.precise_ip or call.term("any")),
+         term="in_tx"),
     Rule("intel", _PERIOD, "in_tx_cp samples only with a period of 0x7fffffff or more", "raise it, or drop in_tx_cp",
          _INTEL, lambda call: call.term("in_tx_cp") and call.attr.sample_period < 0x7FFFFFFF),
     Rule("intel", "sample_freq", "acr_mask needs a period, not a frequency", "write period=N", _INTEL,
@@ -317,12 +319,12 @@ class DriverRules:
         if pmu is None or not (rules := self._rules(pmu, only_words, bool(earlier))):
             return []
         call = OpenCall(pmu, attr, earlier, self._evidence)
-        return [
-            (rule, call, detail)
-            for rule in rules
-            if (not rule.fields or any(getattr(attr, field) for field in rule.fields.split()))
-            and (detail := rule.test(call))
-        ]
+        broken = []
+        for rule in rules:
+            is_used = not rule.fields or any(getattr(attr, field) for field in rule.fields.split())
+            if is_used and (detail := rule.test(call)):
+                broken.append((rule, call, detail))
+        return broken
 
     def _rules(self, pmu: Pmu, only_words: bool, is_member: bool) -> list[Rule]:
         key = pmu, only_words, is_member
@@ -333,6 +335,7 @@ class DriverRules:
                 for rule in _rules_of(evidence.driver(pmu).name, pmu.kind)
                 if not (only_words and rule.fields)
                 and (is_member or not rule.for_members)
+                and (not rule.term or rule.term in pmu.format_names)
                 and not (rule.since and evidence.is_before(rule.since))
                 and (not rule.until or evidence.is_before(rule.until))
             ]
