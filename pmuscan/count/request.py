@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 from pmuscan.count.targets import Cgroups, EveryThread, RunningTasks, Target, WholeCpus
 from pmuscan.errors import CountError, SpecError
 from pmuscan.live.groups import placed
-from pmuscan.live.refusals import explained, of_event
+from pmuscan.live.refusals import explained, of_event, read_rights
 from pmuscan.live.trial import Trial
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric
@@ -102,6 +102,8 @@ def selection_of(index: Metrics, request: Request, target: Target) -> tuple[Sele
     hardware = index.hardware
     # A cgroup shares its cores with others, as a task does.
     coverage = coverage_of(hardware, None if isinstance(target, Cgroups) else target.cpus)
+    if not read_rights(hardware).may_count_cpus:
+        coverage = coverage._replace(any_thread=False)
 
     def obstacle(event: Event) -> str:
         """The kernel decides among the events that the user did not name."""

@@ -23,6 +23,14 @@ from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import support_of
 
 HOW_TO_ADD = "`pmuscan catalog fetch` or `pmuscan catalog add SOURCE` adds the vendor's metrics"
+# Events that count both threads of a core, and Intel's estimate of each from one thread's counts.
+_PER_THREAD = {
+    "cpu_clk_unhalted.thread_any": (
+        "cpu_clk_unhalted.thread * (1 + cpu_clk_unhalted.one_thread_active / cpu_clk_unhalted.ref_xclk)"
+    ),
+    "int_misc.recovery_cycles_any": "2 * int_misc.recovery_cycles",
+}
+_BOTH_THREADS = re.compile(rf"(?<![\w.@])({'|'.join(map(re.escape, _PER_THREAD))})(?![\w.:@\\])", re.I | re.A)
 
 
 class Metric(NamedTuple):
@@ -80,7 +88,7 @@ class Metrics:
     def metric(self, key: Key) -> Metric:
         entry, needs = self.entries[key], self.formulas.needs(key, SYSTEM_WIDE)
         scale, unit = split_scale_unit(entry.scale_unit)
-        formula, in_formula = self.formulas.for_people(key, entry.expr)
+        formula, in_formula = self.formulas.for_people(key, self.formulas.entries[key].expr)
         over_if, in_threshold = self.formulas.for_people(key, entry.threshold, in_units=True)
         metric = Metric(
             entry.name, key[1], groups_of(entry), entry.expr, needs.available, needs.events, needs.missing,
@@ -98,7 +106,8 @@ class Metrics:
 
     @cached_property
     def formulas(self) -> Formulas:
-        return Formulas(Encoder(self.encoder.builder, suggest=False), self.entries)
+        entries = {key: _with_estimates(entry) for key, entry in self.entries.items()}
+        return Formulas(Encoder(self.encoder.builder, suggest=False), entries)
 
     @cached_property
     def common_layers(self) -> list[Layer]:
@@ -141,6 +150,12 @@ class Metrics:
         is_this_cpu = not origin.layer.compat_only and (not scope.midr or midr_matches(scope.midr, cpuid or ""))
         if not pmus and not scope.compat and is_this_cpu:
             yield ANY_CORE if is_any_core(scope.unit) else unit_stem(scope.unit)
+
+
+def _with_estimates(entry: MetricEntry) -> MetricEntry:
+    """Any table's formula, so that it works where the kernel refuses `any`."""
+    expr = _BOTH_THREADS.sub(lambda e: f"({e[0]} if #any_thread else {_PER_THREAD[e[0].lower()]})", entry.expr)
+    return entry if expr == entry.expr else entry._replace(expr=expr)
 
 
 def groups_of(entry: MetricEntry) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from pmuscan.catalog.entry import split_scale_unit
 from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import HOW_TO_ADD, Metrics, groups_of
+from pmuscan.metrics.defined import define, split_words
 from pmuscan.metrics.formulas import NO_CORE_PMU, Key, Needs, Variant, is_standard, with_parameter
 from pmuscan.metrics.literals import SYSTEM_WIDE, TSC, Coverage
 from pmuscan.spec.event import Event, count_key
@@ -19,7 +20,7 @@ from pmuscan.wording import did_you_mean, near_names, some_of
 
 TSC_EVENT = "msr/tsc/"
 Position = tuple[int, str | None]  # in the top-down tree: the level, and the parent's name
-_STANDARD_GROUP = "std_topdown"
+_STANDARD_GROUP, _STALLS_GROUP = "std_topdown", "std_stalls"
 _LEVEL_GROUP = re.compile(r"(?:topdown_?l|pipelinel)(\d)")  # AMD's groups are PipelineL1 and PipelineL2
 _ARM_GROUPS = ("topdown_frontend", "topdown_backend")  # these give no level, which the names then tell
 # For tables that do not name a metric's parent. The rest are found by the start of their names.
@@ -52,8 +53,8 @@ def choose(
     """With warnings. A metric that was named stays even if it is unavailable; one that a group brought does not."""
     positions, warnings = topdown_positions(index, topdown, coverage) if topdown is not None else ({}, [])
     keys = dict.fromkeys(positions)
-    for name in split_names(names):
-        named, members = _lookup(index, name)
+    for name, formula in split_words(index, names).items():
+        named, members = _lookup(index, name) if formula is None else (define(index, name, formula, coverage), [])
         usable = [key for key in members if index.formulas.needs(key, coverage).available]
         if usable and (dropped := {index.entries[key].name for key in set(members).difference(usable, named)}):
             hint = f"`pmuscan metrics --all '{name}'` says why"
@@ -66,14 +67,9 @@ def choose(
     return list(without_twins(index, chosen)), warnings
 
 
-def split_names(names: Iterable[str]) -> list[str]:
-    given = [names] if isinstance(names, str) else names
-    return list(dict.fromkeys(name.strip() for listed in given for name in listed.split(",") if name.strip()))
-
-
 def bind(index: Metrics, key: Key, coverage: Coverage) -> list[ChosenMetric]:
     """One metric, or one for each chip or core where its formula has a '?'."""
-    formulas, entry = index.formulas, index.entries[key]
+    formulas, entry = index.formulas, index.formulas.entries[key]
     needs = formulas.needs(key, coverage)
     scale, unit = split_scale_unit(entry.scale_unit)
     bound = []
@@ -97,7 +93,8 @@ def without_twins(index: Metrics, metrics: Iterable[ChosenMetric]) -> Iterator[C
     """A metric for any core that reads no core's events is the same on each core type, so it is given once."""
     twins: dict[object, list[ChosenMetric]] = {}
     for metric in metrics:
-        twins.setdefault((metric.name, index.entries[metric.key], metric.needs, metric.level), []).append(metric)
+        entry = index.formulas.entries[metric.key]
+        twins.setdefault((metric.name, entry, metric.needs, metric.level), []).append(metric)
     for first, *others in twins.values():
         if others and not first.problem and first.level is None:
             yield first._replace(pmu=ANY_CORE)
@@ -138,19 +135,25 @@ def topdown_positions(index: Metrics, depth: int, coverage: Coverage) -> tuple[d
         raise PmuscanError(f"top-down levels start at 1, not {depth}")
     positions: dict[Key, Position] = {}
     warnings, refusals = [], []
+
+    def problem(key: Key) -> str:
+        return index.formulas.needs(key, coverage).problem
+
     for owner in [pmu.name for pmu in index.hardware.core_pmus] or [ANY_CORE]:
-        groups = {key: _lower_groups(index, key) for key in index.entries if key[1] == owner}
+        groups = _groups_on(index, owner)
         standard = {key: (1, None) for key in groups if _STANDARD_GROUP in groups[key]}
+        stalls = {key: (1, None) for key in groups if _STALLS_GROUP in groups[key]}
         vendor = _vendor_tree(index, groups)
         # A guest may have the vendor's table but lack the events of its level 1, where std has other ways.
-        tree = next((tree for tree in (vendor, standard) if _has_top(index, tree, coverage)), None)
-        if tree is None:
-            problems = (index.formulas.needs(key, coverage).problem for key in (*standard, *vendor))
-            refusals.append(f"no top-down on {owner}: {next(filter(None, problems), f'no metrics; {HOW_TO_ADD}')}")
-            continue
-        deepest = max(level for level, _ in tree.values())
-        if depth > deepest:
-            cause = "the table has no deeper one that works here" if vendor else f"for deeper ones, {HOW_TO_ADD}"
+        trees = (standard, vendor) if _lacks_register(index, owner, coverage) else (vendor, standard)
+        tree = next((one for one in (*trees, stalls) if any(one[key][0] == 1 and not problem(key) for key in one)), {})
+        if not tree or tree is stalls:
+            cause = next(filter(None, map(problem, (*standard, *vendor))), f"no metrics; {HOW_TO_ADD}")
+            lack = f"top-down on {owner} has only stalled cycles, and no slots" if tree else f"no top-down on {owner}"
+            refusals.append(f"{lack}: {cause}")
+        elif depth > (deepest := max(level for level, _ in tree.values())):
+            can_add = not vendor and not _lacks_register(index, owner, coverage)
+            cause = f"for deeper ones, {HOW_TO_ADD}" if can_add else "no deeper one works here"
             warnings.append(f"top-down on {owner} stops at level {deepest}; {cause}")
         positions |= {key: (level, parent) for key, (level, parent) in tree.items() if level <= depth}
     if not positions:
@@ -158,12 +161,27 @@ def topdown_positions(index: Metrics, depth: int, coverage: Coverage) -> tuple[d
     return positions, refusals + warnings
 
 
-def _lower_groups(index: Metrics, key: Key) -> list[str]:
-    return [group.lower() for group in groups_of(index.entries[key])]
+def has_parts(index: Metrics, name: str, pmu: str) -> bool:
+    """Whether a deeper level of the loaded tree splits this share."""
+    return any(parent == name for _, parent in _vendor_tree(index, _groups_on(index, pmu)).values())
 
 
-def _has_top(index: Metrics, tree: Mapping[Key, Position], coverage: Coverage) -> bool:
-    return any(level == 1 and not index.formulas.needs(key, coverage).problem for key, (level, _) in tree.items())
+def catalog_may_deepen(index: Metrics, name: str, pmu: str) -> bool:
+    """Whether this share is of std's level 1, and a vendor's table has yet to be tried for more."""
+    is_standard_share = _STANDARD_GROUP in _groups_on(index, pmu).get((name.lower(), pmu), ())
+    return is_standard_share and not index.has_vendor_metrics() and not _lacks_register(index, pmu, SYSTEM_WIDE)
+
+
+def _groups_on(index: Metrics, owner: str) -> dict[Key, list[str]]:
+    return {key: list(map(str.lower, groups_of(entry))) for key, entry in index.entries.items() if key[1] == owner}
+
+
+def _lacks_register(index: Metrics, owner: str, coverage: Coverage) -> bool:
+    """Whether std must do without the metrics register of this core, on which all of Intel's own levels stand."""
+    formulas, key = index.formulas, ("std.retiring", owner)
+    if key not in index.entries:
+        return False
+    return formulas.needs(key, coverage) != formulas.needs(key, coverage._replace(metrics_register=True))
 
 
 def _vendor_tree(index: Metrics, groups: Mapping[Key, list[str]]) -> dict[Key, Position]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from pmuscan import limits
 from pmuscan.catalog.entry import MetricEntry, split_scale_unit
 from pmuscan.catalog.patterns import PatternError
-from pmuscan.catalog.tableset import cpuid_matches
+from pmuscan.catalog.tableset import corrected_cpuid, cpuid_matches
 from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
 from pmuscan.metrics.expressions import (
@@ -91,7 +91,7 @@ def with_parameter(spec: str, parameter: int | None) -> str:
 
 
 class Formulas:
-    def __init__(self, encoder: Encoder, entries: Mapping[Key, MetricEntry]) -> None:
+    def __init__(self, encoder: Encoder, entries: dict[Key, MetricEntry]) -> None:
         self.hardware = encoder.hardware
         self.entries = entries
         self._encoder = encoder
@@ -268,6 +268,9 @@ class Formulas:
         spec = self._on_own_pmu(name, key[1])
         if key[0].endswith(_CORRECTED) and _CORRECTIONS.search(name):
             return Input("correction", spec)
+        twin = re.sub(r"(?i)\btopdown\.slots\b", r"\g<0>_p", spec)  # a guest may have it only on the general counters
+        if twin != spec and not self.why_missing(spec) and support_of(self.events_of(spec)).status == UNSUPPORTED:
+            spec = twin
         return Input("latency" if is_latency(spec) else "event", spec)
 
     def _encode(self, spec: str) -> tuple[Event, ...] | str:
@@ -331,8 +334,9 @@ class Formulas:
         cpuid = self.hardware.cpuid_of(pmu) if pmu else self.hardware.cpuid
         if not cpuid:
             return Input("literal", "cpuid")
+        ids = filter(None, (cpuid, corrected_cpuid(cpuid)))
         try:
-            return Value(cpuid_matches(pattern, cpuid, self.hardware.arch_family))
+            return Value(any(cpuid_matches(pattern, one, self.hardware.arch_family) for one in ids))
         except PatternError as error:
             raise ExpressionError(f"strcmp_cpuid_str({pattern}): {error}") from None
 

@@ -7,15 +7,16 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from pmuscan.abi.terms import parse_number
+from pmuscan.hardware.arm import arm_cpu
 from pmuscan.roots.paths import DEVICES, NFIT
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.topology import Level
 
 _TOPOLOGY: dict[str, Level] = {"num_packages": "socket", "num_dies": "die", "num_cores": "core"}
+_HIDES_ABSENT_REGISTER = (6, 11)  # earlier kernels name its events in a virtual machine too, and refuse them
 TSC = "system_tsc_freq"
 SIZES = (*_TOPOLOGY, "num_cpus", "num_cpus_online")
-KNOWN_LITERALS = (*SIZES, TSC, "core_wide", "target_cpu", "has_pmem", "slots", "smt_on")
 
 
 class Coverage(NamedTuple):
@@ -23,9 +24,13 @@ class Coverage(NamedTuple):
 
     target_cpu: bool  # CPUs are counted, not tasks
     core_wide: bool  # of each core, all threads or none
-    smt_on: bool | None = None  # None where it is as the machine's files say
+    # These are None where they are as the machine's files say.
+    smt_on: bool | None = None
+    any_thread: bool | None = None  # the kernel takes Intel's `any`, which counts a core's other thread too
+    metrics_register: bool | None = None  # the core has Intel's register of top-down shares
 
 
+KNOWN_LITERALS = (*SIZES, TSC, "has_pmem", "slots", *Coverage._fields)
 SYSTEM_WIDE, SOME_THREADS, TASK = Coverage(True, True), Coverage(True, False), Coverage(False, False)
 
 
@@ -51,17 +56,33 @@ def literal_value(hardware: Hardware, name: str, pmu: Pmu | None, place: tuple[i
         return len(cpus.online) if cpus.online else None
     if name == "slots":
         owner = pmu if pmu and pmu.kind == "core" else next(iter(hardware.core_pmus), None)
-        return (owner.number_cap("slots") if owner else None) or None
+        model = arm_cpu(hardware.cpuid_of(owner)) if owner else None  # KVM shows the cap as 0
+        return (owner.number_cap("slots") if owner else None) or (model.slots if model else None) or None
+    if name == "any_thread":
+        return int(not hardware.is_guest)
+    if name == "metrics_register":
+        is_doubtful = hardware.is_guest and (hardware.kernel_version or _HIDES_ABSENT_REGISTER) < _HIDES_ABSENT_REGISTER
+        return int(not is_doubtful and any("slots" in core.event_names for core in hardware.core_pmus))
     if name == "smt_on":
         return None if hardware.topology.smt is None else int(hardware.topology.smt)
     if name == TSC:
-        # Intel's TSC runs at the rated speed, which the names of older models end with.
-        rated = re.search(r"Intel.*@ (\d+\.\d+)GHz", cpus.info.get("model name", ""))
-        return float(rated[1]) * 1e9 if rated else None
+        return _tsc_rate(hardware)
     if name in _TOPOLOGY:
         # Formulas divide uncore counts by these, and an uncore count covers its whole die.
         covered = hardware.topology.whole("die", place) if place else cpus.online or ()
         return len(hardware.topology.units(_TOPOLOGY[name], covered)) or None
+    return None
+
+
+def _tsc_rate(hardware: Hardware) -> float | None:
+    info = hardware.cpus.info
+    # Intel's TSC runs at the rated speed, which the names of older models end with.
+    if rated := re.search(r"Intel.*@ (\d+\.\d+)GHz", info.get("model name", "")):
+        return float(rated[1]) * 1e9
+    # The first CPU's BogoMIPS are not measured, but set to twice the TSC's MHz (arch/x86/kernel/tsc.c).
+    is_steady = not {"constant_tsc", "tsc_known_freq"}.isdisjoint(hardware.cpus.flags)
+    if is_steady and re.fullmatch(r"\d+\.\d+", info.get("bogomips", "")):
+        return float(info["bogomips"]) * 1e6 / 2 or None
     return None
 
 

@@ -15,9 +15,11 @@ from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, u
 from pmuscan.metrics.literals import SYSTEM_WIDE, TSC
 from pmuscan.metrics.tallies import Tallies, Tally
 from pmuscan.report.readings import Measurement, MetricValue, Reading
+from pmuscan.report.topdown import checked_shares, is_share
 from pmuscan.resolve.generic import TIME_EVENTS
-from pmuscan.resolve.support import UNSUPPORTED
-from pmuscan.spec.event import CountKey
+from pmuscan.resolve.support import HIDDEN_SLOT_EVENT, UNSUPPORTED
+from pmuscan.spec.event import SLOTS, CountKey, is_slots, is_topdown_metric
+from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import some_of
 
 _ALWAYS = 0.9999  # perf prints a share to two decimals of a percent
@@ -30,6 +32,11 @@ _UNSUPPORTED = "an event of {} is not supported here, so the value may mean noth
 _FILTERED = "the events of {} were counted with {}, so the value leaves that part out"
 _UNCORRECTED = "there is no count of {}, so its correction is left out of {}"
 _ASSUMED_SMT = "the root does not tell whether SMT was on, and the events of {} are those for SMT {}"
+_PER_THREAD = (
+    "the values of {} are per-thread estimates: counting a core's other thread (`any`) needs privilege, "
+    "and no virtual machine allows it"
+)
+_LEVEL_1_CONFIGS = (0x8000, 0x8100, 0x8200, 0x8300)  # the four shares in Intel's metrics register
 _UNTOLD_TSC = f"#{TSC} is not known; count {TSC_EVENT} too with perf's -x or -j, or give `evaluate --tsc-hz`"
 
 
@@ -59,6 +66,9 @@ class Calculator:
         self._metrics = [(metric, self._threshold(metric), self._warnings(metric)) for metric in metrics]
         self._tallies = tallies or Tallies(index.encoder.index)
         self._bindings: dict[Tally, list[_Binding]] = {}
+        self._reads_register = any(is_topdown_metric(event) for metric in metrics for event in metric.events)
+        self._has_shares = any(metric.level or is_share(metric.name, metric.unit) for metric in metrics)
+        self._is_zen = bool(self.formulas.events_of("de_no_dispatch_per_slot.smt_contention"))
         self.measurement = Measurement((), None)
         self.latencies: Mapping[CountKey, float] = {}
 
@@ -74,10 +84,13 @@ class Calculator:
         for tally, bindings in self._bindings.items():
             place, readings = tally.place.name, tally.place.readings
             took_turns = any(reading.running < _ALWAYS or reading.run for reading in readings)
+            broken = _broken_registers(readings) if self._reads_register else {}
             for binding, number in zip(bindings, _numbers(bindings), strict=True):
                 metric, inputs, threshold, operands, warnings = binding
                 value, is_over, reason = number * metric.scale, None, ""
-                if not math.isfinite(value):
+                if broken and (events := [e for e in metric.events if e.pmu in broken and is_topdown_metric(e)]):
+                    reason, warnings = broken[events[0].pmu], []
+                elif not math.isfinite(value):
                     reason, warnings = metric.problem or inputs.reason(metric.key), []
                 else:
                     if threshold and not math.isnan(verdict := threshold(inputs)):
@@ -94,7 +107,8 @@ class Calculator:
                         level=metric.level, parent=metric.parent,
                     )
                 )  # fmt: skip
-        return rows, [warning.format(some_of(names)) for warning, names in noted.items()]
+        rows, doubts = checked_shares(rows, lacks_smt_share=self._is_zen) if self._has_shares else (rows, [])
+        return rows, [*(warning.format(some_of(names)) for warning, names in noted.items()), *doubts]
 
     def _bind(self, tally: Tally) -> list[_Binding]:
         shared: dict[object, _Inputs] = {}
@@ -136,7 +150,11 @@ class Calculator:
             warnings.append(_MEAN_LATENCY)
         if metric.variant.filters:
             warnings.append(_FILTERED.format("{}", " and ".join(metric.variant.filters)))
-        if (smt_on := metric.variant.coverage.smt_on) is not None:
+        coverage = metric.variant.coverage
+        allowed = coverage if self.formulas.varying("any_thread", coverage) else coverage._replace(any_thread=True)
+        if allowed != coverage and self.formulas.needs(metric.key, allowed).events != metric.needs.events:
+            warnings.append(_PER_THREAD)
+        if (smt_on := coverage.smt_on) is not None:
             warnings.append(_ASSUMED_SMT.format("{}", "on" if smt_on else "off"))
         return warnings
 
@@ -165,6 +183,19 @@ def _numbers(bindings: list[_Binding]) -> list[float]:
         shown = zip(bindings, numbers, strict=True)
         inputs.update((one.metric.key, number) for one, number in shown if one.metric.variant == inputs.variant)
     return numbers
+
+
+def _broken_registers(readings: Sequence[Reading]) -> dict[Pmu | None, str]:
+    """Why, for each PMU whose four top-down events are more than a quarter off its slots, as on some cloud guests."""
+    counts: dict[Pmu | None, dict[int, float]] = {}
+    for reading in readings:
+        event = reading.events[0]
+        if reading.count is not None and (is_slots(event) or is_topdown_metric(event)):
+            counts.setdefault(event.pmu, {}).setdefault(event.attr.config, reading.count)
+    whole = {pmu: own for pmu, own in counts.items() if own.get(SLOTS) and own.keys() >= set(_LEVEL_1_CONFIGS)}
+    shares = {pmu: sum(own[config] for config in _LEVEL_1_CONFIGS) / own[SLOTS] for pmu, own in whole.items()}
+    fault = "the metrics register is broken, as on some virtual machines: its four shares add up to {:.0%} of `slots`"
+    return {pmu: fault.format(share) for pmu, share in shares.items() if abs(share - 1) > 0.25}
 
 
 def seconds_of(measurement: Measurement, clock: str) -> float | None:
@@ -271,6 +302,8 @@ def _why_no_count(reading: Reading) -> str:
         return f"has no count: {reading.reason}" if reading.reason else "has no count"
     support = reading.events[0].support
     # Arm opens any event, and one that the core lacks reads 0.
+    if not reading.count and support == HIDDEN_SLOT_EVENT:
+        return "read 0: this virtual machine does not let the slot events count; `-M std_stalls` gives stalled cycles"
     return (
         f"read 0, and is not supported: {support.reason}" if not reading.count and support.status == UNSUPPORTED else ""
     )

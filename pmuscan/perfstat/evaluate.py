@@ -14,7 +14,7 @@ from pmuscan import limits
 from pmuscan.errors import CountError, InputError, PmuscanError, SpecError
 from pmuscan.fileio.files import cause_of, is_archive
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.choice import ChosenMetric, bind, split_names, without_twins
+from pmuscan.metrics.choice import ChosenMetric, bind, without_twins
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Coverage, coverage_of
 from pmuscan.metrics.tallies import Tallies, Tally
 from pmuscan.metrics.values import Calculator, seconds_of
@@ -36,7 +36,7 @@ def evaluate_output(
     index: Metrics,
     output: Output,
     specs: Sequence[str] = (),
-    metrics: Iterable[str] = (),
+    metrics: Sequence[str] = (),
     topdown: int | None = None,
     *,
     tsc_hz: float | None = None,
@@ -49,7 +49,7 @@ def evaluate_output(
         if number is not None and not 0 < number < math.inf:
             raise PmuscanError(f"{what} must be a number above 0, not {number:g}")
     try:
-        replay = Replay(index, select(index, specs, split_names(metrics), topdown), tsc_hz, duration)
+        replay = Replay(index, select(index, specs, metrics, topdown), tsc_hz, duration)
     except SpecError as error:
         if error.kind not in ("no-core-pmu", "no-tracefs"):
             raise
@@ -184,6 +184,7 @@ class Replay:
     ) -> Iterator[ChosenMetric]:
         """Only the text form tells what was counted, so the events that are there decide the formula's branch."""
         coverages = [coverage, SYSTEM_WIDE, SOME_THREADS, TASK]
+        coverages += [one._replace(any_thread=False, metrics_register=False) for one in (SYSTEM_WIDE, TASK)]  # guests
         hardware = self._index.hardware
         if hardware.origin == "model":
             coverages.append(SYSTEM_WIDE._replace(smt_on=not hardware.topology.smt))

@@ -74,6 +74,7 @@ class MetricValue(NamedTuple):
     level: int | None = None  # in the top-down tree
     parent: str | None = None
     values: tuple[float | None, ...] = ()  # as in Count
+    plausible: bool = True  # False for a share that cannot be right; a warning says why
 
 
 def count_of(

@@ -187,7 +187,16 @@ class Evidence:
         return self.driver(pmu).name == "intel" and self.hardware.is_guest
 
     def _in_guest(self, pmu: Pmu, value_of: Callable[[str], int | None]) -> Support | None:
-        """KVM shows version 2 of Intel's PMU, with three fixed counters. Where there are more, events/ has `slots`."""
+        """KVM shows version 2 of Intel's PMU, with three fixed counters. Where there are more, events/ has `slots`.
+
+        On Arm it shows caps/slots as 0, and leaves the slot events out of events/.
+        """
+        if self.driver(pmu).name == "pmuv3" and (value := value_of("event")) in _ARM_SLOT_EVENTS:
+            from pmuscan.hardware.arm import arm_cpu
+
+            core = arm_cpu(self.hardware.cpuid_of(pmu))
+            if core and core.slots and not pmu.number_cap("slots") and value not in self._values(pmu, "event"):
+                return HIDDEN_SLOT_EVENT
         if not self._is_intel_guest(pmu):
             return None
         if value_of("any"):
@@ -211,13 +220,10 @@ class Evidence:
         if value in self._values(pmu, term):
             return _NAMED
         if driver.name == "pmuv3":
-            from pmuscan.hardware.arm import NAMED_SINCE, arm_cpu
+            from pmuscan.hardware.arm import NAMED_SINCE
 
             if value == _ARM_CHAIN:
                 return Support(UNSUPPORTED, "chain counts nothing alone, and newer kernels refuse it; add long instead")
-            core = arm_cpu(self.hardware.cpuid_of(pmu))
-            if value in _ARM_SLOT_EVENTS and core and core.slots and not pmu.number_cap("slots"):
-                return HIDDEN_SLOT_EVENT
             if not any(value in codes and not self.is_before(since) for since, codes in NAMED_SINCE):
                 return Support(UNVERIFIED, "the driver leaves this common event out of events/ even if the core has it")
             if len(self.hardware.core_types(pmu)) > 1:

@@ -34,8 +34,8 @@ _CPU_LISTS = ("online", "offline", "possible", "present", "smt/active", "smt/con
 _TOPOLOGY = re.compile(r"\w+_id|\w+_list")
 _SYSCTLS = re.compile(r"arch|osrelease|nmi_watchdog|kptr_restrict|perf_(?!event_max_sample_rate)\w+")  # that one drifts
 _CPUINFO_LINES = re.compile(
-    rb"(processor|vendor_id|cpu family|model|model name|stepping|flags|cpu|revision|isa|uarch|mvendorid|marchid|mimpid"
-    rb"|CPU (implementer|architecture|variant|part|revision)|CPU Family|Model Name|ISA)\s*:"
+    rb"(processor|vendor_id|cpu family|model|model name|stepping|flags|bogomips|cpu|revision|isa|uarch|mvendorid"
+    rb"|marchid|mimpid|CPU (implementer|architecture|variant|part|revision)|CPU Family|Model Name|ISA)\s*:"
 )
 _S390_LINES = {"proc/sysinfo": (b"Manufacturer:", b"Type:", b"Model:"), "proc/service_levels": (b"CPU-MF:",)}
 _USERS_PROBES = re.compile(r"kprobes|uprobes|probe(_.*)?|user_events|synthetic")  # their names are not the machine's

@@ -91,7 +91,7 @@ def test_bandwidth_power_and_clock_rate_from_perfs_scaled_counts():
     [
         ("cpu:amdzen3", "std.retiring", "only since Zen 4"),
         ("cpu:amdzen2", "std.llc_mpki", "only the amd_l3 PMU"),
-        ("cpu:neoverse-n1", "std.frontend_bound", "does not report its slots"),
+        ("cpu:neoverse-n1", "std.frontend_bound", "width is not known"),
         ("cpu:cortex-a53", "std.dtlb_mpki", "dtlb_walk"),
         ("cpu:skylake", "std.memory_bandwidth_read", "no memory controller PMU"),
     ],
@@ -107,7 +107,7 @@ def test_every_cpu_has_the_same_names_and_formulas_that_parse():
         metrics = pmuscan.scan(f"cpu:{cpu}").metrics("std", unavailable=True)
         assert not [metric.name for metric in metrics if metric.error or not metric.description]
         names.add(frozenset(metric.name for metric in metrics))
-    assert [len(found) for found in names] == [16]
+    assert [len(found) for found in names] == [18]
 
 
 def test_a_catalog_can_replace_one_and_no_builtin_drops_them(tmp_path):

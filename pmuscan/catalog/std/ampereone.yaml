@@ -2,12 +2,12 @@
 # that share is what the other three leave.
 - ArchStdEvent: std.frontend_bound
   MetricExpr: 1 - std.bad_speculation - std.backend_bound - std.retiring
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots
 - ArchStdEvent: std.bad_speculation
   MetricExpr: >-
     (op_spec - op_retired) / (#slots * cpu_cycles)
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots
 - ArchStdEvent: std.retiring
   MetricExpr: >-
     op_retired / (#slots * cpu_cycles)
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots

@@ -25,6 +25,10 @@
   MetricUnavailable: this CPU is not known to account for its pipeline slots
 - ArchStdEvent: std.retiring
   MetricUnavailable: this CPU is not known to account for its pipeline slots
+- ArchStdEvent: std.frontend_stalled_cycles
+  MetricUnavailable: no event of this CPU is known to count the cycles stalled in the front end
+- ArchStdEvent: std.backend_stalled_cycles
+  MetricUnavailable: no event of this CPU is known to count the cycles stalled in the back end
 - ArchStdEvent: std.memory_bandwidth_read
   MetricUnavailable: this machine has no memory controller PMU that is known to count reads and writes apart
 - ArchStdEvent: std.memory_bandwidth_write

@@ -25,22 +25,29 @@
 - ArchStdEvent: std.frontend_bound
   MetricExpr: >-
     stall_slot_frontend / (#slots * cpu_cycles)
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots
 - ArchStdEvent: std.bad_speculation
   MetricExpr: >-
     (1 - op_retired / op_spec) * (1 - stall_slot / (#slots * cpu_cycles))
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots
 - ArchStdEvent: std.backend_bound
   MetricExpr: >-
     stall_slot_backend / (#slots * cpu_cycles)
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots
 - ArchStdEvent: std.retiring
   MetricExpr: >-
     op_retired / op_spec * (1 - stall_slot / (#slots * cpu_cycles))
-  MetricUnavailable: this core does not report its slots (caps/slots), or lacks the events that account for them
+  MetricUnavailable: this core's width is not known (caps/slots), or it lacks the events that account for its slots
+- ArchStdEvent: std.frontend_stalled_cycles
+  MetricExpr: stall_frontend / cpu_cycles
+  MetricUnavailable: this core does not implement the event stall_frontend
+- ArchStdEvent: std.backend_stalled_cycles
+  MetricExpr: stall_backend / cpu_cycles
+  MetricUnavailable: this core does not implement the event stall_backend
 - ArchStdEvent: std.memory_bandwidth_read
   MetricExpr: >-
     64 * ali_drw@hif_rd@ / duration_time if has_event(ali_drw@hif_rd@) else
+    32 * nvidia_scf_pmu@cmem_rd_data@ / duration_time if has_event(nvidia_scf_pmu@cmem_rd_data@) else
     imx8_ddr0@axid\-read\,axi_mask\=0xffff\,axi_id\=0@ / duration_time if has_event(imx8mp_ddr.read_cycles) else
     16 * imx8mm_ddr.read_cycles / duration_time if has_event(imx8mm_ddr.read_cycles) else
     8 * imx8mn_ddr.read_cycles / duration_time if has_event(imx8mn_ddr.read_cycles) else
@@ -50,6 +57,7 @@
 - ArchStdEvent: std.memory_bandwidth_write
   MetricExpr: >-
     64 * (ali_drw@hif_wr@ + ali_drw@hif_rmw@) / duration_time if has_event(ali_drw@hif_wr@) else
+    nvidia_scf_pmu@cmem_wr_total_bytes@ / duration_time if has_event(nvidia_scf_pmu@cmem_wr_total_bytes@) else
     imx8_ddr0@axid\-write\,axi_mask\=0xffff\,axi_id\=0@ / duration_time if has_event(imx8mp_ddr.write_cycles) else
     16 * imx8mm_ddr.write_cycles / duration_time if has_event(imx8mm_ddr.write_cycles) else
     8 * imx8mn_ddr.write_cycles / duration_time if has_event(imx8mn_ddr.write_cycles) else

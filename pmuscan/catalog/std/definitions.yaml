@@ -58,6 +58,14 @@
   MetricGroup: std;std_topdown
   ScaleUnit: 100%
   MetricThreshold: std.retiring > 0.7
+- MetricName: std.frontend_stalled_cycles
+  BriefDescription: Share of cycles in which nothing was issued because fetch and decode supplied no work
+  MetricGroup: std_stalls
+  ScaleUnit: 100%
+- MetricName: std.backend_stalled_cycles
+  BriefDescription: Share of cycles in which nothing was issued because execution or memory could take no more work
+  MetricGroup: std_stalls
+  ScaleUnit: 100%
 - MetricName: std.memory_bandwidth_read
   BriefDescription: >-
     Memory bandwidth: data read from DRAM by the whole machine

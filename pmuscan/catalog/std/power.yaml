@@ -15,3 +15,9 @@
   MetricExpr: dtlb\-load\-misses / instructions
 - ArchStdEvent: std.itlb_mpki
   MetricExpr: itlb\-load\-misses / instructions
+- ArchStdEvent: std.frontend_stalled_cycles
+  MetricExpr: stalled\-cycles\-frontend / cycles
+  MetricUnavailable: no event of this CPU is known to count the cycles stalled in the front end
+- ArchStdEvent: std.backend_stalled_cycles
+  MetricExpr: stalled\-cycles\-backend / cycles
+  MetricUnavailable: no event of this CPU is known to count the cycles stalled in the back end

@@ -1,5 +1,5 @@
-# Any x86 CPU, by the events that it has. The top-down shares are Intel's for Lion Cove, and serve every core that has
-# the kernel's four top-down events and no formula of its own. The memory controller events count 64-byte lines.
+# Any x86 CPU, by the events that it has. The top-down shares serve every core that has the kernel's four top-down
+# events and no formula of its own. The memory controller events count 64-byte lines.
 - ArchStdEvent: std.l1d_mpki
   MetricExpr: >-
     l1d.l1_replacement / instructions if has_event(l1d.l1_replacement) else
@@ -41,23 +41,25 @@
 - ArchStdEvent: std.frontend_bound
   MetricExpr: >-
     topdown\-fe\-bound / (topdown\-retiring + topdown\-bad\-spec + topdown\-fe\-bound + topdown\-be\-bound)
-  MetricUnavailable: >-
-    the kernel offers no top-down events for this CPU, as in most virtual machines and before Sandy Bridge
+  MetricUnavailable: the kernel offers no top-down events for this CPU
 - ArchStdEvent: std.bad_speculation
   MetricExpr: >-
     topdown\-bad\-spec / (topdown\-retiring + topdown\-bad\-spec + topdown\-fe\-bound + topdown\-be\-bound)
-  MetricUnavailable: >-
-    the kernel offers no top-down events for this CPU, as in most virtual machines and before Sandy Bridge
+  MetricUnavailable: the kernel offers no top-down events for this CPU
 - ArchStdEvent: std.backend_bound
   MetricExpr: >-
     topdown\-be\-bound / (topdown\-retiring + topdown\-bad\-spec + topdown\-fe\-bound + topdown\-be\-bound)
-  MetricUnavailable: >-
-    the kernel offers no top-down events for this CPU, as in most virtual machines and before Sandy Bridge
+  MetricUnavailable: the kernel offers no top-down events for this CPU
 - ArchStdEvent: std.retiring
   MetricExpr: >-
     topdown\-retiring / (topdown\-retiring + topdown\-bad\-spec + topdown\-fe\-bound + topdown\-be\-bound)
-  MetricUnavailable: >-
-    the kernel offers no top-down events for this CPU, as in most virtual machines and before Sandy Bridge
+  MetricUnavailable: the kernel offers no top-down events for this CPU
+- ArchStdEvent: std.frontend_stalled_cycles
+  MetricExpr: stalled\-cycles\-frontend / cycles
+  MetricUnavailable: no event of this CPU is known to count the cycles stalled in the front end
+- ArchStdEvent: std.backend_stalled_cycles
+  MetricExpr: stalled\-cycles\-backend / cycles
+  MetricUnavailable: no event of this CPU is known to count the cycles stalled in the back end
 - ArchStdEvent: std.memory_bandwidth_read
   MetricExpr: >-
     64 * unc_m_cas_count.rd / duration_time if has_event(unc_m_cas_count.rd) else
