@@ -40,6 +40,7 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, words: list[str]) -> dict[str, Any]:
         """--topdown takes only a number as its level, and leaves a command or a file alone."""
+        self.set_defaults(given_words=words)  # for advice that repeats them
         at = next((at for at, word in enumerate(words) if word.startswith("--topdown")), len(words))
         if words[at : at + 1] == ["--topdown"] and not "".join(words[at + 1 : at + 2]).lstrip("-").isdecimal():
             found = self._parse_mixed([*words[:at], "--topdown=1", *words[at + 1 :]])
@@ -140,7 +141,7 @@ def add_selection_options(options: Options) -> None:
     add("-e", "--event", dest="events", metavar="SPECS", action="append", default=[], help="events, in perf's syntax")
     add(
         "-M", "--metrics", metavar="NAMES", action="append", default=[],
-        help="metrics and groups of metrics, with commas between",
+        help="metrics, their groups, or NAME=FORMULA, with commas between",
     )  # fmt: skip
     add(
         "--topdown", metavar="LEVEL", nargs="?", const=1, type=_level,

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import argparse
 import csv
+import functools
+import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
@@ -11,7 +14,9 @@ from typing import TextIO
 from pmuscan.cli.options import Options
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.jsontext import json_text
+from pmuscan.metrics.choice import catalog_may_deepen, has_parts
 from pmuscan.report.reports import Report, TextReports
+from pmuscan.report.topdown import Branch
 from pmuscan.terminal import printable, warn
 
 _COLUMNS = (
@@ -36,8 +41,17 @@ class ReportPrinter:
         check_report_options(args)
         self._stream = stream
         self._is_json = args.json
-        self._told: set[str] = set()
-        self._text = TextReports(stream, as_tree=args.topdown is not None)
+        self._args = args
+        self._warn_once = functools.lru_cache(maxsize=1000)(warn)  # each interval may bring new ones
+        # Counted live, the four shares of level 1 are best followed as a row for each interval.
+        draws_trees = not (args.topdown == 1 and getattr(args, "interval_print", None))
+        self._text = TextReports(
+            stream,
+            draws_trees=draws_trees,
+            groups_digits=getattr(args, "big_num", True),
+            by_pmu=getattr(args, "no_merge", True),
+            advice=self._next_step,
+        )
         self._csv = csv.DictWriter(stream, _COLUMNS, lineterminator="\n") if args.csv else None
         self._has_header = False
 
@@ -45,9 +59,7 @@ class ReportPrinter:
         if self._is_json and self._stream is sys.stderr:  # the JSON has them, and stays alone on its stream
             return
         for message in messages:
-            if message not in self._told:
-                self._told.add(message)
-                warn(message)
+            self._warn_once(message)
 
     def print(self, report: Report) -> None:
         self.warn(report.warnings)
@@ -62,6 +74,22 @@ class ReportPrinter:
         else:
             self._text.print(report)
         self._stream.flush()
+
+    def _next_step(self, report: Report, bottleneck: Branch) -> tuple[str, str]:
+        args, metric = self._args, bottleneck.metric
+        index = args.scanned[0].metric_index
+        given = [("--root", args.root), ("--cpuid", args.cpuid), *(("--catalog", path) for path in args.catalog)]
+        machine = [word for option in given if option[1] for word in option]
+        needs_catalog = catalog_may_deepen(index, metric.name, metric.pmu)
+        if not needs_catalog and (bottleneck.children or not has_parts(index, metric.name, metric.pmu)):
+            return "to find it in the code", shlex.join(["pmuscan", "plan", "--record", metric.name, *machine])
+        purpose, deeper = "to see what is behind it", ["--topdown", str((metric.level or 1) + 1)]
+        if not hasattr(args, "command"):  # it was perf that counted
+            words = ["plan", *deeper, *machine]
+        else:
+            own = shlex.join(["stat", *args.given_words[: len(args.given_words) - len(args.command)]])
+            words = [*shlex.split(re.sub(r" --(topdown|td-level)([ =]\d+)?(?!\S)", "", own)), *deeper, *args.command]
+        return purpose, "pmuscan catalog fetch && " * needs_catalog + shlex.join(["pmuscan", *words])
 
 
 def _csv_rows(report: Report) -> Iterator[dict[str, object]]:

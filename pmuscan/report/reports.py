@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import collections
+import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TextIO, TypeVar
 
 from pmuscan.errors import PmuscanError
+from pmuscan.report import text
 from pmuscan.report.readings import Count, MetricValue
-from pmuscan.report.text import Table, TextRow, count_rows, metric_rows, print_topdown, spread_text
-from pmuscan.report.topdown import Tree, bottleneck_of, trees_of
-from pmuscan.terminal import BOLD, emit
+from pmuscan.report.topdown import Branch, Tree, bottleneck_of, meaning_of, trees_of
+from pmuscan.terminal import BOLD, DIM, emit, emit_wrapped, terminal_width
 from pmuscan.wording import did_you_mean, near_names, some_of
 
 FORMAT_VERSION = 1  # a report with no version has some of the keys of version 1
@@ -58,6 +60,18 @@ class Report(NamedTuple):
     cpuid: str | None = None
     kernel: str | None = None  # its release
 
+    def __str__(self) -> str:
+        """The text that `stat` prints, with the warnings below it."""
+        stream = io.StringIO()
+        TextReports(stream).print(self)
+        for warning in self.warnings:
+            emit_wrapped(warning, 2, "warning: ", stream=stream)
+        return stream.getvalue().strip("\n")
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """What IPython and notebooks show."""
+        printer.text(str(self))
+
     def value(self, name: str, place: str | None = None, *, pmu: str | None = None) -> float | None:
         """That of a count or a metric. `pmu` chooses among core types. Raises PmuscanError if there is no such row."""
         rows: list[Count | MetricValue] = [*self.counts, *self.metrics]
@@ -79,9 +93,9 @@ class Report(NamedTuple):
         """What `--json` prints."""
         return {
             "version": FORMAT_VERSION,
-            **_entries(self, self._fields),
+            **{key: list(value) if isinstance(value, tuple) else value for key, value in self._asdict().items()},
             "counts": [
-                _entries(count, _COUNT_KEYS) | {"parts": [_entries(part, _PART_KEYS) for part in count.parts]}
+                _entries(count, _COUNT_KEYS, parts=[_entries(part, _PART_KEYS) for part in count.parts])
                 for count in self.counts
             ],
             "metrics": [_entries(metric, metric._fields) for metric in self.metrics],
@@ -105,9 +119,8 @@ def _count_from(row: object) -> Count:
     return count._replace(parts=tuple(Count(count.name, count.place, unit=count.unit, **part) for part in parts))
 
 
-def _entries(row: Report | Count | MetricValue, keys: Iterable[str]) -> dict[str, Any]:
-    entries = {key: list(value) if isinstance(value := getattr(row, key), tuple) else value for key in keys}
-    return entries | {"reason": None} if entries.get("reason") == "" else entries
+def _entries(row: Count | MetricValue, keys: Iterable[str], **more: object) -> dict[str, Any]:
+    return dict({key: getattr(row, key) for key in keys}, reason=row.reason or None, values=list(row.values), **more)
 
 
 def _checked(row: object, keys: Iterable[str], needed: Iterable[str], what: str) -> dict[str, Any]:
@@ -133,8 +146,8 @@ def _is_finite(value: object) -> bool:
 
 
 def _bottleneck_row(tree: Tree) -> dict[str, Any]:
-    path, text = bottleneck_of(tree)
-    return {"pmu": tree.pmu, "place": tree.place, "path": [step.metric.name for step in path], "text": text}
+    path, words = bottleneck_of(tree)
+    return {"pmu": tree.pmu, "place": tree.place, "path": [step.metric.name for step in path], "text": words}
 
 
 def mean_of(runs: Sequence[Report], mean: Report | None = None) -> Report:
@@ -185,30 +198,111 @@ def _deviation(values: Iterable[float | None]) -> float | None:
     return statistics.stdev(known) if len(known) > 1 else None
 
 
+# For a report and its bottleneck: what to do next, and the command for it.
+Advice = Callable[[Report, Branch], tuple[str, str]]
+
+
 class TextReports:
-    def __init__(self, stream: TextIO, *, as_tree: bool) -> None:
-        self._stream, self._as_tree = stream, as_tree
-        self._counts, self._metrics = Table(stream, "event"), Table(stream, "metric")
+    """Prints the reports of a run as they come. What one has said of the run, later ones do not repeat."""
+
+    def __init__(
+        self,
+        stream: TextIO,
+        *,
+        draws_trees: bool = True,
+        groups_digits: bool = True,
+        by_pmu: bool = False,
+        advice: Advice | None = None,
+    ) -> None:
+        self._stream, self._draws_trees, self._by_pmu, self._advice = stream, draws_trees, by_pmu, advice
+        self._comma = "," if groups_digits else ""
+        self._counts, self._metrics = text.Table(stream), text.Table(stream)
+        self._intervals = text.Table(stream, ends_with_name=False)
+        self._may_fit = True  # the values of an interval, side by side
+        self._said: set[object] = set()
 
     def print(self, report: Report) -> None:
         time = "" if report.time is None else f"{report.time:.3f}"
+        if (heading := _heading(report)) and self._is_new(heading):
+            emit(stream=self._stream)
+            emit((BOLD, heading), stream=self._stream)
+        has_trees = self._draws_trees and any(metric.level for metric in report.metrics)
+        if time and not has_trees and self._print_side_by_side(report, time):
+            return
+        idle = text.idle_core_types(report.counts, report.metrics)
+        counts = [_without_parts(count, idle) for count in report.counts] if idle else report.counts
+        metrics = [metric for metric in report.metrics if metric.pmu not in idle]
+        plain = [metric for metric in metrics if not (has_trees and metric.level)]
         # Intervals of one table run on beneath one header; anything else is set apart.
-        runs_on = bool(time) and not self._as_tree and not (report.counts and report.metrics)
-        if report.counts:
-            self._print_table(self._counts, list(count_rows(report.counts, time)), runs_on)
-        if metrics := [metric for metric in report.metrics if not self._as_tree or metric.level is None]:
-            self._print_table(self._metrics, list(metric_rows(metrics, time)), runs_on)
+        runs_on = bool(time) and not has_trees and not (counts and plain)
+        for table, titles, rows in (
+            (self._counts, text.COUNT_TITLES, list(text.count_rows(counts, time, self._comma))),
+            (self._metrics, text.METRIC_TITLES, list(text.metric_rows(plain, time, self._comma))),
+        ):
+            if rows and not runs_on:
+                emit(stream=self._stream)
+            if rows:
+                table.print(titles, rows, with_header=not runs_on)
+        for tree in trees_of(metrics) if has_trees else ():
+            emit(stream=self._stream)
+            text.print_tree(tree, time, self._stream)
+            self._advise(report, bottleneck_of(tree).path)
+        for pmu, reason in idle.items():
+            if not time or self._is_new(reason):
+                emit(stream=self._stream)
+                emit_wrapped(f"Nothing on {pmu}: {reason}", style=DIM, stream=self._stream)
         if not time and report.duration is not None:
-            runs = f" {spread_text(report.spread, report.duration)}, the mean of {report.runs} runs"
             emit(stream=self._stream)
-            emit(f"{report.duration:,.6f} seconds", runs if report.runs > 1 else "", stream=self._stream)
-        if self._as_tree:  # last, so that the report ends with the bottleneck
-            emit(stream=self._stream)
-            if time:
-                emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
-            print_topdown(report.metrics, self._stream)
+            emit_wrapped(_times(report, report.duration), stream=self._stream)
 
-    def _print_table(self, table: Table, rows: Sequence[TextRow], runs_on: bool) -> None:
-        if not runs_on:
-            emit(stream=self._stream)
-        table.print(rows, with_header=not runs_on)
+    def _print_side_by_side(self, report: Report, time: str) -> bool:
+        """Unless the values are too many for a line."""
+        if not self._may_fit or not (report.counts or report.metrics):
+            return self._may_fit
+        counts = [row._replace(parts=()) if row.parts and not self._by_pmu else row for row in report.counts]
+        titles, rows, notes = text.interval_rows(counts, report.metrics, time, self._comma)
+        needed = sum(width + 2 for width in self._intervals.widths(titles, rows).values()) - 2
+        self._may_fit = needed <= terminal_width(self._stream)
+        if self._may_fit:
+            self._intervals.print(titles, rows, with_header=False)
+            for note in filter(self._is_new, notes):
+                emit_wrapped(f"({note})", 2, style=DIM, stream=self._stream)
+        return self._may_fit
+
+    def _advise(self, report: Report, path: Sequence[Branch]) -> None:
+        if path and (meaning := meaning_of(path[0].metric)) and self._is_new(meaning):
+            emit_wrapped(meaning, 2, stream=self._stream)
+        if path and self._advice and self._is_new((path[-1].metric.name, path[-1].metric.pmu)):
+            purpose, command = self._advice(report, path[-1])
+            emit((BOLD, "Next, "), f"{purpose}:", stream=self._stream)
+            emit("  ", command, stream=self._stream)  # unwrapped, so that it can be pasted
+
+    def _is_new(self, remark: object) -> bool:
+        is_new = remark not in self._said
+        self._said.add(remark)
+        return is_new
+
+
+def _heading(report: Report) -> str:
+    who = f" on {report.target}" if report.target else ""
+    runs = f", as the mean of {report.runs} runs" if report.runs > 1 else ""
+    command = f"{' during' if who else ' for'}: {shlex.join(report.command)}" if report.command else ""
+    return f"Counted{who}{runs}{',' if runs and command else ''}{command}" if who or runs or command else ""
+
+
+def _without_parts(count: Count, idle: Mapping[str | None, str]) -> Count:
+    """The only part that is left would repeat the whole."""
+    parts = tuple(part for part in count.parts if part.pmu not in idle)
+    return count._replace(parts=parts if len(parts) > 1 or parts == count.parts else ())
+
+
+def _times(report: Report, duration: float) -> str:
+    parts = [f"{duration:,.6f} s elapsed {text.spread_text(report.spread, duration)}".rstrip()]
+    busy = None
+    if report.user_time is not None and report.system_time is not None:
+        parts += [f"{report.user_time:,.3f} s user", f"{report.system_time:,.3f} s system"]
+        busy = report.user_time + report.system_time
+    # The task's own clock is the finer, where it was counted.
+    clocks = (row for row in report.counts if row.name.partition(":")[0] == "task-clock" and row.unit == "msec")
+    busy = next((row.value / 1000 for row in clocks if row.value is not None and row.place is None), busy)
+    return ", ".join(parts + ([f"{busy / duration:,.2f} CPUs utilised"] if busy is not None and duration else []))

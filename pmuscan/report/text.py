@@ -1,71 +1,71 @@
-"""A report's rows for people: aligned columns, with the name last so that a long one moves nothing, and the tree."""
+"""The parts of a report's text: its tables, with the name last so that a long one moves nothing, and its trees."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from pmuscan.report.readings import Count, MetricValue
-from pmuscan.report.topdown import Branch, Tree, bottleneck_of, trees_of
-from pmuscan.terminal import BOLD, DIM, RED, YELLOW, emit, emit_wrapped, printable, terminal_width, wrap
+from pmuscan.report.topdown import Branch, Tree, bottleneck_of
+from pmuscan.terminal import BOLD, DIM, RED, YELLOW, emit, emit_wrapped, printable, terminal_width
 
+COUNT_TITLES = ("time", "place", "value", "unit", "spread", "ran", "event")
+METRIC_TITLES = ("time", "place", "value", "unit", "spread", "metric")
+_LEFT_ALIGNED = ("place", "pmu", "unit")
+_INTERVAL_WIDTHS = {"time": 8, "value": 13}  # so that later intervals seldom need more
 _BAR = 25  # columns for 100%
 _OVER = "over threshold"
-_NO_VALUE = "no value"
-_LEFT_ALIGNED = ("place", "unit")
-_INTERVAL_WIDTHS = {"time": 8, "value": 15}  # so that later intervals seldom need more
+_ESTIMATE, _HIGH = "~", "*"
+_LEGEND = {_ESTIMATE: "an estimate, as the event took turns on the counters", _HIGH: _OVER}
 
 
 class TextRow(NamedTuple):
-    cells: dict[str, str]
-    name: str
+    cells: Sequence[str]
     reason: str = ""
-    style: str = ""
+    style: str = ""  # of the last cell
 
 
 class Table:
-    """Its header is printed again only when its columns have had to change."""
+    """A column with nothing in it is left out. The header is printed again only when the columns have had to change."""
 
-    def __init__(self, stream: TextIO, last_title: str) -> None:
-        self._stream, self._last_title = stream, last_title
-        self._widths: dict[str, int] = {}
+    def __init__(self, stream: TextIO, *, ends_with_name: bool = True) -> None:
+        self._stream, self._ends_with_name = stream, ends_with_name
+        self._widths: dict[tuple[int, str], int] = {}
 
-    def print(self, rows: Sequence[TextRow], *, with_header: bool) -> None:
-        widths = {}
-        for title in rows[0].cells:
-            needed = max(len(printable(row.cells[title])) for row in rows)
-            if needed or title in self._widths:
-                least = _INTERVAL_WIDTHS.get(title, 0) if rows[0].cells["time"] else 0
-                widths[title] = max(needed, len(title), least, self._widths.get(title, 0))
+    def widths(self, titles: Sequence[str], rows: Sequence[TextRow]) -> dict[tuple[int, str], int]:
+        """By each column's position and title."""
+        widths, is_interval = {}, bool(rows[0].cells[0])
+        for column, cells in zip(enumerate(titles), zip(*(row.cells for row in rows), strict=True), strict=True):
+            needed = max(map(len, cells))
+            if needed or column in self._widths:
+                least = _INTERVAL_WIDTHS.get(column[1], 0) if is_interval else 0
+                widths[column] = max(needed, len(column[1]), least, self._widths.get(column, 0))
+        if self._ends_with_name:
+            widths.pop((len(titles) - 1, titles[-1]), None)
+        return widths
+
+    def print(self, titles: Sequence[str], rows: Sequence[TextRow], *, with_header: bool) -> None:
+        widths, stream, room = self.widths(titles, rows), self._stream, terminal_width(self._stream)
+        form = "".join(f"{{{at}:{'<' if title in _LEFT_ALIGNED else '>'}{n}}}  " for (at, title), n in widths.items())
         if with_header or widths != self._widths:
             self._widths = widths
-            emit((BOLD, self._line({title: title for title in widths}) + self._last_title), stream=self._stream)
-        for row in rows:
-            self._print_row(row)
-
-    def _print_row(self, row: TextRow) -> None:
-        line = self._line(row.cells)
-        width = terminal_width(self._stream)
-        if len(line) + len(row.name) > width > len(row.name) + 4:
-            emit(line, stream=self._stream)
-            emit(" " * (width - len(row.name)), (row.style, row.name) if row.style else row.name, stream=self._stream)
-        else:
-            emit(line, (row.style, row.name) if row.style else row.name, stream=self._stream)
-        if row.reason:
-            emit_wrapped(row.reason, min(len(line) + 2, width // 2), style=DIM, stream=self._stream)
-
-    def _line(self, cells: dict[str, str]) -> str:
-        def padded(title: str, width: int) -> str:
-            text = printable(cells[title])
-            return text.ljust(width) if title in _LEFT_ALIGNED else text.rjust(width)
-
-        return "".join(padded(title, width) + "  " for title, width in self._widths.items())
+            emit((BOLD, (form.format(*titles) + titles[-1] * self._ends_with_name).rstrip()), stream=stream)
+        for cells, reason, style in rows:
+            start, name = form.format(*cells), cells[-1] if self._ends_with_name else ""
+            if len(start) + len(name) > room > len(name) + 4 and name:
+                emit(start, stream=stream)
+                start = " " * (room - len(name))
+            if style:
+                emit(start, (style, name), stream=stream)
+            else:  # a long log has millions of rows, and their cells are printable already
+                stream.write((start + name).rstrip(" ") + "\n")
+            if reason:
+                emit_wrapped(reason, min(len(start) + 2, room // 2), style=DIM, stream=stream)
 
 
-def count_rows(counts: Sequence[Count], time: str) -> Iterator[TextRow]:
+def count_rows(counts: Sequence[Count], time: str, comma: str) -> Iterator[TextRow]:
     def row(count: Count, name: str, reason: str) -> TextRow:
-        cells = _cells(count, time, _number(count.value))
-        return TextRow(cells | {"ran": _percent(count.running)}, name, reason)
+        return TextRow((*_cells(count, time, count.value, comma), _percent(count.running), printable(name)), reason)
 
     for count in counts:
         yield row(count, count.name, count.reason)
@@ -73,31 +73,81 @@ def count_rows(counts: Sequence[Count], time: str) -> Iterator[TextRow]:
             yield row(part, f"  {part.pmu}", "" if count.reason else part.reason)
 
 
-def metric_rows(metrics: Sequence[MetricValue], time: str) -> Iterator[TextRow]:
+def metric_rows(metrics: Sequence[MetricValue], time: str, comma: str) -> Iterator[TextRow]:
+    several = _core_types(metrics)
+    for metric in metrics:
+        name = printable(f"{metric.name} on {metric.pmu}" if metric.pmu in several else metric.name)
+        cells = _cells(metric, time, None if metric.value is None else float(metric.value), comma)
+        if metric.over_threshold:
+            yield TextRow((*cells, f"{name} ({_OVER})"), style=YELLOW)
+        else:
+            yield TextRow((*cells, name), metric.reason)
+
+
+def interval_rows(
+    counts: Sequence[Count], metrics: Sequence[MetricValue], time: str, comma: str
+) -> tuple[list[str], list[TextRow], list[str]]:
+    """A row for each place, with a column for each name, as vmstat prints. Gives the titles, the rows and notes."""
+    titles: dict[tuple[str, int], int] = {}
+    lines: dict[tuple[str, str], dict[tuple[str, int], str]] = {}
+    notes: dict[str, None] = {}
+
+    def put(row: Count | MetricValue, pmu: str | None, name: str, mark: str, least: int) -> None:
+        line = lines.setdefault((printable(row.place or ""), printable(pmu or "")), {})
+        title = printable(f"{name} ({row.unit})" if row.unit else name)
+        column = title, sum(title == other for other, _ in line)  # an event may be asked for twice
+        titles[column] = least
+        line[column] = "-" if row.value is None else mark + _number(row.value, comma)
+        if row.value is None or mark:
+            notes[f"- {name}: {row.reason}" if row.value is None else f"{mark} {_LEGEND[mark]}"] = None
+
+    for count in counts:
+        for row in (count, *count.parts):
+            put(row, row.pmu, count.name, _ESTIMATE if row.running < 1 else "", _INTERVAL_WIDTHS["value"])
+    several = _core_types(metrics)
+    for metric in metrics:
+        share, pmu = Branch(metric, ()), metric.pmu if metric.pmu in several else None
+        name = f"{share.label}%" if metric.level else metric.name
+        if pmu and counts:  # which are of all core types together
+            name, pmu = f"{name} on {pmu}", None
+        shown = metric._replace(value=share.percent, unit="") if metric.level else metric
+        put(shown, pmu, name, _HIGH if metric.over_threshold else "", 0)
+    rows = [
+        TextRow((time, *where, *(line.get(column, "").rjust(least) for column, least in titles.items())))
+        for where, line in lines.items()
+    ]
+    return ["time", "place", "pmu", *(title for title, _ in titles)], rows, list(notes)
+
+
+def idle_core_types(counts: Sequence[Count], metrics: Sequence[MetricValue]) -> dict[str | None, str]:
+    """Those that gave no value at all beside one that did, each with the first reason."""
+    several = _core_types(metrics)
+    rows: list[Count | MetricValue] = [
+        *(part for count in counts for part in count.parts),
+        *(row for row in metrics if row.pmu in several),
+    ]
+    busy = {row.pmu for row in rows if row.value is not None}
+    return {row.pmu: row.reason for row in reversed(rows) if busy and row.pmu not in busy}
+
+
+def _core_types(metrics: Iterable[MetricValue]) -> set[str]:
+    """The PMUs that must be named, as a metric has a row for each."""
     pmus: dict[str, set[str]] = {}
     for metric in metrics:
         pmus.setdefault(metric.name, set()).add(metric.pmu)
-    core_types = {pmu for several in pmus.values() if len(several) > 1 for pmu in several}
-    for metric in metrics:
-        name = f"{metric.name} on {metric.pmu}" if metric.pmu in core_types else metric.name
-        cells = _cells(metric, time, _number(None if metric.value is None else float(metric.value)))
-        if metric.over_threshold:
-            yield TextRow(cells, f"{name} (over threshold)", style=YELLOW)
-        else:
-            yield TextRow(cells, name, metric.reason)
+    return {pmu for several in pmus.values() if len(several) > 1 for pmu in several}
 
 
-def _cells(row: Count | MetricValue, time: str, value: str) -> dict[str, str]:
-    spread = spread_text(row.spread, row.value)
-    return {"time": time, "place": row.place or "", "value": value, "unit": row.unit, "spread": spread}
+def _cells(row: Count | MetricValue, time: str, value: float | None, comma: str) -> tuple[str, ...]:
+    return time, printable(row.place or ""), _number(value, comma), printable(row.unit), spread_text(row.spread, value)
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | None, comma: str) -> str:
     if value is None:
-        return _NO_VALUE
+        return "no value"
     if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:,.2f}"
+        return format(value, comma)
+    return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:{comma}.2f}"
 
 
 def _percent(share: float) -> str:
@@ -111,31 +161,27 @@ def spread_text(spread: float | None, value: float | None) -> str:
     return f"+-{spread / abs(value) if value else 0:.2%}"
 
 
-def print_topdown(metrics: Sequence[MetricValue], stream: TextIO) -> None:
-    for number, tree in enumerate(trees_of(metrics)):
-        if number:
-            emit(stream=stream)
-        _print_tree(tree, stream)
-
-
-def _print_tree(tree: Tree, stream: TextIO) -> None:
+def print_tree(tree: Tree, time: str, stream: TextIO) -> None:
     rows = list(tree_rows(tree.branches, 1))
+    title = f"{'Stalled cycles' if tree.is_of_cycles else 'Top-down'} on {tree.pmu}"
+    title += (f", {tree.place}" if tree.place else "") + (f", in the interval that ended at {time} s" if time else "")
+    if all(branch.percent is None for _, branch in rows):
+        emit_wrapped(f"no value: {rows[0][1].metric.reason}", 2, (BOLD, f"{title}: "), stream=stream)
+        return
     width = max(len(label) for label, _ in rows)
-    room = terminal_width(stream) - width - len(" 100.0%  ")
-    bar_width = max(min(_BAR, room - len(_OVER) - 2), 5)
-    emit((BOLD, f"Top-down on {tree.pmu}" + (f", {tree.place}" if tree.place else "")), stream=stream)
+    digits = max(5, *(len(f"{branch.percent or 0:.1f}") for _, branch in rows))
+    margin = width + digits + len(" %  ")
+    bar_width = max(min(_BAR, terminal_width(stream) - margin - len(_OVER) - 2), 5)
+    emit((BOLD, title), stream=stream)
     for label, branch in rows:
-        percent = branch.percent
-        if percent is None:
-            first, *rest = wrap(f"no value: {branch.metric.reason}", max(room, 20))
-            emit(label.ljust(width), "      -  ", (DIM, first), stream=stream)
-            for line in rest:
-                emit(" " * (width + len(" 100.0%  ")), (DIM, line), stream=stream)
+        if (percent := branch.percent) is None:
+            start = label.ljust(width) + "-".rjust(digits + 2)
+            emit_wrapped(f"no value: {branch.metric.reason}", margin, start, DIM, stream)
             continue
         bar = bar_text(percent, bar_width)
-        mark = (RED, f"{bar}  {_OVER}") if branch.metric.over_threshold else bar
-        emit(label.ljust(width), f" {round(percent, 1) + 0.0:5.1f}%  ", mark, stream=stream)
-    emit((BOLD, "Bottleneck: "), bottleneck_of(tree).text, stream=stream)
+        mark = (RED, f"{bar}  {_OVER}") if branch.metric.over_threshold and branch.metric.plausible else bar
+        emit(label.ljust(width), f" {round(percent, 1) + 0.0:{digits}.1f}%  ", mark, stream=stream)
+    emit_wrapped(bottleneck_of(tree).text, 2, (BOLD, "Bottleneck: "), stream=stream)
 
 
 def bar_text(percent: float, width: int) -> str:

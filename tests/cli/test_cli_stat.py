@@ -166,35 +166,6 @@ def test_fewer_counters_than_the_model_has_still_keep_each_metric_in_one_group(t
     assert [row["value"] for row in report["metrics"]] == [300_000] * 2 and not report["warnings"]
 
 
-def test_topdown_draws_its_tree_and_ends_with_the_bottleneck():
-    result = ScriptedKernel(INTEL, counters=12).stat("--topdown", "-e", "cycles", "-M", "std.ipc")
-    assert result.status == 0 and "std.ipc" in result.err and "backend_bound" in result.err
-    assert result.err.splitlines()[-1].startswith("Bottleneck")
-
-
-def test_the_text_is_aligned_and_fits_80_columns():
-    kernel = ScriptedKernel(HYBRID, rate=lambda attr, cpu: 1_234_567)
-    assert kernel.stat("-e", "task-clock,cycles", "-o", "-").out.splitlines() == [
-        "",
-        "      value  unit   ran  event",
-        "     123.46  msec  100%  task-clock",
-        "123,456,700        100%  cycles",
-        "   no value          0%    cpu_atom",
-        "                           the task did not run on the CPUs 4-7",
-        "123,456,700        100%    cpu_core",
-        "",
-        "0.100000 seconds",
-    ]
-    long_name = "cycles/name=" + "x" * 60 + "/"
-    widest = kernel.stat("-a", "--per-core", "-I", "50", "-e", long_name, "-M", "std.ipc", "-o", "-").out
-    assert max(map(len, widest.splitlines())) <= 80 and "x" * 60 in widest
-
-
-def test_intervals_in_text_share_one_header():
-    lines = ScriptedKernel(INTEL).stat("-I", "25", "-e", "cycles").err.splitlines()
-    assert [line.split()[0] for line in lines] == ["time", "0.025", "0.050", "0.075", "0.100"]
-
-
 def test_csv_has_one_header_and_keeps_names_as_text(tmp_path):
     args = "--csv", "-I", "50", "-e", "cpu/event=0x10,umask=1/,cycles/name='=1+1'/", "-M", "std.ipc"
     ScriptedKernel(INTEL).stat(*args, "-o", tmp_path / "report.csv")

@@ -36,7 +36,7 @@ def test_real_counts_give_perfs_percentages(name, prefix):
 def test_level_1_needs_no_catalog_and_deeper_levels_say_how_to_get_them():
     result = run("evaluate", FIELD / "alderlake-topdown.txt", "--topdown", 2, "--root", "cpu:GenuineIntel-6-97-2")
     assert result.out.count("Top-down on") == 2 and "pmuscan catalog fetch" in result.err
-    assert result.out.endswith("Bottleneck: backend_bound (35.7%)\n")
+    assert "Bottleneck: backend_bound (35.7%)\n" in result.out
 
 
 def node(name, expr, level, parent="", over="", **fields):
@@ -64,8 +64,8 @@ def drawn(folder, counts, *options, table=TREE):
     return run("evaluate", folder / "counts", "--root", SERVER, "--catalog", folder / "t.json", "--topdown", *options)
 
 
-def test_the_tree_has_bars_and_marks_and_ends_with_the_bottleneck(tmp_path):
-    assert drawn(tmp_path, {"fe": 20, "be": 64, "mem": 28}, 3).out.lstrip("\n").splitlines() == [
+def test_the_tree_has_bars_and_marks_and_names_the_bottleneck(tmp_path):
+    assert drawn(tmp_path, {"fe": 20, "be": 64, "mem": 28}, 3).out.lstrip("\n").splitlines()[:8] == [
         "Top-down on cpu",
         "  frontend_bound  20.0%  #####....................  over threshold",
         "  backend_bound   64.0%  ################.........  over threshold",
@@ -95,7 +95,7 @@ def test_a_table_without_thresholds_takes_those_of_std_at_level_1(tmp_path):
     table = [entry | {"MetricThreshold": ""} if "MetricName" in entry else entry for entry in TREE]
     table = [{key: value.replace("tma_", "") for key, value in entry.items()} for entry in table[:-1]]
     assert "none, as no stall" in drawn(tmp_path, {"fe": 5, "be": 6, "mem": 1}, 2, table=table).out
-    assert drawn(tmp_path, {"fe": 5, "be": 60, "mem": 1}, 2, table=table).out.endswith("> core_bound (59.0%)\n")
+    assert "> core_bound (59.0%)\n" in drawn(tmp_path, {"fe": 5, "be": 60, "mem": 1}, 2, table=table).out
 
 
 def test_parents_are_found_by_name_where_a_table_gives_none(tmp_path):
@@ -130,6 +130,59 @@ def test_the_worked_example_is_true(monkeypatch, capsys):
 
 @pytest.mark.parametrize(("share", "path"), [(15, []), (40, ["smt_contention"])])
 def test_a_stall_without_a_threshold_is_the_bottleneck_only_when_it_is_large(tmp_path, share, path):
-    table = [*TREE, node("smt_contention", "mem / 100", 1)]
+    table = [*TREE[:4], node("tma_retiring", "0.9 - mem / 100", 1), *TREE[5:], node("smt_contention", "mem / 100", 1)]
     report = drawn(tmp_path, {"fe": 5, "be": 5, "mem": share}, "--json", table=table).json
     assert report["bottlenecks"][0]["path"] == path
+
+
+@pytest.mark.parametrize(
+    ("counts", "level", "meaning", "command"),
+    [
+        ({"fe": 20, "be": 64}, 1, "waited for data", "plan --topdown 2"),
+        ({"fe": 20, "be": 64, "mem": 28}, 2, "waited for data", "plan --topdown 3"),
+        ({"fe": 20, "be": 64, "mem": 28, "dram": 1}, 3, "waited for data", "plan --record tma_memory_bound"),
+        ({"fe": 70, "be": 4}, 1, "short of instructions", "plan --record tma_frontend_bound"),
+    ],
+)
+def test_the_next_step_is_a_deeper_level_while_there_is_one_and_then_a_recording(
+    tmp_path, counts, level, meaning, command
+):
+    text = drawn(tmp_path, counts, level).out
+    assert meaning in text.partition("Bottleneck")[2]
+    assert text.splitlines()[-1] == f"  pmuscan {command} --root {SERVER} --catalog {tmp_path}/t.json"
+
+
+def level_1(tmp_path, shares, root=SERVER):
+    table = [node(name, f"{share} / 100 + 0 * cs", 1, over="0.2") for name, share in zip(LEVEL_1, shares, strict=True)]
+    machine = pmuscan.scan(root, catalogs=[write_files(tmp_path, {"t.json": table}) / "t.json"])
+    (report,) = machine.evaluate("5  cs\n", topdown=1)
+    return " ".join(report.warnings), report.to_dict()["bottlenecks"][0]["path"]
+
+
+@pytest.mark.parametrize(
+    ("shares", "warning"),
+    [
+        ((-9, 0, 109, 0), ""),
+        ((-11, 11, 100, 0), "far outside 0 to 100%: frontend_bound (-11.0%);"),
+        ((-5, -6, 111, 0), "far outside 0 to 100%: backend_bound (111.0%);"),
+        ((10, 10, 50, 21), ""),
+        ((10, 10, 50, 19), "adds up to 89.0%"),
+        ((10, 10, 50, 39), ""),
+        ((10, 10, 50, 41), "adds up to 111.0%"),
+    ],
+)
+def test_shares_that_cannot_be_right_get_a_warning_and_no_bottleneck(tmp_path, shares, warning):
+    told, path = level_1(tmp_path, shares)
+    assert (warning in told and not path) if warning else (not told and path == ["backend_bound"])
+
+
+def test_on_zen_the_four_shares_may_fall_short_but_not_run_over(tmp_path):
+    assert level_1(tmp_path, (10, 5, 30, 15), "cpu:amdzen4") == ("", ["backend_bound"])
+    assert level_1(tmp_path, (30, 25, 50, 15), "cpu:amdzen4")[1] == []
+
+
+def test_any_share_is_checked_and_a_deeper_one_ends_the_path_above_it(tmp_path):
+    (report,) = pmuscan.scan(SERVER).evaluate("100  branches\n250  branch-misses\n")
+    assert "std.branch_miss_rate (250.0%)" in report.warnings[0] and not report.metrics[0].plausible
+    report = drawn(tmp_path, {"fe": 20, "be": 64, "mem": 28, "dram": 300}, 3, "--json").json
+    assert report["bottlenecks"][0]["path"] == ["tma_backend_bound", "tma_memory_bound"]
