@@ -11,7 +11,14 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO, cast
 
 from pmuscan import limits
-from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine, protect_inputs
+from pmuscan.cli.options import (
+    Options,
+    Parser,
+    add_machine_options,
+    add_selection_options,
+    open_machine,
+    protect_inputs,
+)
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options
 from pmuscan.count.request import Request
 from pmuscan.count.runs import Runs
@@ -68,24 +75,15 @@ def configure(parser: Parser) -> None:
     add("--all-user", dest="mode", action="store_const", const="u", help="user mode alone, where an event names none")
     add("--all-kernel", dest="mode", action="store_const", const="k", help="likewise, the kernel alone")
 
-    add = parser.add_argument_group("whom to count").add_argument
+    add = (whom := parser.add_argument_group("whom to count")).add_argument
     add("-a", "--all-cpus", action="store_true", help="every CPU")
-    add("-C", "--cpu", action="append", metavar="CPUS", help="these CPUs, such as 0-3,8")
     add("-p", "--pid", action="extend", type=_ids, default=[], metavar="PIDS", help="running processes")
     add("-t", "--tid", action="extend", type=_ids, default=[], metavar="TIDS", help="running threads")
-    add("-G", "--cgroup", action="append", default=[], metavar="NAME", help="one cgroup")
-    add("--for-each-cgroup", action="append", default=[], metavar="LIST", help="each of these cgroups, or regexes")
+    add_place_options(whom, parser.add_argument_group("rows for each place"), "thread")
     add("-i", "--no-inherit", action="store_true", help="not the threads and processes that a task starts")
 
-    rows = parser.add_argument_group("rows for each place")
-    add = rows.add_mutually_exclusive_group().add_argument
-    for per in ("socket", "die", "core", "node", "thread"):
-        add(f"--per-{per}", dest="per", action="store_const", const=per, help=f"for each {per}")
-    add("-A", "--no-aggr", dest="per", action="store_const", const="cpu", help="for each CPU")
-    rows.add_argument("--no-merge", action="store_true", help="for each instance of an uncore PMU")
-
     add = parser.add_argument_group("when to count").add_argument
-    add("-I", "--interval-print", type=_seconds, metavar="MS", help="report every MS milliseconds")
+    add("-I", "--interval-print", type=seconds_of, metavar="MS", help="report every MS milliseconds")
     add("--interval-count", type=_intervals, metavar="N", help="stop counting after N intervals")
     add(
         "-r",
@@ -98,7 +96,7 @@ def configure(parser: Parser) -> None:
     add("--no-multiplex", action="store_true", help="run the command as often as it takes to count all exactly")
     add("-D", "--delay", type=_delay, default=0, metavar="MS", help="start counting after MS; with -1, on --control")
     add("--control", metavar="fifo:CTL[,ACK]", help="take enable and disable from a FIFO, or from fd:N[,M]")
-    add("--timeout", type=_seconds, metavar="MS", help="stop after MS, and end the command")
+    add("--timeout", type=seconds_of, metavar="MS", help="stop after MS, and end the command")
     add("--pre", metavar="LINE", help="a shell line to run before each run")
     add("--post", metavar="LINE", help="a shell line to run after each run")
 
@@ -119,6 +117,26 @@ def configure(parser: Parser) -> None:
         "pmuscan stat --topdown -p 4242",
         "pmuscan stat --for-each-cgroup 'docker-.*' -M std.ipc -- sleep 10",
     )
+
+
+def add_place_options(whom: Options, rows: Options, *more_places: str) -> None:
+    add = whom.add_argument
+    add("-C", "--cpu", action="append", metavar="CPUS", help="these CPUs, such as 0-3,8")
+    add("-G", "--cgroup", action="append", default=[], metavar="NAME", help="one cgroup")
+    add("--for-each-cgroup", action="append", default=[], metavar="LIST", help="each of these cgroups, or regexes")
+    add = rows.add_mutually_exclusive_group().add_argument
+    for per in ("socket", "die", "core", "node", *more_places):
+        add(f"--per-{per}", dest="per", action="store_const", const=per, help=f"for each {per}")
+    add("-A", "--no-aggr", dest="per", action="store_const", const="cpu", help="for each CPU")
+    rows.add_argument("--no-merge", action="store_true", help="for each instance of an uncore PMU")
+
+
+def cgroups_of(args: argparse.Namespace) -> list[str]:
+    # To perf, -G lists a cgroup for each event.
+    cgroup = list(dict.fromkeys(name for listed in args.cgroup for name in listed.split(",")))
+    if len(cgroup) > 1 or (cgroup and args.for_each_cgroup):
+        raise PmuscanError("-G takes one cgroup for all of the events; to count several, use --for-each-cgroup alone")
+    return cgroup or [name for listed in args.for_each_cgroup for name in listed.split(",")]
 
 
 def whole_number(text: str, most: int, what: str, least: int = 1) -> int:
@@ -150,10 +168,10 @@ def _descriptor(text: str) -> int:
 
 
 def _delay(text: str) -> float:
-    return int(text) if text.strip() in ("-1", "0") else _seconds(text)
+    return int(text) if text.strip() in ("-1", "0") else seconds_of(text)
 
 
-def _seconds(text: str) -> float:
+def seconds_of(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 1 <= float(text) < math.inf:
             return float(text) / 1000
@@ -193,13 +211,9 @@ def _request(args: argparse.Namespace, command: Sequence[str]) -> Request:
     cpus = ",".join(args.cpu) if args.cpu else None
     if cpus is None and (args.all_cpus or not (command or args.pid or args.tid)):
         cpus = "all"
-    # To perf, -G lists a cgroup for each event.
-    cgroup = list(dict.fromkeys(name for listed in args.cgroup for name in listed.split(",")))
-    if len(cgroup) > 1 or (cgroup and args.for_each_cgroup):
-        raise PmuscanError("-G takes one cgroup for all of the events; to count several, use --for-each-cgroup alone")
     return Request(
         args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live,
-        cgroups=cgroup or [name for listed in args.for_each_cgroup for name in listed.split(",")],
+        cgroups=cgroups_of(args),
         detail=args.detailed, is_null=args.null, cputype=args.cputype, mode=args.mode or "",
         inherits=not args.no_inherit, by_pmu=args.no_merge, skips_unsupported=args.skip_unsupported,
         interval=args.interval_print, interval_count=args.interval_count, repeats=args.repeat, exact=args.no_multiplex,
