@@ -18,8 +18,7 @@ with atheris.instrument_imports(include=["pmuscan"]):
     from pmuscan.cli import meta_text
     from pmuscan.errors import PmuscanError
     from pmuscan.fileio.jsontext import json_text
-    from pmuscan.perfdata.branches import sum_branches
-    from pmuscan.perfdata.document import sample_document
+    from pmuscan.perfdata.branches import sample_document, sum_branches
 
 
 class Pipe(io.BytesIO):

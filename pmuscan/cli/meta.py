@@ -14,10 +14,10 @@ from pmuscan.abi.pmunames import folded_in_full, natural_key
 from pmuscan.abi.terms import parse_number
 from pmuscan.cli.options import Parser, add_json_option, add_machine_options, open_machine, protect_inputs
 from pmuscan.errors import PmuscanError
+from pmuscan.hardware.arm import cpu_name
 from pmuscan.perfdata import DataSource, Header, SpeInfo
-from pmuscan.perfdata.branches import BranchTotal, EventTotals, sum_branches
-from pmuscan.perfdata.data_source import cpu_name, recorded_midr
-from pmuscan.perfdata.document import sample_document
+from pmuscan.perfdata.branches import EventTotals, sample_document, sum_branches
+from pmuscan.perfdata.data_source import recorded_midr
 from pmuscan.perfdata.inputs import Input
 from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, reader_left, warn
 from pmuscan.wording import and_more
@@ -212,10 +212,14 @@ def _show_header(header: Header) -> None:
     if header.hybrid_topology:
         _heading("Core PMUs and their CPUs")
         _pairs((name, cpus or "none online") for name, cpus in header.hybrid_topology.items())
-    _show_types(header.pmu_mappings)
-    _show_caps(header)
+    types, caps = header.pmu_mappings, header.pmu_caps
+    _heading("PMU types", "" if types else _ABSENT if types is None else "none")
+    if types:
+        emit_wrapped(" ".join(f"{name}={types[name]}" for name in sorted(types, key=natural_key)), 2)
+    _heading("PMU caps", "" if caps else _ABSENT if caps is None else "none")
+    _show_caps(caps or {}, types)
     if header.arm_spe:
-        _show_spe(header.arm_spe, {number: name for name, number in (header.pmu_mappings or {}).items()})
+        _show_spe(header.arm_spe, {number: name for name, number in (types or {}).items()})
 
 
 def _heading(title: str, remark: str = "") -> None:
@@ -234,25 +238,13 @@ def _pairs(rows: Iterable[tuple[str, str]]) -> None:
         emit_wrapped(text, margin, "  " + name)
 
 
-def _show_types(mappings: Mapping[str, int] | None) -> None:
-    if not mappings:
-        _heading("PMU types", _ABSENT if mappings is None else "none")
-        return
-    _heading("PMU types")
-    emit_wrapped(" ".join(f"{name}={mappings[name]}" for name in sorted(mappings, key=natural_key)), 2)
-
-
-def _show_caps(header: Header) -> None:
-    if not header.pmu_caps:
-        _heading("PMU caps", _ABSENT if header.pmu_caps is None else "none")
-        return
-    _heading("PMU caps")
+def _show_caps(caps: Mapping[str, Mapping[str, str]], types: Mapping[str, int] | None) -> None:
     alike: dict[str, list[str]] = {}
-    for pmu in sorted(header.pmu_caps, key=natural_key):
-        text = " ".join(f"{name}={value}" for name, value in sorted(header.pmu_caps[pmu].items()))
+    for pmu in sorted(caps, key=natural_key):
+        text = " ".join(f"{name}={value}" for name, value in sorted(caps[pmu].items()))
         alike.setdefault(text or "none", []).append(pmu)
     _pairs((folded_in_full(pmus), text) for text, pmus in alike.items())
-    if "cpu" in header.pmu_caps and header.pmu_mappings and "cpu" not in header.pmu_mappings:
+    if "cpu" in caps and types and "cpu" not in types:
         emit_wrapped("No PMU was named cpu: perf files a copy of one core PMU's caps under that name.", 2)
 
 
@@ -306,23 +298,22 @@ def _show_totals(table: EventTotals, labels: list[str], top: int | None) -> bool
     widths = [len(title) for title in titles]
     saturated = False
     for total in table.most_taken(top):
-        widths = [max(width, len(cell)) for width, cell in zip(widths, _cells(total), strict=True)]
-        saturated |= any(total.saturated)
+        widths = [max(width, len(cell)) for width, cell in zip(widths, _cells(*total), strict=True)]
+        saturated |= any(full for _, full in total[-1])
 
     def line(cells: list[str]) -> str:
         return "  ".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
 
     emit((BOLD, line(titles)))
     for total in table.most_taken(top):
-        emit(line(_cells(total)))
+        emit(line(_cells(*total)))
     if top is not None and len(table.rows) > top:
         emit(and_more(len(table.rows) - top).lstrip())
     return saturated
 
 
-def _cells(total: BranchTotal) -> list[str]:
-    sums = (f"{value}{'+' if full else ' '}" for value, full in zip(total.sums, total.saturated, strict=True))
-    return [hex(total.source), hex(total.target), str(total.taken), *sums]
+def _cells(source: int, target: int, taken: int, sums: list[tuple[int, bool]]) -> list[str]:
+    return [hex(source), hex(target), str(taken), *(f"{value}{'+' if full else ' '}" for value, full in sums)]
 
 
 def _counted(count: int, one: str, many: str) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from pmuscan import limits
 from pmuscan.errors import InputError
@@ -17,6 +18,8 @@ _UNSAFE_PARTS = frozenset(("", ".", ".."))
 
 class Files:
     """Paths are relative and use '/'. What is absent reads as None or empty; what is unreadable raises OSError."""
+
+    label = ""
 
     def head(self, path: str, size: int) -> bytes | None:
         """At most `size` bytes from the start of a file."""
@@ -31,16 +34,14 @@ class Files:
 
     def where(self, path: str) -> str:
         """How a message names this path."""
-        raise NotImplementedError
+        return f"{self.label}:{path}" if path else self.label
 
     def link_target(self, path: str) -> str | None:
         return None
 
     def read(self, path: str, limit: int) -> bytes | None:
         data = self.head(path, limit + 1)
-        if data and len(data) > limit:
-            raise _too_large(limit)
-        return data
+        return data and _within(limit, data)
 
     def walk(self, path: str = "", depth: int = 0) -> Iterator[str]:
         """Every file below a folder, sorted, passing over hidden names and links to folders."""
@@ -59,7 +60,8 @@ class Files:
 class DiskFiles(Files):
     """A folder. With `mount`, the folder stands at that path, and nothing exists outside it."""
 
-    def __init__(self, folder: str, mount: str = "") -> None:
+    def __init__(self, folder: str, mount: str = "", label: str = "") -> None:
+        self.label = label  # for messages, in place of a folder that is soon gone
         self.folder = folder
         self._base = os.path.join(os.path.abspath(folder), "")
         self.mount = mount + "/" if mount else ""
@@ -92,6 +94,8 @@ class DiskFiles(Files):
             return None
 
     def where(self, path: str) -> str:
+        if self.label:
+            return super().where(path)
         inside = path[len(self.mount) :] if (path + "/").startswith(self.mount) else path
         return os.path.join(self.folder, inside) if inside else self.folder or "."
 
@@ -100,7 +104,7 @@ class MemoryFiles(Files):
     """Files by path. A path that ends in '/' is a folder, which may be empty."""
 
     def __init__(self, label: str, contents: Mapping[str, bytes]) -> None:
-        self._label = label
+        self.label = label
         self._contents = contents
         self._folders: dict[str, set[str]] = {"": set()}
         for path in contents:
@@ -123,9 +127,6 @@ class MemoryFiles(Files):
 
     def is_dir(self, path: str) -> bool:
         return path in self._folders
-
-    def where(self, path: str) -> str:
-        return f"{self._label}:{path}" if path else self._label
 
 
 def join(folder: str, name: str) -> str:
@@ -161,14 +162,13 @@ def read_head(path: str, size: int) -> bytes:
 
 
 def read_file(path: str, limit: int) -> bytes:
-    data = read_head(path, limit + 1)
+    return _within(limit, read_head(path, limit + 1))
+
+
+def _within(limit: int, data: bytes) -> bytes:
     if len(data) > limit:
-        raise _too_large(limit)
+        raise OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
     return data
-
-
-def _too_large(limit: int) -> OSError:
-    return OSError(errno.EFBIG, f"larger than the limit of {limit >> 20} MiB")
 
 
 def is_archive(head: bytes) -> bool:
@@ -192,3 +192,12 @@ def decode_text(data: bytes, path: str, error: type[InputError]) -> str:
 def cause_of(error: OSError) -> str:
     text = error.strerror or str(error)
     return text[:1].lower() + text[1:]
+
+
+@contextlib.contextmanager
+def blaming(path: str, error: Callable[[str, str], InputError] = InputError, start: str = "") -> Iterator[None]:
+    """An OSError in the block becomes an error about this path."""
+    try:
+        yield
+    except OSError as problem:
+        raise error(path, start + cause_of(problem)) from None

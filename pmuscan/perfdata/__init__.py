@@ -6,8 +6,7 @@ docs/perfdata.md describes each name.
 from pmuscan.perfdata.branch_counters import BranchCount, split_counters
 from pmuscan.perfdata.branches import BranchEntry, BranchSample, branch_samples
 from pmuscan.perfdata.data_source import DataSource, decode_data_source, recorded_data_source
-from pmuscan.perfdata.document import header_document
-from pmuscan.perfdata.header import Header, read_header
+from pmuscan.perfdata.header import Header, header_document, read_header
 from pmuscan.perfdata.injection import inject
 from pmuscan.perfdata.layout import Feature, PerfDataError
 from pmuscan.perfdata.spe import SpeCpu, SpeInfo

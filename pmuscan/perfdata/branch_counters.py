@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import bisect
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pmuscan.abi.attr import BRANCH_COUNTERS
+from pmuscan.abi.attr import BRANCH_COUNTERS, RAW
 from pmuscan.errors import PmuscanError
 from pmuscan.perfdata.layout import Feature, PerfDataError
 from pmuscan.perfdata.recording import Recording
@@ -57,11 +57,6 @@ def recorded_layout(caps: Mapping[str, str]) -> BranchCounters | None:
     return BranchCounters(*map(int, texts))
 
 
-Split = Callable[[int], tuple[BranchCount, ...]]
-
-_RAW = 4
-
-
 def group_of(recording: Recording, number: int) -> range:
     groups = recording.facts.groups
     place = bisect.bisect_right(groups, number, key=lambda group: group.start)
@@ -74,24 +69,27 @@ def group_of(recording: Recording, number: int) -> range:
     return group
 
 
-def counter_owners(recording: Recording, group: range) -> list[int]:
-    """The members that asked for counters. If there is one, every member's samples have the words."""
+Split = Callable[[Sequence[int]], Iterator[tuple[BranchCount, ...]]]
+
+
+def splitter(recording: Recording, group: range) -> Split | None:
+    """None where no member asked for counters. If one did, every member's samples have the words."""
     lost = recording.lost.get(Feature.GROUP_DESC.name) or recording.lost.get("features")
     if lost and any(attr.branch_sample_type & BRANCH_COUNTERS for attr in recording.attrs):
         cause = f"branch counters cannot be read without the event groups: {lost.cause}"
         raise PerfDataError(lost.path, cause, lost.section, lost.offset)
-    return [number for number in group if recording.attrs[number].branch_sample_type & BRANCH_COUNTERS]
+    owners = [number for number in group if recording.attrs[number].branch_sample_type & BRANCH_COUNTERS]
 
+    @functools.cache  # made for the first word, since a group that has no samples needs no caps
+    def split_one() -> Callable[[int], tuple[BranchCount, ...]]:
+        # Unlike perf, which takes one width for the whole recording, each group has that of its own PMU.
+        layout, *others = {_layout(recording, number) for number in owners}
+        cause = "the members are on PMUs with different counters" if others else layout_fault(*layout, len(owners))
+        if cause:
+            raise PerfDataError(recording.path, f"in the group of {recording.event_name(owners[0])}, {cause}")
+        return functools.partial(_split, layout, _distinct([recording.event_name(number) for number in owners]))
 
-def splitter(recording: Recording, owners: list[int]) -> Split:
-    # Unlike perf, which takes one width for the whole recording, each group has that of its own PMU.
-    layouts = {_layout(recording, number) for number in owners}
-    nr, width = layout = layouts.pop()
-    cause = "the members are on PMUs with different counters" if layouts else layout_fault(nr, width, len(owners))
-    if cause:
-        raise PerfDataError(recording.path, f"in the group of {recording.event_name(owners[0])}, {cause}")
-    names = _distinct([recording.event_name(number) for number in owners])
-    return functools.partial(_split, layout, names)
+    return (lambda words: map(split_one(), words)) if owners else None
 
 
 @functools.lru_cache(maxsize=4096)  # real words have few values
@@ -125,7 +123,7 @@ def _possible_pmus(recording: Recording, number: int) -> list[str]:
         return [prefix]
     # On a hybrid machine `cpu` is a copy of one core PMU's caps, which need not be this event's.
     hybrid = list(facts.hybrid_topology or sorted(name for name in known if name.startswith("cpu_")))
-    if pmu_type in (None, _RAW):
+    if pmu_type in (None, RAW):
         return hybrid or ["cpu"]
     return hybrid
 

@@ -5,17 +5,19 @@ The layout of a PERF_RECORD_SAMPLE is that of include/uapi/linux/perf_event.h.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import struct
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pmuscan.abi.attr import BRANCH_HW_INDEX, Attr
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.branch_counters import BranchCount, Split, counter_owners, group_of, splitter
+from pmuscan.perfdata.branch_counters import BranchCount, Split, group_of, splitter
+from pmuscan.perfdata.header import document_of
 from pmuscan.perfdata.inputs import Input
-from pmuscan.perfdata.layout import ByteOrder, PerfDataError, struct_prefix
+from pmuscan.perfdata.layout import PerfDataError, struct_prefix
 from pmuscan.perfdata.recording import Recording, open_recording
 from pmuscan.perfdata.records import Record
 
@@ -36,6 +38,21 @@ class BranchSample(NamedTuple):
     tid: int | None = None
     cpu: int | None = None
     time: int | None = None
+
+
+def sample_document(sample: BranchSample) -> dict[str, Any]:
+    """A line of `meta branches --json`."""
+    entries = [
+        {
+            "from": hex(entry.source),
+            "to": hex(entry.target),
+            "counters": {counter.event: counter.value for counter in entry.counters},
+            "saturated": [counter.event for counter in entry.counters if counter.saturated],
+        }
+        for entry in sample.entries
+    ]
+    fields = {"event": sample.event, "ip": sample.ip, "pid": sample.pid, "tid": sample.tid, "cpu": sample.cpu}
+    return document_of(fields | {"time": sample.time, "entries": entries})
 
 
 def branch_samples(source: Input, *, warn: Callable[[str], None] | None = None) -> Iterator[BranchSample]:
@@ -62,25 +79,19 @@ def branch_samples(source: Input, *, warn: Callable[[str], None] | None = None) 
                 decoder.forget()
 
 
-class _Group:
-    def __init__(self, recording: Recording, members: range) -> None:
-        self.owners = counter_owners(recording, members)
-        self.split: Split | None = None  # made for the first word, since a group that has no samples needs no caps
-
-
 class _Decoder:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._surveyed = 0
         self._has_stacks = False
         self._id_offsets: set[int | None] = set()
-        self._events: dict[int, tuple[str, StackReader, _Group]] = {}
-        self._groups: dict[range, _Group] = {}
+        self._splitter = functools.cache(functools.partial(splitter, recording))
+        self._readers: dict[int, StackReader] = {}
 
     def forget(self) -> None:
         """A pipe may describe events at any point."""
-        self._events.clear()
-        self._groups.clear()
+        self._readers.clear()
+        self._splitter.cache_clear()
 
     def survey_events(self) -> bool:
         """Whether any event so far records branch stacks."""
@@ -99,17 +110,13 @@ class _Decoder:
         number = self._event_number(record)
         if number is None or not recording.attrs[number].sample_type & BRANCH_STACK:
             return None
-        name, reader, group = self._events.get(number) or self._prepare(number)
+        if number not in self._readers:
+            self._readers[number] = StackReader(recording, number, self._splitter(group_of(recording, number)))
         try:
-            stack = reader.read(record.body)
+            return self._readers[number].read(record.body)
         except ValueError as error:
-            recording.warn(record.error(f"a sample of {name} is left out: {error}"))
+            recording.warn(record.error(f"a sample of {recording.event_name(number)} is left out: {error}"))
             return None
-        counters: Iterator[tuple[BranchCount, ...]] = itertools.repeat(())
-        if stack.words:
-            group.split = group.split or splitter(recording, group.owners)
-            counters = map(group.split, stack.words)
-        return BranchSample(name, tuple(map(BranchEntry, stack.sources, stack.targets, counters)), **stack.fields)
 
     def _event_number(self, record: Record) -> int | None:
         recording = self._recording
@@ -131,14 +138,6 @@ class _Decoder:
         if number is None:
             recording.warn(record.error(f"a sample is left out: no event has its id, {sample_id}"))
         return number
-
-    def _prepare(self, number: int) -> tuple[str, StackReader, _Group]:
-        recording = self._recording
-        members = group_of(recording, number)
-        group = self._groups[members] = self._groups.get(members) or _Group(recording, members)
-        reader = StackReader(recording.attrs[number], recording.order, bool(group.owners))
-        self._events[number] = recording.event_name(number), reader, group
-        return self._events[number]
 
 
 _IP, _TID, _TIME, _ADDR, _READ, _CALLCHAIN, _ID, _CPU, _PERIOD, _STREAM_ID, _RAW, BRANCH_STACK = (
@@ -162,13 +161,6 @@ _OPENING = (
 _ENTRY_BYTES = 24  # from, to, flags
 
 
-class Stack(NamedTuple):
-    fields: dict[str, int]
-    sources: tuple[int, ...]
-    targets: tuple[int, ...]
-    words: tuple[int, ...]  # of counters: one for each branch, or none
-
-
 def id_offset(attr: Attr) -> int | None:
     """Where a sample's body has its id."""
     if attr.sample_type & _IDENTIFIER:
@@ -179,27 +171,30 @@ def id_offset(attr: Attr) -> int | None:
 class StackReader:
     """For the samples of one event that records branch stacks."""
 
-    def __init__(self, attr: Attr, order: ByteOrder, has_counters: bool) -> None:
-        self._attr = attr
-        self._order: ByteOrder = order
-        self._prefix = struct_prefix(order)
-        self._has_counters = has_counters
+    def __init__(self, recording: Recording, number: int, split: Split | None) -> None:
+        self._event = recording.event_name(number)
+        self._attr = attr = recording.attrs[number]
+        self._order = recording.order
+        self._prefix = struct_prefix(recording.order)
+        self._split = split
         opening = [row for row in _OPENING if attr.sample_type & row[0]]
         self._opening = struct.Struct(self._prefix + "".join(code for _, code, _ in opening))
         self._names = [name for _, _, names in opening for name in names]
 
-    def read(self, body: bytes) -> Stack:
+    def read(self, body: bytes) -> BranchSample:
         """Raises ValueError where the sample is shorter than its own counts say."""
         at = self._skip_to_stack(body)
         count = self._number(body, at, "branch stack")
         at += 16 if self._attr.branch_sample_type & BRANCH_HW_INDEX else 8
         counters_at = at + _ENTRY_BYTES * count
-        if counters_at + (8 * count if self._has_counters else 0) > len(body):
-            raise ValueError(f"{count} branches{' and their counters' if self._has_counters else ''} cannot fit in it")
+        if counters_at + (8 * count if self._split else 0) > len(body):
+            raise ValueError(f"{count} branches{' and their counters' if self._split else ''} cannot fit in it")
         entries = struct.unpack_from(f"{self._prefix}{3 * count}Q", body, at)
-        words = struct.unpack_from(f"{self._prefix}{count}Q", body, counters_at) if self._has_counters else ()
+        counters: Iterator[tuple[BranchCount, ...]] = itertools.repeat(())
+        if self._split and count:
+            counters = self._split(struct.unpack_from(f"{self._prefix}{count}Q", body, counters_at))
         fields = dict(zip(self._names, self._opening.unpack_from(body), strict=True))
-        return Stack(fields, entries[0::3], entries[1::3], words)
+        return BranchSample(self._event, tuple(map(BranchEntry, entries[0::3], entries[1::3], counters)), **fields)
 
     def _skip_to_stack(self, body: bytes) -> int:
         at, sample_type, read_format = self._opening.size, self._attr.sample_type, self._attr.read_format
@@ -222,14 +217,6 @@ class StackReader:
         return int.from_bytes(body[at : at + size], self._order)
 
 
-class BranchTotal(NamedTuple):
-    source: int
-    target: int
-    taken: int
-    sums: list[int]
-    saturated: list[bool]  # the sum is a lower bound
-
-
 class EventTotals:
     """The branches in the samples of one event, whose group has these counters."""
 
@@ -241,11 +228,11 @@ class EventTotals:
         # By both addresses in one number: times taken, a bit for each saturated counter, then the sums.
         self.rows: dict[int, list[int]] = {}
 
-    def most_taken(self, count: int | None = None) -> Iterable[BranchTotal]:
+    def most_taken(self, count: int | None = None) -> Iterator[tuple[int, int, int, list[tuple[int, bool]]]]:
+        """Each branch's source, target and times taken, and its sums, with whether each is only a lower bound."""
         for key in sorted(sorted(self.rows), key=lambda key: self.rows[key][0], reverse=True)[:count]:
             taken, saturated, *sums = self.rows[key]
-            source, target = divmod(key, 1 << 64)
-            yield BranchTotal(source, target, taken, sums, [bool(saturated >> i & 1) for i in range(len(sums))])
+            yield *divmod(key, 1 << 64), taken, [(total, bool(saturated >> i & 1)) for i, total in enumerate(sums)]
 
 
 def sum_branches(samples: Iterable[BranchSample]) -> list[EventTotals]:

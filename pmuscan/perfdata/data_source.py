@@ -6,13 +6,11 @@ part numbers are those of Linux's arch/arm64/include/asm/cputype.h; the encoding
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpuids import arch_family
 from pmuscan.errors import PmuscanError
 from pmuscan.hardware.arm import arm_cpu
-from pmuscan.hardware.arm import cpu_name as cpu_name
 from pmuscan.perfdata.header import Header
 from pmuscan.perfdata.spe import parse_midr
 
@@ -41,11 +39,6 @@ class Level(NamedTuple):
     text: str
 
 
-class Encoding(NamedTuple):
-    name: str
-    loads: Mapping[int, Level]
-
-
 NOT_AVAILABLE = Level(_NO_LEVEL | _SNOOP_UNKNOWN, "not available")
 
 _OWN_L1 = Level(_L1 | _NO_SNOOP, "L1 hit")
@@ -55,50 +48,45 @@ _SYSTEM_CACHE = Level(_L3 | _SNOOP_HIT, "L3 hit, system cache")
 _OTHER_CHIP = Level(_NO_LEVEL | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket, level unknown")
 _LOCAL_RAM = Level(_RAM | _NO_SNOOP, "RAM hit")
 
-COMMON = Encoding(
-    "common Arm",
-    {
-        0x0: _OWN_L1,
-        0x8: _OWN_L2,
-        0x9: _PEER_CORE,
-        0xA: Level(_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, local cluster"),
-        0xB: _SYSTEM_CACHE,
-        0xC: Level(_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
-        0xD: _OTHER_CHIP,
-        0xE: _LOCAL_RAM,
-    },
-)
+_COMMON = {
+    0x0: _OWN_L1,
+    0x8: _OWN_L2,
+    0x9: _PEER_CORE,
+    0xA: Level(_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, local cluster"),
+    0xB: _SYSTEM_CACHE,
+    0xC: Level(_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
+    0xD: _OTHER_CHIP,
+    0xE: _LOCAL_RAM,
+}
 
-AMPEREONE = Encoding(
-    "AmpereOne",
-    {0x0: _PEER_CORE, 0x3: _SYSTEM_CACHE, 0x5: _OTHER_CHIP, 0x7: _LOCAL_RAM, 0x8: _OWN_L1, 0x9: _OWN_L2},
-)
+_AMPEREONE = {0x0: _PEER_CORE, 0x3: _SYSTEM_CACHE, 0x5: _OTHER_CHIP, 0x7: _LOCAL_RAM, 0x8: _OWN_L1, 0x9: _OWN_L2}
 
-HISILICON = Encoding(
-    "HiSilicon",
-    {
-        0: _PEER_CORE,
-        1: Level(_L2 | _PEER | _SNOOP_MODIFIED, "L2 hit, peer core, modified"),
-        2: Level(_L3 | _SNOOP_HIT, "L3 hit"),
-        3: Level(_L3 | _SNOOP_MODIFIED, "L3 hit, modified"),
-        4: Level(_L3_ONE_HOP | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
-        5: Level(_L3_ONE_HOP | _PEER | _SNOOP_MODIFIED, "L3 hit, peer cluster, modified"),
-        6: Level(_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket's cache"),
-        7: Level(_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_MODIFIED, "remote socket's cache, modified"),
-        8: _LOCAL_RAM,
-        9: Level(_RAM_ONE_HOP | _REMOTE | _SNOOP_UNKNOWN, "RAM hit, remote socket"),
-        13: Level(_IO | _NO_SNOOP, "I/O hit"),
-        16: _OWN_L2,
-        17: Level(_L2 | _SNOOP_MODIFIED, "L2 hit, modified"),
-        18: _OWN_L1,
-    },
-)
+_HISILICON = {
+    0: _PEER_CORE,
+    1: Level(_L2 | _PEER | _SNOOP_MODIFIED, "L2 hit, peer core, modified"),
+    2: Level(_L3 | _SNOOP_HIT, "L3 hit"),
+    3: Level(_L3 | _SNOOP_MODIFIED, "L3 hit, modified"),
+    4: Level(_L3_ONE_HOP | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
+    5: Level(_L3_ONE_HOP | _PEER | _SNOOP_MODIFIED, "L3 hit, peer cluster, modified"),
+    6: Level(_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket's cache"),
+    7: Level(_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_MODIFIED, "remote socket's cache, modified"),
+    8: _LOCAL_RAM,
+    9: Level(_RAM_ONE_HOP | _REMOTE | _SNOOP_UNKNOWN, "RAM hit, remote socket"),
+    13: Level(_IO | _NO_SNOOP, "I/O hit"),
+    16: _OWN_L2,
+    17: Level(_L2 | _SNOOP_MODIFIED, "L2 hit, modified"),
+    18: _OWN_L1,
+}
 
 
 Operation = Literal["load", "store"]
 
 _CORE_PMUS = ("armv8_", "armv9_", "apple_")
-_ENCODINGS = {"common": COMMON, "ampereone": AMPEREONE, "hisilicon": HISILICON}
+_ENCODINGS = {
+    "common": ("common Arm", _COMMON),
+    "ampereone": ("AmpereOne", _AMPEREONE),
+    "hisilicon": ("HiSilicon", _HISILICON),
+}
 
 
 class DataSource(NamedTuple):
@@ -117,9 +105,9 @@ def decode_data_source(midr: int, source: int, op: Operation = "load") -> DataSo
         return _not_available(source, op, f"no data source encoding is known for {cpu}")
     if op != "load":
         return _not_available(source, op, "SPE gives no data source for a store")
-    encoding = _ENCODINGS[model.spe_encoding]
-    if (level := encoding.loads.get(source)) is None:
-        return _not_available(source, op, f"not a value of the {encoding.name} encoding")
+    name, loads = _ENCODINGS[model.spe_encoding]
+    if (level := loads.get(source)) is None:
+        return _not_available(source, op, f"not a value of the {name} encoding")
     return DataSource(source, OPERATIONS[op] | level.bits, level.text)
 
 

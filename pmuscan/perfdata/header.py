@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pmuscan.abi.cpuids import arch_family
+from pmuscan.hardware.arm import cpu_name
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.branch_counters import recorded_layout
 from pmuscan.perfdata.inputs import Input
@@ -19,6 +20,7 @@ from pmuscan.sysfs.pmu import BranchCounters
 _SAMPLE_DATA = (layout.SAMPLE, layout.AUXTRACE, layout.COMPRESSED, layout.COMPRESSED2)
 _DESCRIPTIONS = (layout.HEADER_ATTR, layout.HEADER_FEATURE)
 _FULL_SCAN = "--full-scan (full_scan=True) searches the whole recording"
+_WORDS = ("midr", "event_filter", "ip", "time")  # in hex, as JSON's numbers cannot hold 64 bits
 
 
 class Header(NamedTuple):
@@ -42,6 +44,25 @@ class Header(NamedTuple):
     def branch_counters(self, pmu: str) -> BranchCounters | None:
         """As Pmu.branch_counters on the recording machine; None where no such caps were recorded."""
         return recorded_layout((self.pmu_caps or {}).get(pmu, {}))
+
+
+def header_document(header: Header) -> dict[str, Any]:
+    """What `meta show --json` prints. A fact that the recording lacks has no key."""
+    document = document_of(header._asdict() | {"path": None})
+    if spe := header.arm_spe:
+        cpus = [cpu._replace(pmu_type=-1) if cpu.pmu_type is None else cpu for cpu in spe.cpus]
+        named = [document_of(cpu._asdict() | {"name": cpu_name(cpu.midr)}) for cpu in cpus]
+        document["arm_spe"] = spe._asdict() | {"cpus": named}
+    return document
+
+
+def document_of(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are not None, in JSON's types."""
+    return {
+        key: hex(value) if key in _WORDS else list(value) if isinstance(value, tuple) else value
+        for key, value in fields.items()
+        if value is not None
+    }
 
 
 def read_header(source: Input, *, full_scan: bool = False) -> Header:

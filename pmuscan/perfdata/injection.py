@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
 from typing import BinaryIO
 
+from pmuscan.abi import BREAKPOINT
 from pmuscan.abi.cpuids import arch_family, is_arm32
 from pmuscan.errors import InputError
 from pmuscan.fileio.atomic import atomic_file
@@ -21,8 +21,6 @@ from pmuscan.perfdata.recording import Recording, open_recording
 from pmuscan.perfdata.sections import FileHeader, Section
 from pmuscan.perfdata.writer import blank_hostname, feature_bytes, header_cpuid, is_same_cpu
 from pmuscan.sysfs.hardware import Hardware, Scanned
-
-_FIRST_DYNAMIC_TYPE = 6
 
 
 def inject(
@@ -74,18 +72,14 @@ def _file_header(recording: Recording) -> FileHeader:
 
 def _check_intact(recording: Recording, header: FileHeader, problems: list[PerfDataError]) -> None:
     path = recording.path
-    for name, section in _parts(recording, header):
+    parts = [("attrs", header.attrs), *(("sample ids", ids) for ids in recording.id_sections.values())]
+    parts += [(layout.feature_name(bit), section) for bit, section in recording.feature_sections.items()]
+    for name, section in parts:
         if section.overlaps(header.feature_table):
             problems.append(PerfDataError(path, "it overlaps the feature table", name, section.offset))
     if problems:
         first = problems[0]
         raise PerfDataError(path, f"{first.cause}; a damaged recording is not copied", first.section, first.offset)
-
-
-def _parts(recording: Recording, header: FileHeader) -> Iterator[tuple[str, Section]]:
-    yield "attrs", header.attrs
-    yield from (("sample ids", entry.ids) for entry in recording.attr_entries)
-    yield from ((layout.feature_name(bit), section) for bit, section in recording.feature_sections.items())
 
 
 def _check_machine(hardware: Hardware, recording: Recording, force_cpuid: bool) -> None:
@@ -107,7 +101,7 @@ def _check_machine(hardware: Hardware, recording: Recording, force_cpuid: bool) 
 
 def _check_types(hardware: Hardware, recording: Recording) -> None:
     used = {attr.pmu_type or 0 for attr in recording.attrs} - {pmu.type for pmu in hardware.pmus.values()}
-    if unknown := sorted(number for number in used if number >= _FIRST_DYNAMIC_TYPE):
+    if unknown := sorted(number for number in used if number > BREAKPOINT):
         cause = f"uses PMU type {unknown[0]}, which this machine lacks, so the added PMU_MAPPINGS may be wrong for it"
         hardware.warn(f"{recording.path}: {cause}")
 
@@ -135,7 +129,7 @@ def _write_copy(recording: Recording, header: FileHeader, added: dict[Feature, b
     copy.write(layout.pack_bitmap(order, header.bitmap_word_bytes, places))
     # `perf inject` puts the attrs and their ids after the features.
     pointers = {layout.ATTRS_FIELD: header.attrs, layout.EVENT_TYPES_FIELD: header.event_types}
-    pointers |= {moved(entry.ids_field): entry.ids for entry in recording.attr_entries}
+    pointers |= {moved(field): ids for field, ids in recording.id_sections.items()}
     for field, part in pointers.items():
         copy.seek(field)
         copy.write(pack(order, "Q", moved(part.offset)))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import select
 import stat
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import BinaryIO
 
-from pmuscan.fileio.files import cause_of
+from pmuscan.fileio.files import blaming, cause_of
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.layout import ByteOrder, PerfDataError
 
@@ -43,10 +44,7 @@ class Source:
         return end - self._start
 
     def seek(self, offset: int) -> None:
-        try:
-            self._stream.seek(self._start + offset)
-        except OSError as error:
-            raise self._unreadable(error) from None
+        self._stream.seek(self._start + offset)
         self.position = offset
 
     def read(self, size: int) -> bytes:
@@ -98,14 +96,10 @@ def open_source(given: Input) -> Iterator[Source]:
 
 
 def open_file(path: str, *, fifo: bool = False) -> BinaryIO:
-    try:
+    with blaming(path, PerfDataError):
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-    except OSError as error:
-        raise PerfDataError(path, cause_of(error)) from None
     mode = os.fstat(descriptor).st_mode
     if fifo and stat.S_ISFIFO(mode):
-        import select
-
         # A writer gets a moment to appear. Without one the FIFO reads as empty, where a plain open would hang.
         waiting = select.poll()
         waiting.register(descriptor, select.POLLIN)
@@ -119,10 +113,8 @@ def open_file(path: str, *, fifo: bool = False) -> BinaryIO:
 
 def thread_files(folder: str) -> list[str]:
     """data.0, data.1 and so on, in the order of their numbers."""
-    try:
+    with blaming(folder, PerfDataError):
         names = [name for name in os.listdir(folder) if re.fullmatch(rf"{HEADER_FILE}\.[0-9]+", name)]
-    except OSError as error:
-        raise PerfDataError(folder, cause_of(error)) from None
     return [os.path.join(folder, name) for name in sorted(names, key=lambda name: (len(name), name))]
 
 
@@ -131,16 +123,14 @@ def spooled(source: Source, start: bytes) -> Iterator[Source]:
     """A seekable copy of a pipe from which `start` was already read."""
     import tempfile
 
+    failed = "a file-mode recording in a pipe needs a temporary copy, which failed: "
     with contextlib.ExitStack() as stack:
-        try:
+        with blaming(source.name, PerfDataError, failed):
             copy = stack.enter_context(tempfile.TemporaryFile())
             copy.write(start)
             while chunk := source.read(CHUNK_BYTES):
                 copy.write(chunk)
             copy.seek(0)
-        except OSError as error:
-            cause = f"a file-mode recording in a pipe needs a temporary copy, which failed: {cause_of(error)}"
-            raise PerfDataError(source.name, cause) from None
         yield Source(source.name, copy)
 
 

@@ -55,11 +55,8 @@ class Feature(enum.IntEnum):
     PMU_CAPS = 31
 
 
-_FEATURE_NAMES = {feature.value: feature.name for feature in Feature}
-
-
 def feature_name(bit: int) -> str:
-    return _FEATURE_NAMES.get(bit, f"feature {bit}")
+    return next((feature.name for feature in Feature if feature == bit), f"feature {bit}")
 
 
 def struct_prefix(order: ByteOrder) -> str:

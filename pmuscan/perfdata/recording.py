@@ -12,7 +12,7 @@ from pmuscan.perfdata import layout, sections
 from pmuscan.perfdata.inputs import CHUNK_BYTES, Cursor, Input, Source, open_file, open_source, spooled, thread_files
 from pmuscan.perfdata.layout import ByteOrder, Feature, PerfDataError
 from pmuscan.perfdata.records import MissingZstd, Record, expand, read_records
-from pmuscan.perfdata.sections import AttrEntry, FileHeader, HeaderFeatures, Section
+from pmuscan.perfdata.sections import FileHeader, HeaderFeatures, Section
 from pmuscan.wording import and_more
 
 Mode = Literal["file", "pipe", "directory"]
@@ -48,7 +48,7 @@ class Recording:
         self.feature_bits: set[int] = set()
         self.attrs: list[Attr] = []
         self.event_of_id: dict[int, int] = {}
-        self.attr_entries: list[AttrEntry] = []  # file mode only, like feature_sections
+        self.id_sections: dict[int, Section] = {}  # by their fields' offsets; file mode only, like the next
         self.feature_sections: dict[int, Section] = {}
         self.lost: dict[str, PerfDataError] = {}  # why a part that the recording has could not be read
         # `perf inject` turns a pipe into a file with the features still among its records.
@@ -126,10 +126,11 @@ class Recording:
 
     def _read_attrs(self, header: FileHeader) -> None:
         with self._salvaging("attrs"):
-            self.attr_entries = list(sections.read_attr_entries(self.source, header))
-            self.attrs = [entry.attr for entry in self.attr_entries]
-            for number, entry in enumerate(self.attr_entries):
-                ids = sections.section_cursor(self.source, header, "sample ids", entry.ids)
+            entries = list(sections.read_attr_entries(self.source, header))
+            self.attrs = [attr for attr, _, _ in entries]
+            for number, (_, field, section) in enumerate(entries):
+                self.id_sections[field] = section
+                ids = sections.section_cursor(self.source, header, "sample ids", section)
                 if self._with_ids:
                     self._add_ids(number, ids)
 

@@ -8,19 +8,11 @@ from typing import NamedTuple
 
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.inputs import Source
-from pmuscan.perfdata.layout import (
-    AUXTRACE,
-    COMPRESSED,
-    COMPRESSED2,
-    HEADER_TRACING_DATA,
-    RECORD_HEADER_BYTES,
-    ByteOrder,
-    PerfDataError,
-    struct_prefix,
-)
+from pmuscan.perfdata.layout import RECORD_HEADER_BYTES, ByteOrder, PerfDataError, struct_prefix
 
 # These records are followed by a payload that their own size leaves out. Their first field, this wide, counts it.
-_PAYLOAD_FIELD_BYTES = {HEADER_TRACING_DATA: 4, AUXTRACE: 8}
+_PAYLOAD_FIELD_BYTES = {layout.HEADER_TRACING_DATA: 4, layout.AUXTRACE: 8}
+_COMPRESSED = (layout.COMPRESSED, layout.COMPRESSED2)
 
 
 class Record(NamedTuple):
@@ -80,7 +72,7 @@ def expand(records: Iterable[Record], order: ByteOrder) -> Iterator[Record]:
     """
     stream = last = None
     for record in records:
-        if record.kind in (COMPRESSED, COMPRESSED2):
+        if record.kind in _COMPRESSED:
             stream, last = stream or _Stream(record.path, order), record
             yield from stream.records(record)
         else:
@@ -110,7 +102,7 @@ class _Stream:
                 kind, size = self._unpack(data, start)
                 if size < RECORD_HEADER_BYTES:
                     raise outer.error(f"a compressed record holds a record of the impossible size {size}")
-                if kind in (COMPRESSED, COMPRESSED2):
+                if kind in _COMPRESSED:
                     raise outer.error("a compressed record holds another")
                 if start + size > len(data):
                     break
@@ -120,7 +112,7 @@ class _Stream:
 
     def _chunks(self, outer: Record) -> Iterator[bytes]:
         packed = outer.body
-        if outer.kind == COMPRESSED2:  # padded, so it gives its length
+        if outer.kind == layout.COMPRESSED2:  # padded, so it gives its length
             size = int.from_bytes(packed[:8], self._order)
             if 8 + size > len(packed):
                 raise outer.error(f"{size} bytes of compressed data cannot fit in their record")

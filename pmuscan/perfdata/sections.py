@@ -43,12 +43,6 @@ class FileHeader(NamedTuple):
         return Section(self.data.end, SECTION_BYTES * len(self.feature_bits))
 
 
-class AttrEntry(NamedTuple):
-    attr: Attr
-    ids: Section
-    ids_field: int  # the offset at which `ids` is stored
-
-
 def identify(path: str, start: bytes) -> tuple[ByteOrder, int]:
     """The byte order and the header's size, from the first 16 bytes."""
     magic, size_field = start[:8], start[8:]
@@ -88,7 +82,8 @@ def section_cursor(source: Source, header: FileHeader, name: str, section: Secti
     return cursor
 
 
-def read_attr_entries(source: Source, header: FileHeader) -> Iterator[AttrEntry]:
+def read_attr_entries(source: Source, header: FileHeader) -> Iterator[tuple[Attr, int, Section]]:
+    """Each attr, the offset of the field that tells where its sample ids are, and that section."""
     cursor = section_cursor(source, header, "attrs", header.attrs)
     attr_bytes = header.attr_entry_bytes - SECTION_BYTES
     if attr_bytes < layout.SMALLEST_ATTR or cursor.left % header.attr_entry_bytes:
@@ -99,7 +94,7 @@ def read_attr_entries(source: Source, header: FileHeader) -> Iterator[AttrEntry]
     for _ in range(count):
         attr = unpack_attr(cursor.take(used), header.order)
         cursor.skip(attr_bytes - used)
-        yield AttrEntry(attr, _section(cursor), cursor.offset - SECTION_BYTES)
+        yield attr, cursor.offset, _section(cursor)
 
 
 def read_feature_table(source: Source, header: FileHeader) -> dict[int, Section]:
@@ -141,7 +136,10 @@ class HeaderFeatures:
         elif bit == Feature.CPUID:
             self.cpuid = cursor.string()
         elif bit == Feature.NRCPUS:
-            self.nr_cpus_available, self.nr_cpus_online = _cpu_counts(cursor)
+            available, online = cursor.u32(), cursor.u32()
+            if online > available:
+                raise cursor.error(f"{online} CPUs are online, of {available} available", 8)
+            self.nr_cpus_available, self.nr_cpus_online = available, online
         elif bit == Feature.PMU_MAPPINGS:
             pairs = [(cursor.u32(), cursor.string()) for _ in range(cursor.count("PMUs", 4 + SMALLEST_STRING))]
             self.pmu_names = dict(pairs)
@@ -156,13 +154,6 @@ class HeaderFeatures:
             self.event_names = _event_names(cursor)
         elif bit == Feature.GROUP_DESC:
             self.groups = _groups(cursor)
-
-
-def _cpu_counts(cursor: Cursor) -> tuple[int, int]:
-    available, online = cursor.u32(), cursor.u32()
-    if online > available:
-        raise cursor.error(f"{online} CPUs are online, of {available} available", 8)
-    return available, online
 
 
 def _string_pairs(cursor: Cursor, what: str) -> dict[str, str]:

@@ -16,8 +16,7 @@ from pmuscan.abi.cpuids import arch_family
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.document import header_document
-from pmuscan.perfdata.header import read_header
+from pmuscan.perfdata.header import header_document, read_header
 from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack, pack_string
 from pmuscan.perfdata.spe import MOST_CPUS, SpeCpu, pack_spe_record, parse_midr
 from pmuscan.sysfs.hardware import Hardware, Scanned
@@ -82,7 +81,7 @@ def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict
     """The section of each feature that this machine has, in the order of their bits."""
     hardware = machine.hardware
     order = byte_order or hardware.byte_order
-    caps = {pmu.name: own for pmu in hardware.pmus.values() if (own := _caps(hardware, pmu))}
+    caps = {pmu.name: pmu.caps for pmu in hardware.pmus.values() if pmu.caps}
     # Unlike perf 7.3, which also files one core PMU's caps under `cpu` on a machine that has no such PMU.
     cpu_caps = caps.pop("cpu", None)
     sections = {
@@ -137,7 +136,7 @@ def _word_cap(hardware: Hardware, pmu: Pmu, name: str) -> int:
 
 
 def _text(hardware: Hardware, order: ByteOrder, feature: Feature, text: str | None) -> bytes | None:
-    if not text or "\0" in text:
+    if not text:
         hardware.warn(f"{feature.name} is left out: the machine's files do not tell it")
         return None
     return pack_string(order, text)
@@ -162,13 +161,6 @@ def _topology(hardware: Hardware, order: ByteOrder) -> bytes | None:
         return None
     # Unreadable CPUs, already warned of, are not the same as none.
     return _string_pairs(order, {pmu.name: format_cpus(pmu.cpus) for pmu in hardware.core_pmus if pmu.cpus is not None})
-
-
-def _caps(hardware: Hardware, pmu: Pmu) -> dict[str, str]:
-    caps = {name: text for name, text in pmu.caps.items() if "\0" not in text}
-    for name in sorted(pmu.caps.keys() - caps.keys()):
-        hardware.warn(f"the cap {name} of {pmu.name} is left out: a perf.data string cannot hold its NUL")
-    return caps
 
 
 def _string_pairs(order: ByteOrder, pairs: Mapping[str, str]) -> bytes:

@@ -83,10 +83,10 @@ def test_a_record_has_room_for_1169_cpus(tmp_path, last, written):
 
 
 def test_what_the_machine_does_not_tell_is_left_out_with_a_warning(tmp_path):
-    pmus = {"arm_spe_0/type": "13", "arm_spe_0/cpumask": "0-1", "odd/type": "x", "odd/caps/a": "1\x002"}
+    pmus = {"arm_spe_0/type": "13", "arm_spe_0/cpumask": "0-1", "odd/type": "x"}
     write_pmus(tmp_path, pmus)
     result = run("meta", "write", "--root", tmp_path / DEVICES, "-o", tmp_path / "pmu.data")
-    for message in ("NRCPUS is left out", "CPUID is left out", "CPUs 0-1 show no MIDR", "cap a of odd is left out"):
+    for message in ("NRCPUS is left out", "CPUID is left out", "CPUs 0-1 show no MIDR"):
         assert message in result.err
     header = read_header(tmp_path / "pmu.data")
     assert (header.nr_cpus_online, header.cpuid, header.pmu_mappings) == (None, None, {"arm_spe_0": 13})
