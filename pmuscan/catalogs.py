@@ -6,7 +6,9 @@ import os
 
 from pmuscan.machine import Machine, Path, scan
 from pmuscan.store import editing
-from pmuscan.store.registry import AddedCatalog, added_catalogs
+from pmuscan.store.editing import remove
+from pmuscan.store.registry import AddedCatalog
+from pmuscan.store.registry import added_catalogs as added
 from pmuscan.store.sources import UPSTREAM, Progress
 
 __all__ = ["AddedCatalog", "add", "added", "fetch", "remove"]
@@ -43,12 +45,3 @@ def fetch(
 ) -> AddedCatalog:
     """Stores the tables of upstream Linux, at a tag, branch or commit if `ref` gives one."""
     return add(url, name=name, ref=ref, machine=machine, progress=progress)
-
-
-def added() -> list[AddedCatalog]:
-    """Oldest first; later ones win."""
-    return added_catalogs()
-
-
-def remove(name: str) -> None:
-    editing.remove(name)

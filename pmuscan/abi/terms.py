@@ -19,6 +19,12 @@ def parse_number(text: str) -> int:
     raise ValueError(f"expected a decimal or 0x number, not '{text[:40]}'")
 
 
+def parse_word(text: str, bits: int = 64) -> int:
+    if (number := parse_number(text)) >> bits:
+        raise ValueError(f"{text} does not fit in {bits} bits")
+    return number
+
+
 def parse_scale(text: str) -> float:
     try:
         scale = float(text)

@@ -9,7 +9,7 @@ import posixpath
 import tarfile
 import zlib
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from pmuscan import limits
 from pmuscan.catalog.table import is_table_file
@@ -19,32 +19,32 @@ from pmuscan.fileio.files import COMPRESSIONS, is_safe_path
 
 _KERNEL_TABLES = "/pmu-events/arch/"
 
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+Stream = io.RawIOBase | io.BufferedIOBase
+Progress = Callable[[int, int | None], None]  # bytes so far, and in all where that is known
 
 
 class Metered(io.RawIOBase):
     """A stream that counts the bytes read from it, and tells `progress`."""
 
-    def __init__(self, stream: Readable, progress: Callable[[int], None] | None = None) -> None:
+    def __init__(self, stream: Stream, progress: Progress | None = None, size: int | None = None) -> None:
         self._stream = stream
         self._progress = progress
+        self._size = size
         self.count = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
+        data = self._stream.read(len(buffer)) or b""
         buffer[: len(data)] = data
         self.count += len(data)
         if self._progress:
-            self._progress(self.count)
+            self._progress(self.count, self._size)
         return len(data)
 
 
-def unpack_tables(stream: Readable, label: str) -> dict[str, bytes]:
+def unpack_tables(stream: Stream, label: str) -> dict[str, bytes]:
     """Tables and mapfiles by path. Of a kernel's source, only pmu-events and the top Makefile's version lines."""
     buffered = io.BufferedReader(Metered(stream), 1 << 16)
     module = next((name for magic, name in COMPRESSIONS.items() if buffered.peek(8).startswith(magic)), None)

@@ -22,7 +22,7 @@ from pmuscan.catalog.tableset import (
     walk,
 )
 from pmuscan.errors import CatalogError
-from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, join, read_head
+from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, blaming, is_archive, join, read_head
 
 # Where a checkout, or a part of one, keeps the architectures.
 _USUAL_PLACES = ("tools/perf/pmu-events/arch", "perf/pmu-events/arch", "pmu-events/arch", "arch", "")
@@ -85,14 +85,12 @@ def open_catalog(path: str) -> Catalog:
         return catalog_in(DiskFiles(path), path, standard=_standard_above(path))
     if "://" in path and not os.path.exists(path):
         raise CatalogError(without_credentials(path), "is a URL; `pmuscan catalog add` downloads and stores one")
-    try:
+    with blaming(path, CatalogError):
         if is_archive(read_head(path, 512)):
             from pmuscan.catalog.archive import unpack_tables
 
             with open(path, "rb") as stream:
                 return catalog_in(MemoryFiles(path, unpack_tables(stream, path)), path)
-    except OSError as error:
-        raise CatalogError(path, cause_of(error)) from None
     folder, name = os.path.split(path)
     files = DiskFiles(folder)
     if name == MAPFILE:

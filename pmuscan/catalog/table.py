@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING
 from pmuscan import abi, catalog, fileio, limits
 from pmuscan.catalog.entry import Contents, CounterCount, Entry, LazyEntries, MetricEntry, Scope
 from pmuscan.errors import CatalogError, InputError
-from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of, read_file
+from pmuscan.fileio.files import YAML_SUFFIXES, Files, blaming, read_file
 from pmuscan.version import __version__
 
 if TYPE_CHECKING:
@@ -43,10 +43,8 @@ def is_table_file(path: str) -> bool:
 
 
 def read_source(files: Files, path: str) -> bytes:
-    try:
+    with blaming(files.where(path), CatalogError):
         data = files.read(path, limits.DOCUMENT_BYTES)
-    except OSError as error:
-        raise CatalogError(files.where(path), cause_of(error)) from None
     if data is None:
         raise CatalogError(files.where(path), "no such file, or a link that leads nowhere")
     return data

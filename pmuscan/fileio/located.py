@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
@@ -28,8 +29,6 @@ def line_of(mapping: object, key: str | None = None) -> int | None:
 
 
 FENCE = "a ``` line of Markdown was copied with the text; remove it"
-
-
 Parsed = TypeVar("Parsed")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -74,11 +73,17 @@ class DocValue:
             return str(self.raw) if numbers else self.refuse("must be text, so that its digits stay as typed")
         self.refuse("has no value" if self.raw is None else "expected one value, not a list or a mapping")
 
-    def parsed(self, parse: Callable[[str], Parsed]) -> Parsed:
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """A ValueError in the block refuses this value."""
         try:
-            return parse(self.text())
+            yield
         except ValueError as error:
             self.refuse(str(error))
+
+    def parsed(self, parse: Callable[[str], Parsed]) -> Parsed:
+        with self.blamed():
+            return parse(self.text())
 
     def flag(self) -> bool:
         text = self.text().lower()

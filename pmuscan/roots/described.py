@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family
@@ -46,7 +45,7 @@ def describe(document: DocValue, load_base: Callable[[DocValue], Contents]) -> C
     if "cpus" in fields and "extends" in fields:
         _warn_of_stale_masks(contents, fields["cpus"])
     if "offline" in fields:
-        with _blaming(fields["offline"]):
+        with fields["offline"].blamed():
             cpufiles.take_offline(contents, cpu_list(fields["offline"]))
     for cpus in (fields[key] for key in ("cpus", "offline") if key in fields):
         warn_of_thousands(cpus)
@@ -58,7 +57,7 @@ def _set_files(contents: Contents, fields: dict[str, DocValue]) -> None:
     given: dict[str, DocValue] = {}
     for key, path_of in (("sysctl", _sysctl_path), ("tracepoints", _tracepoint_path), ("files", str)):
         for name, value in fields[key].entries() if key in fields else ():
-            with _blaming(value):
+            with value.blamed():
                 _set_file(contents, path := path_of(name), value)
             if (first := given.setdefault(path, value)) is not value:
                 value.warn(f"replaces {first.key}, which is the same file")
@@ -66,14 +65,6 @@ def _set_files(contents: Contents, fields: dict[str, DocValue]) -> None:
                 _warn_of_sysctl(path.rpartition("/")[2], value)
             elif value.raw is not None and key == "tracepoints":
                 warn_unless_number(value, must_be=True)
-
-
-@contextlib.contextmanager
-def _blaming(value: DocValue) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        value.refuse(str(error))
 
 
 def _topology(contents: Contents, fields: dict[str, DocValue]) -> None:
@@ -84,7 +75,7 @@ def _topology(contents: Contents, fields: dict[str, DocValue]) -> None:
     if not cpus or (len(cpus) == 1 and cpus[0]):
         given[0].refuse(f"expected the list of CPUs in `cpus`, such as 0-{cpus[0] - 1 if cpus else 7}")
     packages, threads = (fields[key].parsed(_count) if key in fields else 1 for key in ("packages", "threads"))
-    with _blaming(given[-1]):
+    with given[-1].blamed():
         cpufiles.set_topology(contents, cpus, packages, threads)
 
 
@@ -106,7 +97,7 @@ def _warn_of_stale_masks(contents: Contents, cpus: DocValue) -> None:
 def _ids_by_cpu(contents: Contents, section: DocValue) -> None:
     present, seen = set(cpufiles.present_cpus(contents)), set[int]()
     for text, value in section.entries():
-        with _blaming(value):
+        with value.blamed():
             cpus = parse_cpus(text)
             cpufiles.set_cpuid(contents, value.text(numbers=False), cpus)
         warn_of_unknown_cpus(value, cpus, present)
@@ -123,7 +114,7 @@ def _identity(contents: Contents, fields: dict[str, DocValue]) -> None:
     if cpuid and isinstance(cpuid.raw, Mapping):
         _ids_by_cpu(contents, cpuid)
     elif cpuid:
-        with _blaming(cpuid):
+        with cpuid.blamed():
             cpufiles.set_cpuid(contents, cpuid.text(numbers=False))
     if value := fields.get("arch"):
         arch = _ARCH_NAMES.get(value.text().lower(), value.text().lower())

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pmuscan import limits
 from pmuscan.errors import RootError
-from pmuscan.fileio.files import DiskFiles, Files, cause_of, is_safe_path
+from pmuscan.fileio.files import DiskFiles, Files, blaming, is_safe_path
 
 PRESET = "preset:"
 MODEL = "cpu:"
@@ -16,7 +16,6 @@ MODEL = "cpu:"
 Modeller = Callable[[str, Callable[[str], None]], Mapping[str, Any]]
 DEVICES = "sys/bus/event_source/devices"
 CPUS = "sys/devices/system/cpu"
-TOPOLOGY_LEVELS = ("physical_package_id", "die_id", "cluster_id", "core_id")  # files of a CPU, the widest first
 MIDR = CPUS + "/cpu{}/regs/identification/midr_el1"
 NODES = "sys/devices/system/node"
 LAST_CACHE_CPUS = CPUS + "/cpu0/cache/index3/shared_cpu_list"
@@ -49,10 +48,8 @@ def links_to_host(files: Files, path: str) -> bool:
 def open_folder(path: str) -> DiskFiles:
     if os.path.isdir(os.path.join(path, DEVICES)):
         return DiskFiles(path)
-    try:
+    with blaming(path, RootError):
         mount = _mount_point(path)
-    except OSError as error:
-        raise RootError(path, cause_of(error)) from None
     # A folder that stands where the kernel would put it brings the proc/ and CPU files around it.
     real = os.path.realpath(path)
     if real.endswith("/" + mount):

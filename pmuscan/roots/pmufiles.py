@@ -92,10 +92,8 @@ class _Pmus:
         if "*" in pattern or "?" in pattern:
             found = [name for name in self._pmus if fnmatchcase(name.lower(), pattern.lower())]
             return found or value.refuse("matches no PMU")
-        try:
+        with value.blamed():
             names = expand_ranges(pattern)
-        except ValueError as error:
-            value.refuse(str(error))
         for name in names:
             _check_name(name, value)
         spelt = (name if name in self._pmus else self._spellings.get(name.lower(), name) for name in names)

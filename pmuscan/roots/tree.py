@@ -8,7 +8,7 @@ import shutil
 
 from pmuscan.errors import InputError
 from pmuscan.fileio.atomic import is_staging_name, staging_name, undisturbed
-from pmuscan.fileio.files import cause_of
+from pmuscan.fileio.files import blaming
 from pmuscan.roots.paths import DEVICES, TOP_FOLDERS, path_problem
 
 
@@ -16,7 +16,7 @@ def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> N
     """With `overwrite`, only the target's sys/ and proc/ are replaced, and only if they are a machine's."""
     exists = os.path.lexists(target)
     beside = os.path.join(target, "tree") if exists else target
-    try:
+    with blaming(target, start="cannot be written: "):
         if exists and not os.path.isdir(target):
             raise InputError(target, "already exists, and is not a folder")
         _remove_abandoned(beside)
@@ -32,8 +32,6 @@ def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> N
         finally:
             with undisturbed():
                 shutil.rmtree(staging, ignore_errors=True)
-    except OSError as error:
-        raise InputError(target, f"cannot be written: {cause_of(error)}") from None
 
 
 def _check_target(target: str, overwrite: bool) -> None:

@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
-from pmuscan.errors import InputError, PmuscanError
-from pmuscan.fileio.files import cause_of, read_head
+from pmuscan.errors import PmuscanError
+from pmuscan.fileio.files import blaming, cause_of, read_head
 
 TOKEN_VARIABLE = "PMUSCAN_TOKEN"
 Address = IPv4Address | IPv6Address
@@ -67,10 +67,8 @@ def read_token(path: str | None) -> bytes | None:
             return None
         source, token = TOKEN_VARIABLE, os.fsencode(os.environ[TOKEN_VARIABLE])
     else:
-        try:
+        with blaming(path):
             source, token = path, read_head(path, 4096)
-        except OSError as error:
-            raise InputError(path, cause_of(error)) from None
     if not _TOKEN.fullmatch(token.strip()):
         raise PmuscanError(f"{source}: {_TOKEN_RULE}")
     return token.strip()

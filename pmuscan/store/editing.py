@@ -27,6 +27,7 @@ from pmuscan.wording import did_you_mean, near_names
 
 _NAME = re.compile(r"\w[\w.\-]{0,99}", re.ASCII)
 _DATA = ".tables-"
+_STANDARD = ".standard"
 
 
 def add(
@@ -40,7 +41,8 @@ def add(
     if name is not None and not _NAME.fullmatch(name):
         raise CatalogError(name, "a catalog's name has only letters, digits, '_', '.' and '-'")
     origin = os.path.abspath(source) if source != PERF and os.path.exists(source) else without_credentials(source)
-    with fetch(source, ref, progress) as (catalog, version):
+    with contextlib.ExitStack() as cleanup:
+        catalog, version = fetch(source, ref, progress, cleanup)
         tables, warnings = _readable_tables(catalog, cpuids)
         events = sum(len(named) for table in tables for named in table.contents.events.values())
         metrics = sum(len(named) for table in tables for named in table.contents.metrics.values())
@@ -143,9 +145,6 @@ def _sweep() -> None:
         # The files of a manifest that this version cannot read are not its to judge.
         if mark and not entry.endswith(MANIFEST) and (name not in manifests or (added and added.folder != entry)):
             shutil.rmtree(os.path.join(store_folder(), entry), ignore_errors=True)
-
-
-_STANDARD = ".standard"
 
 
 def _readable_tables(catalog: Catalog, cpuids: Callable[[], Sequence[str]]) -> tuple[list[Table], list[str]]:

@@ -7,12 +7,11 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pmuscan import limits
+from pmuscan.catalog.archive import Progress
 from pmuscan.catalog.locations import escaped, parse_address
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import cause_of
@@ -31,20 +30,18 @@ class _Failed(CatalogError):
     """git ended by itself, with an error."""
 
 
-@contextlib.contextmanager
-def checkout(url: str, ref: str | None, received: Callable[[int], None] | None = None) -> Iterator[tuple[str, str]]:
-    """A folder that lasts as the block does, and its commit. Of a kernel, only pmu-events is downloaded if possible."""
-    with tempfile.TemporaryDirectory(prefix="pmuscan-") as scratch:
-        git = _Git(url, Path(scratch), received)
-        depth = _clone(git, url)
-        commit = _fetch(git, ref, depth) if ref else _head(git)
-        if git.run("ls-tree", commit, _KERNEL_TABLES):
-            git.run("config", "core.sparseCheckout", "true")
-            (git.clone / ".git/info").mkdir(exist_ok=True)
-            (git.clone / ".git/info/sparse-checkout").write_text(f"/{_KERNEL_TABLES}/\n/Makefile\n")
-        git.run("checkout", "--quiet", "--force", commit)
-        _refuse_outward_links(git.clone, git.label)
-        yield str(git.clone), commit
+def checkout(url: str, ref: str | None, scratch: str, progress: Progress | None) -> tuple[str, str]:
+    """A folder inside `scratch`, and its commit. Of a kernel, only pmu-events is downloaded if possible."""
+    git = _Git(url, Path(scratch), progress)
+    depth = _clone(git, url)
+    commit = _fetch(git, ref, depth) if ref else _head(git)
+    if git.run("ls-tree", commit, _KERNEL_TABLES):
+        git.run("config", "core.sparseCheckout", "true")
+        (git.clone / ".git/info").mkdir(exist_ok=True)
+        (git.clone / ".git/info/sparse-checkout").write_text(f"/{_KERNEL_TABLES}/\n/Makefile\n")
+    git.run("checkout", "--quiet", "--force", commit)
+    _refuse_outward_links(git.clone, git.label)
+    return str(git.clone), commit
 
 
 def _clone(git: _Git, url: str) -> list[str]:
@@ -102,12 +99,12 @@ def _refuse_outward_links(clone: Path, label: str) -> None:
 class _Git:
     """Runs git in one clone, and ends it when it stalls, as no time limit of its own covers every protocol."""
 
-    def __init__(self, url: str, scratch: Path, received: Callable[[int], None] | None) -> None:
+    def __init__(self, url: str, scratch: Path, progress: Progress | None) -> None:
         self.label, _, self._password = parse_address(url)
         self.clone = scratch / "clone"
         self.clone.mkdir()
         self._scratch = scratch
-        self._received = received
+        self._progress = progress
         self.env = {key: value for key, value in os.environ.items() if key not in _OWN_REPOSITORY}
         self.env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
         # After the user's own helpers, this one leaves a file for what git asks of it: `get`, and `store` on success.
@@ -144,8 +141,8 @@ class _Git:
                 return
             if (now := _size_of(self._scratch)) != size:
                 size, changed = now, time.monotonic()
-                if self._received:
-                    self._received(_size_of(self.clone / ".git/objects"))
+                if self._progress:
+                    self._progress(_size_of(self.clone / ".git/objects"), None)
         raise CatalogError(self.label, f"the server sent nothing for {limits.NETWORK_SECONDS} s")
 
     def _complaint(self, stderr: str) -> str:

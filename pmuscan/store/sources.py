@@ -9,18 +9,19 @@ import io
 import os
 import re
 import subprocess
+import tempfile
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable, Iterator
 
 from pmuscan import limits
-from pmuscan.catalog.archive import Metered, Readable, unpack_tables
+from pmuscan.catalog.archive import Metered, Stream, unpack_tables
+from pmuscan.catalog.archive import Progress as Progress
 from pmuscan.catalog.locations import catalog_in, open_catalog, parse_address, without_credentials
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
 from pmuscan.errors import CatalogError
-from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, cause_of, is_archive, read_head
+from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles, blaming, cause_of, is_archive, read_head
 from pmuscan.store.repositories import checkout
 from pmuscan.version import __version__
 
@@ -28,65 +29,45 @@ PERF = "perf"
 UPSTREAM = "https://github.com/torvalds/linux.git"
 _PERF_LIST = "perf list -j"
 
-Progress = Callable[[int, int | None], None]  # bytes so far, and in all where that is known
-
-
 Fetched = tuple[Catalog, str]  # with its version, where the source tells one
-
-
-class _WebPage(CatalogError):
-    pass
 
 
 def is_git(source: str) -> bool:
     return source.rstrip("/").endswith(".git") or source.startswith(("git://", "git+", "ssh://", "git@", "file://"))
 
 
-@contextlib.contextmanager
-def fetch(source: str, ref: str | None, progress: Progress | None) -> Iterator[Fetched]:
-    """The catalog can be read until the block ends."""
-    is_web = source.lower().startswith(("http://", "https://"))
+def fetch(source: str, ref: str | None, progress: Progress | None, cleanup: contextlib.ExitStack) -> Fetched:
+    """The catalog can be read until `cleanup` closes."""
+    label = without_credentials(source)
     is_folder = os.path.isdir(source) and not os.path.isfile(os.path.join(source, "HEAD"))
     if source == PERF:
-        yield _from_perf()
-    elif ref or (is_git(source) and not is_folder):
-        with _clone(source, ref, progress) as fetched:
-            yield fetched
-    elif is_web:
-        with contextlib.ExitStack() as stack:
-            try:
-                fetched = _download(source, progress)
-            except _WebPage as page:  # a repository's front page has the address that git takes
-                try:
-                    fetched = stack.enter_context(_clone(source, None, progress))
-                except CatalogError:
-                    raise page from None
-            yield fetched
-    elif "://" in source:
-        raise CatalogError(without_credentials(source), "only http, https and git URLs are understood")
-    elif not os.path.lexists(source):
-        raise CatalogError(without_credentials(source), "no such file or directory")
-    else:
-        yield _from_disk(source, progress)
+        return _from_perf()
+    if ref or (is_git(source) and not is_folder):
+        return _clone(source, ref, progress, cleanup)
+    if source.lower().startswith(("http://", "https://")):
+        if fetched := _download(source, progress):
+            return fetched
+        with contextlib.suppress(CatalogError):  # a repository's front page has the address that git takes
+            return _clone(source, None, progress, cleanup)
+        raise CatalogError(label, "is a web page, not an event table, a tar archive or a git repository")
+    if "://" in source:
+        raise CatalogError(label, "only http, https and git URLs are understood")
+    if not os.path.lexists(source):
+        raise CatalogError(label, "no such file or directory")
+    return _from_disk(source, progress)
 
 
 def _from_disk(path: str, progress: Progress | None) -> Fetched:
     if os.path.isdir(path):
         return open_catalog(path), _kernel_version(DiskFiles(path))
-    try:
+    with blaming(path, CatalogError):
         if not is_archive(read_head(path, 512)):
             return open_catalog(path), ""
         with open(path, "rb") as stream:
-            return _from_archive(_metered(stream, os.path.getsize(path), progress), path)
-    except OSError as error:
-        raise CatalogError(path, cause_of(error)) from None
+            return _from_archive(Metered(stream, progress, os.path.getsize(path)), path)
 
 
-def _metered(stream: Readable, size: int | None, progress: Progress | None) -> Metered:
-    return Metered(stream, (lambda done: progress(done, size)) if progress else None)
-
-
-def _from_archive(stream: Readable, label: str) -> Fetched:
+def _from_archive(stream: Stream, label: str) -> Fetched:
     files = MemoryFiles(label, unpack_tables(stream, label))
     return catalog_in(files, label), _kernel_version(files)
 
@@ -95,7 +76,8 @@ def _one_file(label: str, name: str, data: bytes) -> Catalog:
     return LooseCatalog(label, Table(MemoryFiles(label, {name: data}), "", [name]))
 
 
-def _download(url: str, progress: Progress | None) -> Fetched:
+def _download(url: str, progress: Progress | None) -> Fetched | None:
+    """None for a web page."""
     label, user, _ = parse_address(url)
     opener = urllib.request.build_opener(_BasicAuth(url))
     try:
@@ -103,8 +85,7 @@ def _download(url: str, progress: Progress | None) -> Fetched:
         with opener.open(request, timeout=limits.NETWORK_SECONDS) as response:
             length = response.headers.get("Content-Length", "")
             size = int(length) if length.isdecimal() else None
-            metered = _metered(response, size, progress)
-            stream = io.BufferedReader(metered, 1 << 16)
+            stream = io.BufferedReader(Metered(response, progress, size), 1 << 16)
             if is_archive(stream.peek(512)):
                 return _from_archive(stream, label)
             data = stream.read(limits.DOCUMENT_BYTES + 1)
@@ -118,7 +99,7 @@ def _download(url: str, progress: Progress | None) -> Fetched:
     if size is not None and len(data) < min(size, limits.DOCUMENT_BYTES):
         raise CatalogError(label, f"the download ended after {len(data)} of {size} bytes")
     if data.lstrip()[:1] == b"<":
-        raise _WebPage(label, "is a web page, not an event table, a tar archive or a git repository")
+        return None
     name = re.sub(r"[^\w.\-]", "_", urllib.parse.urlsplit(label).path.rpartition("/")[2]).lstrip(".")
     return _one_file(label, name or "events.json", data), ""
 
@@ -139,22 +120,10 @@ class _BasicAuth(urllib.request.BaseHandler):
     https_request = http_request
 
 
-@contextlib.contextmanager
-def _clone(url: str, ref: str | None, progress: Progress | None) -> Iterator[Fetched]:
-    with checkout(url, ref, (lambda done: progress(done, None)) if progress else None) as (folder, commit):
-        files = _ClonedFiles(folder, without_credentials(url))
-        yield catalog_in(files, files.where("")), f"{_kernel_version(files) or ref or ''} {commit}".strip()
-
-
-class _ClonedFiles(DiskFiles):
-    """Messages name the repository, as its clone is soon gone."""
-
-    def __init__(self, folder: str, label: str) -> None:
-        super().__init__(folder)
-        self._label = label
-
-    def where(self, path: str) -> str:
-        return f"{self._label}:{path}" if path else self._label
+def _clone(url: str, ref: str | None, progress: Progress | None, cleanup: contextlib.ExitStack) -> Fetched:
+    folder, commit = checkout(url, ref, cleanup.enter_context(tempfile.TemporaryDirectory(prefix="pmuscan-")), progress)
+    files = DiskFiles(folder, label=without_credentials(url))
+    return catalog_in(files, files.label), f"{_kernel_version(files) or ref or ''} {commit}".strip()
 
 
 def _from_perf() -> Fetched:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid, format_midr
 from pmuscan.abi.cpulist import parse_cpus
-from pmuscan.abi.terms import parse_number
+from pmuscan.abi.terms import parse_number, parse_word
 from pmuscan.fileio.files import cause_of
 from pmuscan.roots.paths import CPUS, MIDR, SYSCTL
 from pmuscan.sysfs.reader import Reader
@@ -123,7 +123,7 @@ class Cpus:
 
     def midr(self, cpu: int) -> int | None:
         if cpu not in self._midrs:
-            found = self._reader.value(MIDR.format(cpu), _parse_midr)
+            found = self._reader.value(MIDR.format(cpu), parse_word)
             self._midrs[cpu] = self._cpuinfo_midrs.get(cpu) if found is None else found
         return self._midrs[cpu]
 
@@ -173,10 +173,3 @@ def parse_fields(text: str) -> dict[str, str]:
         if colon:
             fields.setdefault(key.strip().lower(), value.strip())
     return fields
-
-
-def _parse_midr(text: str) -> int:
-    midr = parse_number(text)
-    if midr >> 64:
-        raise ValueError(f"{text} does not fit in 64 bits")
-    return midr

@@ -13,7 +13,7 @@ from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family, format_midr, is_big_endian
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.errors import RootError
-from pmuscan.fileio.files import cause_of
+from pmuscan.fileio.files import blaming, cause_of
 from pmuscan.roots.paths import BYTE_ORDER, DEVICES, ORIGIN, SYSCTL, Origin, links_to_host
 from pmuscan.roots.root import Root
 from pmuscan.sysfs.cpus import Cpus
@@ -135,10 +135,8 @@ class Hardware:
     def _pmu_folders(self) -> dict[str, list[str]]:
         """What each PMU's folder holds, in the natural order of their names."""
         files = self.root.files
-        try:
+        with blaming(files.where(DEVICES), RootError):
             names = files.names(DEVICES)
-        except OSError as error:
-            raise RootError(files.where(DEVICES), cause_of(error)) from None
         if len(names) > limits.PMUS:
             raise RootError(files.where(DEVICES), f"{len(names)} PMUs are past the limit of {limits.PMUS}")
         if not names and not files.is_dir(DEVICES):

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.abi.pmunames import split_instance
-from pmuscan.abi.terms import EVENT_DETAILS, WORDS, clean_terms, parameters, parse_number, parse_scale, term_names
+from pmuscan.abi.terms import (
+    EVENT_DETAILS,
+    WORDS,
+    clean_terms,
+    parameters,
+    parse_number,
+    parse_scale,
+    parse_word,
+    term_names,
+)
 from pmuscan.roots.paths import DEVICES, FIXED_TYPES
 from pmuscan.sysfs.cpus import Cpus
 from pmuscan.sysfs.reader import Reader
@@ -76,7 +85,7 @@ class Pmu:
     def type(self) -> int | None:
         """None only where the `type` file is missing or malformed."""
         if "type" in self._files:
-            return self._reader.value(f"{self._folder}/type", _parse_type)
+            return self._reader.value(f"{self._folder}/type", lambda text: parse_word(text, 32))
         if self.name not in FIXED_TYPES:
             self._reader.complain(f"{self._folder}/type", "missing, so this PMU's events cannot be encoded")
         return FIXED_TYPES.get(self.name)
@@ -194,10 +203,3 @@ class Pmu:
 
     def _listing(self, name: str) -> list[str]:
         return sorted(self._reader.names(f"{self._folder}/{name}")) if name in self._files else []
-
-
-def _parse_type(text: str) -> int:
-    number = parse_number(text)
-    if number >> 32:
-        raise ValueError(f"type {number} does not fit in 32 bits")
-    return number

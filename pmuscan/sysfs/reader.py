@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from pmuscan import limits
 from pmuscan.fileio.files import Files, cause_of
 
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    Value = TypeVar("Value")
+Value = TypeVar("Value")
 
 
 class Reader:

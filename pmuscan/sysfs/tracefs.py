@@ -5,7 +5,7 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from pmuscan.abi.terms import parse_number
+from pmuscan.abi.terms import parse_word
 from pmuscan.fileio.files import cause_of
 from pmuscan.roots.paths import TRACEFS
 from pmuscan.sysfs.reader import Reader
@@ -38,7 +38,7 @@ class Tracefs:
             for event in _matching(self.events(system), event_glob):
                 name = f"{system}:{event}"
                 if name not in self._ids:
-                    self._ids[name] = self._reader.value(f"{self._mount[0]}/{system}/{event}/id", _parse_id)
+                    self._ids[name] = self._reader.value(f"{self._mount[0]}/{system}/{event}/id", parse_word)
                 if (number := self._ids[name]) is not None:
                     found[name] = number
         return found
@@ -61,10 +61,3 @@ class Tracefs:
 
 def _matching(names: list[str], glob: str) -> list[str]:
     return [glob] if glob in names else [name for name in names if fnmatchcase(name.lower(), glob.lower())]
-
-
-def _parse_id(text: str) -> int:
-    number = parse_number(text)
-    if number >> 64:
-        raise ValueError(f"{text} does not fit in 64 bits")
-    return number
