@@ -52,7 +52,7 @@ class Candidate(NamedTuple):
     overridden_by: str | None = None
 
 
-class Field(NamedTuple):
+class FieldValue(NamedTuple):
     term: str
     value: int
     format: str
@@ -64,7 +64,7 @@ class Outcome(NamedTuple):
     pmus: tuple[str, ...]
     event: Event  # on the first of them
     terms: str
-    fields: tuple[Field, ...]
+    fields: tuple[FieldValue, ...]
     facts: Facts = _NO_FACTS
     counters: CounterCount | None = None  # of the PMU, where a table tells
 
@@ -218,7 +218,7 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
         if pmu and event.attr.type == pmu.type:
             shown = {term: field for term, field in pmu.formats.items() if term in own}
             shown |= covering_fields(pmu.formats, words, own)
-            fields = [Field(term, field.unpack(words[field.word]), field.text) for term, field in shown.items()]
+            fields = [FieldValue(term, field.unpack(words[field.word]), field.text) for term, field in shown.items()]
         key = terms, event.attr._replace(type=0), tuple(fields), pmu and pmu.stem, event.support
         if key not in outcomes:
             facts = facts_of(encoder.index, pmu, event.entry.name) if pmu and event.entry else _NO_FACTS

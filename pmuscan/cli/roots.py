@@ -13,7 +13,6 @@ from pmuscan.machine import cpus
 from pmuscan.resolve.cpumodel import Cpu
 from pmuscan.roots.paths import TOP_FOLDERS
 from pmuscan.terminal import emit, emit_json, emit_table, note
-from pmuscan.views.finding import cpus_document
 from pmuscan.wording import did_you_mean, near_names
 
 
@@ -88,7 +87,7 @@ def run_cpus(args: argparse.Namespace) -> int:
     if not found and not is_glob(args.pattern):
         found = matching(f"*{args.pattern}*")
     if args.json:
-        emit_json(cpus_document(found))
+        emit_json([{"name": cpu.name, "arch": cpu.arch, "cpuid": cpu.cpuid, "table": cpu.table} for cpu in found])
     elif found:
         emit_table(("NAME", "ARCH", "CPU ID"), [(cpu.name, cpu.arch, cpu.cpuid) for cpu in found])
     if not found:

@@ -91,11 +91,6 @@ def present_cpus_document(machine: Machine) -> list[PresentCpu]:
     named = {cpu for pmu in machine.core_pmus for cpu in pmu.cpus or ()}
     online = named if machine.online_cpus is None else set(machine.online_cpus)
     return [
-        {
-            "cpu": cpu,
-            "online": cpu in online,
-            "package": package(cpu),
-            "thread_siblings": topology.siblings(cpu),
-        }
+        {"cpu": cpu, "online": cpu in online, "package": package(cpu), "thread_siblings": topology.siblings(cpu)}
         for cpu in sorted({*(machine.hardware.cpus.present or ()), *online})
     ]
