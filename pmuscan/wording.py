@@ -1,4 +1,4 @@
-"""The phrases that many messages share: "did you mean" and "and N more"."""
+"""The phrases that many messages share: "did you mean", "and N more" and plurals."""
 
 from __future__ import annotations
 
@@ -43,6 +43,11 @@ def some_of(names: Iterable[str], most: int = 4) -> str:
 def and_more(left_out: int) -> str:
     """The end of a list that is cut short, or nothing if it is whole."""
     return f" and {left_out} more" if left_out > 0 else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 machine`, `2 branches`"""
+    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _without_separators(name: str) -> str:

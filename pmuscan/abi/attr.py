@@ -15,10 +15,8 @@ SAMPLE_TID, SAMPLE_TIME, SAMPLE_READ, SAMPLE_CALLCHAIN = 1 << 1, 1 << 2, 1 << 4,
 SAMPLE_BRANCH_STACK, SAMPLE_AUX = 1 << 11, 1 << 20
 BRANCH_HW_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19
 # What a spec's modifiers set.
-FLAGS = (
-    "pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host",
-    "exclude_guest",
-)  # fmt: skip
+FILTERS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
+FLAGS = ("pinned", "exclusive", *FILTERS)
 SIZES = (64, 72, 80, 96, 104, 112, 120, 128, 136, 144, 176)
 
 ByteOrder = Literal["little", "big"]

@@ -12,13 +12,12 @@ from pmuscan.errors import PmuscanError
 from pmuscan.fileio.atomic import atomic_file, check_spares
 from pmuscan.roots.paths import MODEL
 from pmuscan.terminal import BOLD, DIM, GREEN, RED, YELLOW, emit, emit_heading, emit_json, emit_wrapped
-from pmuscan.testing import Change, diff
-from pmuscan.testing.checkfile import CheckFile
+from pmuscan.testing import Change, check, diff
 from pmuscan.testing.expectations import label
 from pmuscan.testing.linter import is_catalog, lint
 from pmuscan.testing.results import CheckReport, CheckResult, fold_machines, results_by_machine
 from pmuscan.views.machines import diff_document
-from pmuscan.wording import some_of
+from pmuscan.wording import counted, some_of
 
 _MARGIN = 5
 _NAMES_IF_ALL_PASS = 24
@@ -37,10 +36,9 @@ def configure_check(parser: Parser) -> None:
 
 
 def run_check(args: argparse.Namespace) -> int:
-    file = CheckFile(args.file, args.root, **scan_settings(args))
-    args.scanned.append(report := file.run())
+    args.scanned.append(report := check(args.file, root=args.root, **scan_settings(args)))
     if args.junit and args.junit != "-":
-        check_spares(args.junit, file.inputs, file.catalogs)
+        check_spares(args.junit, report.inputs, report.catalogs)
         with atomic_file(args.junit, overwrite=True) as output:
             output.write(report.junit().encode())
     if args.json:
@@ -61,7 +59,7 @@ def _print_check(report: CheckReport, *, verbose: bool) -> None:
             alike.setdefault(tuple(failed), []).append(name)
     _print_verdict(report, sum(map(len, alike.values())), sum(map(bool, by_machine.values())))
     if passing := report.passing:
-        emit_heading(f"{_machines(len(passing))} {'meets' if len(passing) == 1 else 'meet'} every expectation")
+        emit_heading(f"{counted(len(passing), 'machine')} {'meets' if len(passing) == 1 else 'meet'} every expectation")
         # Where all pass, the verdict has said all that their names would.
         emit_wrapped(fold_machines(passing, None if verbose or alike else _NAMES_IF_ALL_PASS), _MARGIN, (GREEN, "ok"))
     if alike:
@@ -72,13 +70,9 @@ def _print_check(report: CheckReport, *, verbose: bool) -> None:
     _print_reasons(report, verbose)
 
 
-def _machines(count: int) -> str:
-    return "1 machine" if count == 1 else f"{count} machines"
-
-
 def _print_verdict(report: CheckReport, failing: int, tested: int) -> None:
     counts = f"{len(report.results) - len(report.failures)} passed, {len(report.failures)} failed"
-    machines = _machines(tested)
+    machines = counted(tested, "machine")
     if failing:
         emit((RED, "FAIL"), " ", (BOLD, f"on {failing} of {machines}: {counts}"))
     else:
@@ -98,7 +92,7 @@ def _print_reasons(report: CheckReport, verbose: bool) -> None:
         for reason, names in shown:
             emit_wrapped(f"{fold_machines(names, None if verbose else _NAMES_WITH_A_REASON)}: {reason}", 4, "  -")
         if rest := [name for _, names in ranked[len(shown) :] for name in names]:
-            emit_wrapped(f"other reasons on {_machines(len(rest))}; --verbose gives them all", 4, "  -")
+            emit_wrapped(f"other reasons on {counted(len(rest), 'machine')}; --verbose gives them all", 4, "  -")
 
 
 def configure_diff(parser: Parser) -> None:
@@ -145,8 +139,8 @@ def _print_changes(changes: list[Change]) -> None:
             else:
                 emit_wrapped(_describe(change), 4, _MARKS[change.change])
         for how, names in events.items():
-            counted = f"{len(names)} event{'s' if len(names) > 1 else ''} {'gained' if how == 'added' else 'lost'}"
-            emit_wrapped(f"{counted}: {' '.join(names)}", 4, _MARKS[how])
+            verb = "gained" if how == "added" else "lost"
+            emit_wrapped(f"{counted(len(names), 'event')} {verb}: {' '.join(names)}", 4, _MARKS[how])
 
 
 def _describe(change: Change) -> str:
@@ -192,10 +186,10 @@ def run_lint(args: argparse.Namespace) -> int:
         emit_json([problem._asdict() for problem in problems])
         return int(bool(problems))
     # One line each and unwrapped, as editors and CI logs expect of a compiler.
-    for file, line, severity, check, message, also in problems:
+    for file, line, severity, name, message, also in problems:
         more = f" (also on line {some_of(map(str, also), _LINES_SHOWN)})" if also else ""
         style = RED if severity == "error" else YELLOW
-        emit(f"{file}:{line}: ", (style, severity), f": {message}", more, f" [{check}]")
+        emit(f"{file}:{line}: ", (style, severity), f": {message}", more, f" [{name}]")
     errors = sum(problem.severity == "error" for problem in problems)
     emit(f"{errors} errors, {len(problems) - errors} warnings" if problems else "no problems")
     return int(bool(problems))

@@ -29,21 +29,19 @@ class Change(NamedTuple):
 
 def diff(before: Machine, after: Machine) -> list[Change]:
     """Empty when the two can count the same things in the same way."""
-    sides = _Side(before), _Side(after)
     found: dict[tuple[str, Difference], list[str]] = {}
-    for difference in _compare("machine", *(side.facts() for side in sides)):
+    for difference in _compare("machine", _machine_facts(before), _machine_facts(after)):
         found["", difference] = []
     shared_stems = {pmu.stem for name, pmu in before.pmus.items() if name in after.pmus}
-    compared: dict[tuple[int, int], list[Difference]] = {}
+    compared: dict[object, list[Difference]] = {}  # siblings have the same events
     for name, pmu in {**before.pmus, **after.pmus}.items():
         old, new = before.pmus.get(name), after.pmus.get(name)
-        differences = list(_compare_pmus(sides, old, new))
+        differences = list(_compare_pmus(before, old, after, new))
         # One more instance of a known unit brings no new event.
         if (old and new) or pmu.stem not in shared_stems:
-            events = sides[0].events(old), sides[1].events(new)
-            key = id(events[0]), id(events[1])
+            key = _sibling_key(before, old), _sibling_key(after, new)
             if key not in compared:
-                compared[key] = list(_compare("event", *events))
+                compared[key] = list(_compare("event", _events(before, old), _events(after, new)))
             differences += compared[key]
         stem = pmu.stem
         for difference in differences:
@@ -60,11 +58,11 @@ def _compare(kind: str, old: Facts, new: Facts) -> Iterator[Difference]:
             yield kind, name, old.get(name), new.get(name)
 
 
-def _compare_pmus(sides: tuple[_Side, _Side], old: Pmu | None, new: Pmu | None) -> Iterator[Difference]:
+def _compare_pmus(before: Machine, old: Pmu | None, after: Machine, new: Pmu | None) -> Iterator[Difference]:
     if old is None or new is None:
         yield "pmu", "", old.kind if old else None, new.kind if new else None
         return
-    yield from _compare("pmu", sides[0].pmu_facts(old), sides[1].pmu_facts(new))
+    yield from _compare("pmu", _pmu_facts(before, old), _pmu_facts(after, new))
     yield from _compare("format", _formats(old), _formats(new))
     yield from _compare("cap", old.caps, new.caps)
 
@@ -77,42 +75,34 @@ def _formats(pmu: Pmu) -> Facts:
     }
 
 
-class _Side:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._events: dict[object, Facts] = {None: {}}
+def _machine_facts(machine: Machine) -> Facts:
+    return {"arch": machine.arch, "cpuid": machine.cpuid, "online CPUs": format_cpus(machine.online_cpus or ()) or None}
 
-    def facts(self) -> Facts:
-        machine = self._machine
-        return {
-            "arch": machine.arch,
-            "cpuid": machine.cpuid,
-            "online CPUs": format_cpus(machine.online_cpus or ()) or None,
-        }
 
-    def pmu_facts(self, pmu: Pmu) -> Facts:
-        cpus = None if pmu.cpus is None else format_cpus(pmu.cpus) or "none online"
-        cpuid = self._machine.cpuid_of(pmu) if pmu.kind == "core" else None
-        own_cpuid = None if cpuid == self._machine.cpuid else cpuid
-        return {"kind": pmu.kind, "CPUs": cpus, "alias": pmu.alias, "identifier": pmu.identifier, "cpuid": own_cpuid}
+def _pmu_facts(machine: Machine, pmu: Pmu) -> Facts:
+    cpus = None if pmu.cpus is None else format_cpus(pmu.cpus) or "none online"
+    cpuid = machine.cpuid_of(pmu) if pmu.kind == "core" else None
+    own_cpuid = None if cpuid == machine.cpuid else cpuid
+    return {"kind": pmu.kind, "CPUs": cpus, "alias": pmu.alias, "identifier": pmu.identifier, "cpuid": own_cpuid}
 
-    def events(self, pmu: Pmu | None) -> Facts:
-        """Siblings share one mapping."""
-        index = self._machine.index
-        key = pmu and (index.sibling_key(pmu), tuple(pmu.formats.items()))
-        if pmu and key not in self._events:
-            self._events[key] = {found.name.lower(): self._encoding(pmu, found) for found in index.definitions(pmu)}
-        return self._events[key]
 
-    def _encoding(self, pmu: Pmu, definition: Definition) -> str:
-        """The bits, so that the order and spelling of terms do not count."""
-        try:
-            number, words, _ = self._machine.encoder.builder.selection(pmu, definition)
-        except Refusal:
-            return f"cannot be encoded ({definition.terms})"
-        if number != pmu.type:
-            return definition.terms
-        parts = [f"{word}={bits:#x}" for word, bits in zip(WORDS, words, strict=True) if bits or word == "config"]
-        scale, unit = definition.scale_and_unit
-        scaled = [f"scale={scale:.6g}{unit}"] if (scale, unit) != (1, "") else []
-        return ",".join([*parts, *(f"{name}=?" for name in sorted(parameters(definition.terms))), *scaled])
+def _sibling_key(machine: Machine, pmu: Pmu | None) -> object:
+    return pmu and (machine.index.sibling_key(pmu), tuple(pmu.formats.items()))
+
+
+def _events(machine: Machine, pmu: Pmu | None) -> Facts:
+    return {one.name.lower(): _encoding(machine, pmu, one) for one in machine.index.definitions(pmu)} if pmu else {}
+
+
+def _encoding(machine: Machine, pmu: Pmu, definition: Definition) -> str:
+    """The bits, so that the order and spelling of terms do not count."""
+    try:
+        number, words, _ = machine.encoder.builder.selection(pmu, definition)
+    except Refusal:
+        return f"cannot be encoded ({definition.terms})"
+    if number != pmu.type:
+        return definition.terms
+    parts = [f"{word}={bits:#x}" for word, bits in zip(WORDS, words, strict=True) if bits or word == "config"]
+    scale, unit = definition.scale_and_unit
+    scaled = [f"scale={scale:.6g}{unit}"] if (scale, unit) != (1, "") else []
+    return ",".join([*parts, *(f"{name}=?" for name in sorted(parameters(definition.terms))), *scaled])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
@@ -18,6 +18,7 @@ from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
 from pmuscan.metrics import bindings
+from pmuscan.plan.models import MachineCounters
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
 from pmuscan.spec.event import Event, support_of
@@ -58,8 +59,6 @@ def _refused_group(machine: Machine, spec: str, events: list[Event]) -> str | No
     """The kernel refuses a group that would not fit even an idle PMU. perf then takes a weak one (:W) apart."""
     if all(event.group is None for event in events):
         return None
-    from pmuscan.plan.models import MachineCounters
-
     if any("W" in item.modifiers for item in parse_spec(without_foreign_syntax(spec))):
         return None
     counters = MachineCounters(machine.index, watchdog=False)
@@ -191,8 +190,6 @@ def _differences(event: Event, wanted: Mapping[str, float | str]) -> Iterator[st
 
 
 def fit_failure(specs: list[str], machine: Machine) -> str | None:
-    from pmuscan.plan.models import MachineCounters
-
     events: list[Event] = []
     for spec in specs:
         encoded = _encode(machine, spec)
@@ -237,7 +234,8 @@ def absence_failure(spec: str, machine: Machine) -> str | None:
 
 
 def _presence(machine: Machine, member: str) -> str | None:
-    encoder = Encoder(machine.encoder.builder, suggest=False)  # a search for near names would take most of the time
+    # A search among all names for near ones would take most of the time.
+    encoder = machine.encoder if "/" in member else Encoder(machine.encoder.builder, suggest=False)
     try:
         return machine.explain(member).reason if usable(encoder.encode(member)) else None
     except SpecError as error:
@@ -251,7 +249,7 @@ def _presence(machine: Machine, member: str) -> str | None:
         return f"{name} does, and only what follows it is refused: {refusal.cause}"
     if refusal.kind == "no-tracefs":
         machine.hardware.warn(f"{member} is absent only because the machine shows no tracepoints at all")
-    for near in _meant_names(machine, member):
+    for near in _meant_names(machine, member, refusal):
         machine.hardware.warn(f"{member} is absent, as expected, but {near} is there; is that one meant?")
     return None
 
@@ -291,11 +289,11 @@ def _glob_matches(machine: Machine, member: str) -> Iterator[str]:
         yield from (metric.name for metric in (machine.metrics(glob) if pmu is None else ()))
 
 
-def _meant_names(machine: Machine, member: str) -> Iterator[str]:
+def _meant_names(machine: Machine, member: str, refusal: SpecError) -> Iterator[str]:
     """What is there, for each word of the spec that looks like a typo and that no table has."""
     if _is_built_in(machine.hardware.arch_family, member.lower()):
         return
-    known = _suggestions(machine, member) if "/" in member else machine.index.names()
+    known = refusal.suggestions if "/" in member else machine.index.names()
     for word in member.lower().replace(",", "/").split("/"):
         name = word.partition("=")[0]
         family = (f"{name}.*" for other in known if other.startswith(f"{name}."))
@@ -307,14 +305,6 @@ def _meant_names(machine: Machine, member: str) -> Iterator[str]:
 def _is_built_in(family: str | None, name: str) -> bool:
     """Most absent names are another CPU's, which needs finding out only once for a fleet."""
     return bool(family and builtin_encodings(family, name))
-
-
-def _suggestions(machine: Machine, member: str) -> Sequence[str]:
-    try:
-        machine.encode(member)
-    except SpecError as refusal:
-        return refusal.suggestions
-    return ()
 
 
 def _is_in_a_table(machine: Machine, name: str) -> bool:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple, NoReturn
 
 from pmuscan import limits
+from pmuscan.abi.attr import FILTERS
 from pmuscan.abi.pmunames import folded_in_full
 from pmuscan.abi.terms import WORDS, parse_number, parse_scale
 from pmuscan.errors import SpecError
@@ -24,7 +25,6 @@ from pmuscan.testing.event_checks import Reach
 from pmuscan.wording import did_you_mean, near_names, one_typo_away
 
 _NUMBERS = ("type", *WORDS, "precise_ip", "sample_period")
-_FLAGS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
 # The keys that each switch makes stricter.
 _SWITCHES = {"every_core": ("events", "metrics", "any_of"), "every_instance": ("events", "encodings", "any_of")}
 
@@ -90,7 +90,7 @@ def _fits(section: DocValue, reach: Reach) -> Iterator[Expectation]:
 def _encodings(section: DocValue, reach: Reach) -> Iterator[Expectation]:
     for spec, value in section.entries():
         for item in value.items() or _refuse_empty(value):
-            fields = item.fields(("pmu", *_NUMBERS, *_FLAGS, "scale", "unit"))
+            fields = item.fields(("pmu", *_NUMBERS, *FILTERS, "scale", "unit"))
             pmu = fields.pop("pmu").text() if "pmu" in fields else None
             if not fields:
                 item.refuse("tests nothing; give config, or another field of the attr")
@@ -103,7 +103,7 @@ def _encodings(section: DocValue, reach: Reach) -> Iterator[Expectation]:
 def _encoding_field(key: str, value: DocValue) -> float | str:
     if key == "unit":
         return value.text()
-    return value.flag() if key in _FLAGS else value.parsed(parse_scale if key == "scale" else parse_number)
+    return value.flag() if key in FILTERS else value.parsed(parse_scale if key == "scale" else parse_number)
 
 
 def _caps(section: DocValue, reach: Reach) -> Iterator[Expectation]:

@@ -178,12 +178,13 @@ def _lint_types(hardware: Hardware, problems: Problems) -> None:
 
 
 def _faults(pmu: Pmu, reader: Reader) -> Iterator[_Fault]:
-    def text(file: str) -> str | None:
-        return reader.text(f"{DEVICES}/{pmu.name}/{file}")
+    def unusable(file: str, check: Check, parse: Callable[[str], object]) -> Iterator[_Fault]:
+        if reader.value(path := f"{DEVICES}/{pmu.name}/{file}", parse) is None and path in reader.bad_files:
+            yield _Fault(file, check, reader.bad_files[path])
 
     _ = pmu.cpus, pmu.identifier, pmu.caps  # a bad one becomes a warning
     for name in pmu.format_names:
-        yield from _unparsable(f"format/{name}", "bad-format", text, parse_format)
+        yield from unusable(f"format/{name}", "bad-format", parse_format)
     names = sorted(reader.names(f"{DEVICES}/{pmu.name}/events"))
     packer, spellings = TermPacker(pmu), dict[str, str]()
     for name in names:
@@ -193,24 +194,13 @@ def _faults(pmu: Pmu, reader: Reader) -> Iterator[_Fault]:
                 hint = did_you_mean(near_names(event, pmu.event_names.values(), 1))
                 yield _Fault(file, "orphan-file", f"there is no event {event} for it to describe{hint}", "warning")
             elif name.endswith(".scale"):
-                yield from _unparsable(file, "bad-event", text, parse_scale)
+                yield from unusable(file, "bad-event", parse_scale)
             continue
         if (first := spellings.setdefault(name.lower(), name)) != name:
             yield _Fault(file, "duplicate", f"{name} and {first} differ only in letter case, so one hides the other")
-        unparsable = list(_unparsable(file, "bad-event", text, clean_terms))
-        yield from unparsable
-        if not unparsable and (terms := text(file)):
-            yield from _term_faults(packer, name, clean_terms(terms))
-
-
-def _unparsable(
-    file: str, check: Check, text: Callable[[str], str | None], parse: Callable[[str], object]
-) -> Iterator[_Fault]:
-    try:
-        if (written := text(file)) is not None:
-            parse(written)
-    except ValueError as error:
-        yield _Fault(file, check, str(error))
+        yield from unusable(file, "bad-event", clean_terms)
+        if terms := reader.value(f"{DEVICES}/{pmu.name}/{file}", clean_terms):
+            yield from _term_faults(packer, name, terms)
 
 
 def _term_faults(packer: TermPacker, event: str, terms: str) -> Iterator[_Fault]:

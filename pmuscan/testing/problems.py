@@ -30,17 +30,12 @@ class Problems:
     """A mistake that a file repeats is one problem with many lines, so that it does not bury the others."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[str, str, str], Problem] = {}
-        self._lines: dict[tuple[str, str, str], set[int]] = {}
+        self._found: dict[tuple[str, str, str], tuple[Problem, set[int]]] = {}
 
     def add(self, file: str, line: int | None, severity: Severity, check: Check, message: str, same: str = "") -> None:
         """`same` tells repeats apart where the message names each entry."""
-        key = file, check, same or message
-        self._found.setdefault(key, Problem(file, line or 1, severity, check, message))
-        self._lines.setdefault(key, set()).add(line or 1)
+        problem = Problem(file, line or 1, severity, check, message)
+        self._found.setdefault((file, check, same or message), (problem, set()))[1].add(problem.line)
 
     def sorted(self) -> list[Problem]:
-        return sorted(
-            problem._replace(also=tuple(sorted(self._lines[key] - {problem.line})))
-            for key, problem in self._found.items()
-        )
+        return sorted(first._replace(also=tuple(sorted(lines - {first.line}))) for first, lines in self._found.values())

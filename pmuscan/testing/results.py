@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 from pmuscan.abi.cpulist import runs
 from pmuscan.wording import and_more
@@ -27,6 +28,8 @@ class CheckReport(NamedTuple):
     machines: list[str]
     results: list[CheckResult]
     warnings: list[str]
+    inputs: list[str]  # the files that the check file and its machines were read from
+    catalogs: list[str]
 
     @property
     def failures(self) -> list[CheckResult]:
@@ -43,7 +46,6 @@ class CheckReport(NamedTuple):
 
     def junit(self) -> str:
         """JUnit XML, with a test suite for each machine."""
-        from xml.etree import ElementTree
 
         def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
             return ElementTree.SubElement(parent, tag, {key: _xml_text(str(text)) for key, text in attributes.items()})

@@ -6,6 +6,7 @@ import pytest
 from support import PROJECT, event, run, write_files
 
 import pmuscan
+from pmuscan import Machine
 from pmuscan.abi.pmunames import folded
 from pmuscan.testing import check, checkfile
 from pmuscan.testing.results import fold_machines
@@ -200,20 +201,25 @@ def test_machines_that_answer_alike_are_folded(tmp_path):
 def test_two_hundred_passing_machines_fit_a_screen_and_are_not_kept(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     path = fleet(tmp_path, {f"rack{number}-host-with-a-long-name-{number % 7}": PLAIN for number in range(200)})
-    alive, try_machine = [], checkfile.CheckFile._try_machine
+    alive = []
 
-    def counting(self, name, *rest):
-        if name.startswith("rack99-"):  # the last
+    def counting(root, *rest):
+        if "rack99-" in root.label:  # the last
             gc.collect()
             alive.append(
                 sum(isinstance(one, checkfile.Root) and str(tmp_path) in one.label for one in gc.get_objects())
             )
-        try_machine(self, name, *rest)
+        return Machine(root, *rest)
 
-    monkeypatch.setattr(checkfile.CheckFile, "_try_machine", counting)
+    monkeypatch.setattr(checkfile, "Machine", counting)
     result = run("check", path)
     lines = result.out.splitlines()
-    assert (result.status, result.err, lines[0], alive) == (0, "", "PASS on 200 machines: 600 passed, 0 failed", [1])
+    assert (result.status, result.err, lines[0], alive) == (
+        0,
+        "",
+        "PASS on 200 machines: 600 passed, 0 failed",
+        [2],
+    )  # and the one before
     assert len(lines) < 24 and max(map(len, lines)) <= 120
     assert run("check", path, "-v").out.count("rack") == 200
 
