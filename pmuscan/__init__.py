@@ -2,89 +2,73 @@
 
 from __future__ import annotations
 
-from pmuscan.lazy import lazy_names
-from pmuscan.version import __version__
+from pmuscan.version import __version__ as __version__
 
 TYPE_CHECKING = False  # so that `import pmuscan` does not load typing
 
 if TYPE_CHECKING:
-    from pmuscan.abi.attr import Attr
-    from pmuscan.abi.formats import Format
-    from pmuscan.count.counter import Counter
-    from pmuscan.errors import CatalogError, CountError, InputError, PmuscanError, RootError, SpecError
-    from pmuscan.explain import Explanation
-    from pmuscan.live.doctor import Finding
-    from pmuscan.machine import Machine, cpus, scan
-    from pmuscan.metrics.bindings import Metric
-    from pmuscan.plan.plans import Plan, PlannedGroup
-    from pmuscan.report.readings import Count, MetricValue
-    from pmuscan.report.reports import Report
-    from pmuscan.resolve.cpumodel import Cpu
-    from pmuscan.resolve.listing import EventInfo
-    from pmuscan.resolve.support import Support
-    from pmuscan.roots.stored import presets
-    from pmuscan.search.ranking import Hit
-    from pmuscan.spec.decoder import Decoding, Match
-    from pmuscan.spec.event import Event
-    from pmuscan.sysfs.pmu import BranchCounters, Pmu, SysfsEvent
+    from pmuscan.abi.attr import Attr as Attr
+    from pmuscan.abi.formats import Format as Format
+    from pmuscan.count.counter import Counter as Counter
+    from pmuscan.errors import CatalogError as CatalogError
+    from pmuscan.errors import CountError as CountError
+    from pmuscan.errors import InputError as InputError
+    from pmuscan.errors import PmuscanError as PmuscanError
+    from pmuscan.errors import RootError as RootError
+    from pmuscan.errors import SpecError as SpecError
+    from pmuscan.explain import Explanation as Explanation
+    from pmuscan.live.doctor import Finding as Finding
+    from pmuscan.machine import Machine as Machine
+    from pmuscan.machine import cpus as cpus
+    from pmuscan.machine import scan as scan
+    from pmuscan.metrics.bindings import Metric as Metric
+    from pmuscan.plan.plans import Plan as Plan
+    from pmuscan.plan.plans import PlannedGroup as PlannedGroup
+    from pmuscan.report.readings import Count as Count
+    from pmuscan.report.readings import MetricValue as MetricValue
+    from pmuscan.report.reports import Report as Report
+    from pmuscan.resolve.cpumodel import Cpu as Cpu
+    from pmuscan.resolve.listing import EventInfo as EventInfo
+    from pmuscan.resolve.support import Support as Support
+    from pmuscan.roots.stored import presets as presets
+    from pmuscan.search.ranking import Hit as Hit
+    from pmuscan.spec.decoder import Decoding as Decoding
+    from pmuscan.spec.decoder import Match as Match
+    from pmuscan.spec.event import Event as Event
+    from pmuscan.sysfs.pmu import BranchCounters as BranchCounters
+    from pmuscan.sysfs.pmu import Pmu as Pmu
+    from pmuscan.sysfs.pmu import SysfsEvent as SysfsEvent
+else:
+    # Each is imported on first use, so that a command pays only for what it needs.
+    _MODULES = {
+        "abi.attr": "Attr",
+        "abi.formats": "Format",
+        "count.counter": "Counter",
+        "errors": "CatalogError CountError InputError PmuscanError RootError SpecError",
+        "explain": "Explanation",
+        "live.doctor": "Finding",
+        "machine": "Machine cpus scan",
+        "metrics.bindings": "Metric",
+        "plan.plans": "Plan PlannedGroup",
+        "report.readings": "Count MetricValue",
+        "report.reports": "Report",
+        "resolve.cpumodel": "Cpu",
+        "resolve.listing": "EventInfo",
+        "resolve.support": "Support",
+        "roots.stored": "presets",
+        "search.ranking": "Hit",
+        "spec.decoder": "Decoding Match",
+        "spec.event": "Event",
+        "sysfs.pmu": "BranchCounters Pmu SysfsEvent",
+    }
+    _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+    __all__ = ["__version__", *_HOMES]
 
-__all__ = [
-    "Attr",
-    "BranchCounters",
-    "CatalogError",
-    "Count",
-    "CountError",
-    "Counter",
-    "Cpu",
-    "Decoding",
-    "Event",
-    "EventInfo",
-    "Explanation",
-    "Finding",
-    "Format",
-    "Hit",
-    "InputError",
-    "Machine",
-    "Match",
-    "Metric",
-    "MetricValue",
-    "Plan",
-    "PlannedGroup",
-    "Pmu",
-    "PmuscanError",
-    "Report",
-    "RootError",
-    "SpecError",
-    "Support",
-    "SysfsEvent",
-    "__version__",
-    "cpus",
-    "presets",
-    "scan",
-]
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pmuscan' has no attribute '{name}'")
+        globals()[name] = getattr(__import__(f"pmuscan.{_HOMES[name]}", fromlist=[name]), name)
+        return globals()[name]
 
-if not TYPE_CHECKING:
-    __getattr__, __dir__ = lazy_names(
-        globals(),
-        {
-            "errors": "CatalogError CountError InputError PmuscanError RootError SpecError",
-            "abi.formats": "Format",
-            "live.doctor": "Finding",
-            "machine": "Machine cpus scan",
-            "count.counter": "Counter",
-            "resolve.cpumodel": "Cpu",
-            "report.readings": "Count MetricValue",
-            "report.reports": "Report",
-            "plan.plans": "Plan PlannedGroup",
-            "resolve.support": "Support",
-            "search.ranking": "Hit",
-            "abi.attr": "Attr",
-            "spec.decoder": "Decoding Match",
-            "spec.event": "Event",
-            "explain": "Explanation",
-            "resolve.listing": "EventInfo",
-            "metrics.bindings": "Metric",
-            "roots.stored": "presets",
-            "sysfs.pmu": "BranchCounters Pmu SysfsEvent",
-        },
-    )
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})

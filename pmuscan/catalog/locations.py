@@ -159,14 +159,3 @@ def parse_address(url: str) -> tuple[str, str, str]:
 
 def without_credentials(url: str) -> str:
     return parse_address(url)[0]
-
-
-def escaped(url: str) -> str:
-    """The URL with its credentials written so that any program finds the same host in it."""
-    from urllib.parse import quote
-
-    public, user, password = parse_address(url)
-    if "://" not in public or not (user or password):
-        return url
-    secret = f":{quote(password, safe='')}" if password else ""
-    return public.replace("://", f"://{quote(user, safe='')}{secret}@", 1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_of_cpuid
@@ -107,27 +107,7 @@ class ChosenTable(NamedTuple):
     cpus: str = ""  # the CPU ids that it is for, where it says
 
 
-class Catalog:
-    label: str
-
-    def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[ChosenTable]:
-        """The tables for this CPU. Later ones win."""
-        raise NotImplementedError
-
-    def system_tables(self, family: str | None) -> list[Table]:
-        """Tables whose entries with a Compat apply whatever the CPU."""
-        raise NotImplementedError
-
-    def common_tables(self) -> list[Table]:
-        """Tables whose metrics apply to every CPU."""
-        return []
-
-    def every_table(self) -> Iterator[ChosenTable]:
-        """A folder whose mapfile is broken has none; for_cpu() tells the machines that need it."""
-        raise NotImplementedError
-
-
-class LooseCatalog(Catalog):
+class LooseCatalog:
     """Files with no mapfile. They are for any machine, unless they are bound to CPU ids."""
 
     def __init__(self, label: str, table: Table, bound: Sequence[str] | None = None) -> None:
@@ -144,6 +124,9 @@ class LooseCatalog(Catalog):
 
     def system_tables(self, family: str | None) -> list[Table]:
         return [self.table]
+
+    def common_tables(self) -> list[Table]:
+        return []
 
     def every_table(self) -> Iterator[ChosenTable]:
         yield ChosenTable(self.table, "no mapfile", ", ".join(self.bound or ()))
@@ -167,7 +150,7 @@ class MappedFolder:
         name = folder.rpartition("/")[2]
         self.family = name if name in FAMILIES else None
         self.sample_ids: dict[str, str | None] = {}  # by table name, as known_cpus() finds them
-        self._tables: dict[tuple[str, str], Table] = {}
+        self._table = cache(self._open)  # so that each is read once
 
     @cached_property
     def rows(self) -> list[MapfileRow]:
@@ -242,16 +225,8 @@ class MappedFolder:
             return []
         paths = walk(self.files, self.folder)
         folders = dict.fromkeys(path.rpartition("/")[0] for path in paths if "/sys/" in f"/{path}")
-        tables = (self._table(folder) for folder in folders if folder.rpartition("/")[2] == "sys")
+        tables = (self._table(folder, "") for folder in folders if folder.rpartition("/")[2] == "sys")
         return [table for table in tables if table]
-
-    def _table(self, path: str, unit: str = "") -> Table | None:
-        if (path, unit) not in self._tables:
-            table = self._open(path, unit)
-            if table is None:
-                return None
-            self._tables[path, unit] = table
-        return self._tables[path, unit]
 
     def _open(self, path: str, unit: str) -> Table | None:
         if self.is_perfmon:
@@ -261,12 +236,13 @@ class MappedFolder:
         return Table(self.files, path, paths, self.standard) if paths else None
 
 
-class MappedCatalog(Catalog):
+class MappedCatalog:
     def __init__(self, label: str, folders: Sequence[MappedFolder]) -> None:
         self.label = label
         self.folders = folders
 
     def for_cpu(self, family: str | None, cpuid: str | None, warn: Warn) -> list[ChosenTable]:
+        """The tables for this CPU. Later ones win."""
         if not cpuid:
             return []
         folders = self._folders_of(family)
@@ -276,15 +252,17 @@ class MappedCatalog(Catalog):
         return choices
 
     def system_tables(self, family: str | None) -> list[Table]:
+        """Tables whose entries with a Compat apply whatever the CPU."""
         return [table for folder in self._folders_of(family) for table in folder.system_tables]
 
     def common_tables(self) -> list[Table]:
-        # The events there are the generic ones, which pmuscan defines itself.
+        """Tables whose metrics apply to every CPU. Their events are the generic ones, which pmuscan defines itself."""
         files, folder = self.folders[0].files, join(self.folders[0].folder.rpartition("/")[0], "common/common")
         paths = [path for path in table_files(files, folder) if path.endswith("metrics.json")]
         return [Table(files, folder, paths)] if paths else []
 
     def every_table(self) -> Iterator[ChosenTable]:
+        """A folder whose mapfile is broken has none; for_cpu() tells the machines that need it."""
         for folder in self.folders:
             if folder.fault:
                 continue
@@ -297,6 +275,9 @@ class MappedCatalog(Catalog):
 
     def _folders_of(self, family: str | None) -> list[MappedFolder]:
         return [folder for folder in self.folders if family is None or folder.family in (None, family)]
+
+
+Catalog = LooseCatalog | MappedCatalog
 
 
 def names_in(files: Files, folder: str) -> list[str]:

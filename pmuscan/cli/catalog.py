@@ -41,7 +41,8 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.action == "list":
-        _print_catalogs(catalogs.added(), args.json)
+        stored = catalogs.added()
+        emit_json(list(map(_document, stored))) if args.json else _print_catalogs(stored)
     elif args.action == "remove":
         catalogs.remove(args.name)
         emit_json({"removed": args.name}) if args.json else emit(f"removed {args.name}")
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         added = _add(args)
         for warning in added.warnings:
             warn(warning)
-        emit_json(_document(added)) if args.json else _print_catalogs([added], False)
+        emit_json(_document(added)) if args.json else _print_catalogs([added])
     return 0
 
 
@@ -86,10 +87,7 @@ def _document(added: catalogs.AddedCatalog) -> Document:
     return {field: getattr(added, field) for field in _PUBLIC_FIELDS}
 
 
-def _print_catalogs(stored: list[catalogs.AddedCatalog], as_json: bool) -> None:
-    if as_json:
-        emit_json([_document(added) for added in stored])
-        return
+def _print_catalogs(stored: list[catalogs.AddedCatalog]) -> None:
     if not stored:
         emit_wrapped("No added catalogs; `pmuscan catalog fetch` or `pmuscan catalog add SOURCE` adds one.")
     for added in stored:

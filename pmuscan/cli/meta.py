@@ -20,7 +20,7 @@ from pmuscan.perfdata.branches import EventTotals, sample_document, sum_branches
 from pmuscan.perfdata.data_source import recorded_midr
 from pmuscan.perfdata.inputs import Input
 from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, reader_left, warn
-from pmuscan.wording import and_more
+from pmuscan.wording import and_more, counted
 
 _RECORDING = "a perf.data, a --threads directory, or - for stdin"
 _MARGIN = 11
@@ -278,7 +278,7 @@ def _show_branches(tables: Sequence[EventTotals], top: int | None) -> None:
     for place, table in enumerate(tables):
         if place:
             emit()
-        counts = f"{_counted(table.samples, 'sample', 'samples')}, {_counted(len(table.rows), 'branch', 'branches')}"
+        counts = f"{counted(table.samples, 'sample')}, {counted(len(table.rows), 'branch')}"
         emit_wrapped(f"{table.event}: {counts}", style=BOLD)
         labels = [f"#{field}" for field in range(len(table.counters))]
         for label, name in zip(labels, table.counters, strict=True):
@@ -314,10 +314,6 @@ def _show_totals(table: EventTotals, labels: list[str], top: int | None) -> bool
 
 def _cells(source: int, target: int, taken: int, sums: list[tuple[int, bool]]) -> list[str]:
     return [hex(source), hex(target), str(taken), *(f"{value}{'+' if full else ' '}" for value, full in sums)]
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count} {one if count == 1 else many}"
 
 
 def _show_data_sources(decoded: Sequence[DataSource], midr: int | None, op: str) -> None:

@@ -28,6 +28,7 @@ from pmuscan.server.access import (
 )
 from pmuscan.server.fleet import LOCAL, NAME, NAME_RULE, Fleet, Served, TableSettings
 from pmuscan.terminal import emit, emit_json, warn
+from pmuscan.wording import counted
 
 PORT = 8417
 _LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
@@ -55,31 +56,19 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> int:
     named, access = _named_machines(args), _access(args)
     _require_extra()
-    earlier = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+    from pmuscan.server.runner import run_service
+
     try:
-        signal.signal(signal.SIGTERM, _terminate)
-        return 130 if _serve(args, named, access) == signal.SIGINT else 0
-    except Terminated as ending:
+        with _listener(args) as listener:
+            settings = TableSettings(args.catalog, not args.no_builtin, args.compat_syntax)
+            fleet = Fleet(named, args.snapshots, settings, _log)
+            with fleet.watched(args.refresh):
+                ended_by = run_service(fleet, access, listener, lambda: _announce(args, url_of(listener), fleet))
+    except Terminated as ending:  # before the service was ready
         if ending.number != signal.SIGTERM:
             raise
         return 0
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-def _serve(args: argparse.Namespace, named: dict[str, Served], access: Access) -> int:
-    from pmuscan.server.runner import run_service
-
-    with _listener(args) as listener:
-        settings = TableSettings(args.catalog, not args.no_builtin, args.compat_syntax)
-        fleet = Fleet(named, args.snapshots, settings, _log)
-        with fleet.watched(args.refresh):
-            return run_service(fleet, access, listener, lambda: _announce(args, url_of(listener), [*fleet.machines]))
-
-
-def _terminate(number: int, frame: object) -> None:
-    raise Terminated(number)
+    return 130 if ended_by == signal.SIGINT else 0
 
 
 def _log(message: str) -> None:
@@ -87,11 +76,12 @@ def _log(message: str) -> None:
         warn(message)
 
 
-def _announce(args: argparse.Namespace, url: str | None, names: list[str]) -> None:
+def _announce(args: argparse.Namespace, url: str | None, fleet: Fleet) -> None:
+    names = list(fleet.machines)
     if args.json:
         emit_json({"url": url, "socket": args.socket, "machines": names})
     else:
-        emit(f"Serving {len(names)} {'machine' if len(names) == 1 else 'machines'} at {url or args.socket}")
+        emit(f"Serving {counted(len(names), 'machine')} at {url or args.socket}")
     sys.stdout.flush()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import signal
 import stat
 from collections.abc import Iterable, Iterator
@@ -20,10 +19,11 @@ def staging_name(path: str) -> str:
     return os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.part")
 
 
-def is_staging_name(name: str, path: str) -> bool:
-    """Whether staging_name(path) could have given a file this name."""
-    own = re.escape(os.path.basename(os.path.abspath(path))[:100])
-    return re.fullmatch(rf"\.{own}\.[0-9a-f]{{12}}\.part", name) is not None
+def abandoned(path: str) -> list[str]:
+    """What is there under a name that staging_name(path) could have given."""
+    import glob
+
+    return glob.glob(glob.escape(staging_name(path).rsplit(".", 2)[0]) + f".{'[0-9a-f]' * 12}.part")
 
 
 @contextlib.contextmanager

@@ -15,17 +15,14 @@ from pmuscan.fileio.located import FENCE, DocValue, Located
 
 def load_document(data: bytes, path: str, error: type[InputError]) -> DocValue:
     """JSON if the name says so, else YAML."""
-    if path.lower().endswith(".json"):
-        return DocValue(parse_document(data, path, error, located=True), path, error)
-    from pmuscan.fileio.yamltext import parse_yaml
-
-    return DocValue(parse_yaml(decode_text(data, path, error), path, error), path, error)
+    is_json = path.lower().endswith(".json")
+    return DocValue(parse_document(data, path, error, located=True, is_yaml=not is_json), path, error)
 
 
-def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool = False) -> Any:
-    """YAML if the name says so, else JSON."""
+def parse_document(data: bytes, path: str, error: type[InputError], *, located: bool, is_yaml: bool = False) -> Any:
+    """YAML if the name or `is_yaml` says so, else JSON."""
     text = decode_text(data, path, error)
-    if path.lower().endswith(YAML_SUFFIXES):
+    if is_yaml or path.lower().endswith(YAML_SUFFIXES):
         from pmuscan.fileio.yamltext import parse_yaml
 
         return parse_yaml(text, path, error)

@@ -7,9 +7,9 @@ import os
 import shutil
 
 from pmuscan.errors import InputError
-from pmuscan.fileio.atomic import is_staging_name, staging_name, undisturbed
+from pmuscan.fileio.atomic import abandoned, staging_name, undisturbed
 from pmuscan.fileio.files import blaming
-from pmuscan.roots.paths import DEVICES, TOP_FOLDERS, path_problem
+from pmuscan.roots.paths import DEVICES, TOP_FOLDERS
 
 
 def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> None:
@@ -19,12 +19,13 @@ def write_tree(contents: dict[str, bytes], target: str, *, overwrite: bool) -> N
     with blaming(target, start="cannot be written: "):
         if exists and not os.path.isdir(target):
             raise InputError(target, "already exists, and is not a folder")
-        _remove_abandoned(beside)
+        for folder in abandoned(beside):  # what a killed run left would make an empty folder look used
+            shutil.rmtree(folder, ignore_errors=True)
         if exists:
             _check_target(target, overwrite)
         staging = staging_name(beside)
         try:
-            _fill(os.path.join(staging, "new"), contents, target)
+            _fill(os.path.join(staging, "new"), contents)
             if exists:
                 _swap(staging, target)
             else:
@@ -45,14 +46,6 @@ def _check_target(target: str, overwrite: bool) -> None:
         raise InputError(target, "already exists and is not empty; --force replaces its sys/ and proc/")
 
 
-def _remove_abandoned(beside: str) -> None:
-    """What a killed run left would make an empty folder look used."""
-    parent = os.path.dirname(os.path.abspath(beside))
-    for name in os.listdir(parent) if os.access(parent, os.R_OK) else ():
-        if is_staging_name(name, beside):
-            shutil.rmtree(os.path.join(parent, name), ignore_errors=True)
-
-
 def _swap(staging: str, target: str) -> None:
     """sys/ leaves last and comes first, so that after each step the target is still one that --force takes."""
     moves = [(os.path.join(target, top), os.path.join(staging, top)) for top in ("proc", "sys")]
@@ -65,12 +58,10 @@ def _swap(staging: str, target: str) -> None:
         undo.pop_all()
 
 
-def _fill(folder: str, contents: dict[str, bytes], label: str) -> None:
+def _fill(folder: str, contents: dict[str, bytes]) -> None:
     pmus = set()
     os.makedirs(os.path.join(folder, DEVICES))
     for path, data in contents.items():
-        if problem := path_problem(path.removesuffix("/")):
-            raise InputError(label, problem)
         inside = path.removeprefix(DEVICES + "/")
         name = inside.partition("/")[0]
         # As in the kernel, a PMU's folder is under sys/devices, where only `system` is taken.

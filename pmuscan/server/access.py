@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import hmac
 import ipaddress
@@ -52,7 +51,6 @@ def host_name(header: str) -> str | None:
     return found and (found[1] or found[2])
 
 
-@functools.lru_cache(maxsize=16)
 def _is_loopback(name: str) -> bool:
     try:
         return name == "localhost" or ipaddress.ip_address(name).is_loopback

@@ -131,12 +131,8 @@ def _body_too_large() -> RequestError:
     return RequestError("too_large", f"the body is larger than the limit of {bounds.BODY_BYTES} bytes")
 
 
-def _page_routes() -> list[Route]:
-    """Each file has a route of its own, so no request ever becomes a path."""
-    return [_route(file) for file in sorted(_FOLDER.iterdir()) if file.suffix in _MEDIA_TYPES]
-
-
 def _route(file: Path) -> Route:
+    """Each file has a route of its own, so no request ever becomes a path."""
     body = file.read_bytes()
 
     async def send_file(request: Request) -> Response:
@@ -154,9 +150,14 @@ def create_app(fleet: Fleet, access: Access) -> ASGIApp:
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.router.routes += [*router.routes, *_page_routes()]  # include_router() would match each request twice
+    page = [_route(file) for file in sorted(_FOLDER.iterdir()) if file.suffix in _MEDIA_TYPES]
+    app.router.routes += [*router.routes, *page]  # include_router() would match each request twice
     app.state.fleet = fleet
-    document = _complete(app.openapi(), access)
+    document = app.openapi()  # which lacks what the gate does, as FastAPI cannot see that
+    document["components"]["schemas"]["Error"] = TypeAdapter(schema_of(Error)).json_schema()
+    if access.token:
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
     app.openapi = lambda: document  # type: ignore[method-assign]
     _answer_errors(app, RequestError, lambda request, error: error)
     _answer_errors(app, PmuscanError, lambda request, error: RequestError("unusable", str(error)))
@@ -164,15 +165,6 @@ def create_app(fleet: Fleet, access: Access) -> ASGIApp:
     _answer_errors(app, HTTPException, _unrouted)
     _answer_errors(app, Exception, lambda request, error: RequestError("defect", "a defect in pmuscan; see its log"))
     return Gate(app, access)
-
-
-def _complete(document: dict[str, Any], access: Access) -> dict[str, Any]:
-    """Adds what the gate does, which FastAPI cannot see."""
-    document["components"]["schemas"]["Error"] = TypeAdapter(schema_of(Error)).json_schema()
-    if access.token:
-        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"token": []}]
-    return document
 
 
 def _answer_errors(app: FastAPI, kind: type[Exception], convert: Callable[[Request, Any], RequestError]) -> None:

@@ -14,12 +14,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from pmuscan import limits
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.table import is_table_file
 from pmuscan.catalog.tableset import MAPFILE
 from pmuscan.errors import CatalogError, PmuscanError, RootError
-from pmuscan.fileio.files import YAML_SUFFIXES, Files, cause_of, read_head
+from pmuscan.fileio.files import YAML_SUFFIXES, Files, blaming, read_head
 from pmuscan.machine import modeller, open_catalogs
 from pmuscan.roots.paths import CPUS, DEVICES, MODEL, PRESET
 from pmuscan.roots.root import open_root
@@ -29,6 +28,7 @@ from pmuscan.server.scans import LOCK, FrozenRoot, Scan, ScanFacts, Tables, dige
 from pmuscan.store import catalogs_from_environment, store_folder
 from pmuscan.store.registry import MANIFEST
 from pmuscan.sysfs.hardware import Hardware
+from pmuscan.sysfs.reader import Reader
 from pmuscan.version import __version__
 from pmuscan.wording import did_you_mean, near_names
 
@@ -76,19 +76,9 @@ def file_stamp(path: str) -> object:
 
 def hotplug_stamp(files: Files) -> object:
     """The PMUs with their types and CPUs. A driver that is loaded again keeps its name and gets another type."""
-    try:
-        paths = [f"{CPUS}/online", f"{CPUS}/present"]
-        paths += [f"{DEVICES}/{pmu}/{name}" for pmu in sorted(files.names(DEVICES)) for name in ("type", "cpus")]
-    except OSError as error:
-        return error.errno
-    return digest((path, _contents(files, path)) for path in paths)
-
-
-def _contents(files: Files, path: str) -> object:
-    try:
-        return files.head(path, limits.SYSFS_FILE_BYTES)
-    except OSError as error:
-        return error.errno
+    reader, paths = Reader(files), [f"{CPUS}/online", f"{CPUS}/present"]
+    paths += [f"{DEVICES}/{pmu}/{name}" for pmu in sorted(reader.names(DEVICES)) for name in ("type", "cpus")]
+    return digest([*((path, reader.text(path)) for path in paths), reader.warnings])
 
 
 def tables_stamp(catalogs: Iterable[str]) -> str:
@@ -340,7 +330,5 @@ class Fleet:
 
 
 def _listing(folder: str) -> list[str]:
-    try:
+    with blaming(folder):
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    except OSError as error:
-        raise PmuscanError(f"{folder}: {cause_of(error)}") from None

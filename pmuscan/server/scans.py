@@ -7,7 +7,7 @@ import hashlib
 import marshal
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Annotated, NamedTuple, TypedDict
 
@@ -46,7 +46,7 @@ class FrozenRoot:
             contents[f"{TRACEFS[0]}/events/{name.replace(':', '/', 1)}/id"] = b"%d" % number
         self.cpuid, self.cpuid_override = hardware.cpuid, hardware.cpus.override
         self.disk = root.files if isinstance(root.files, DiskFiles) else None
-        self._closed = dict(_closed_tracefs(root.files))
+        self._closed = {folder: error.args for folder, error in hardware.tracefs.closed.items()}
         self._root = root._replace(files=Files(), warnings=list(hardware.reader.warnings))
         self._packed = zlib.compress(marshal.dumps(contents), 1)
         self.digest = digest((sorted(contents.items()), self.cpuid_override, self._root.warnings, self._closed))
@@ -90,15 +90,6 @@ class _FrozenFiles(MemoryFiles):
 
     def where(self, path: str) -> str:
         return self._where(path)
-
-
-def _closed_tracefs(files: Files) -> Iterator[tuple[str, tuple[object, ...]]]:
-    for folder in (f"{mount}/events" for mount in TRACEFS):
-        try:
-            if files.names(folder):
-                return
-        except OSError as error:
-            yield folder, error.args
 
 
 def _has(files: Files, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -61,7 +62,7 @@ class _Codebook:
         self._exact: dict[Words, list[_Known]] = {}
         self._by_code: dict[Words, list[_Known]] = {}
         self._open: list[_Known] = []  # a parameter may be a code field
-        self._last: dict[Words, tuple[list[tuple[str, str]], str]] = {}  # siblings ask the same in a row
+        self.read = functools.lru_cache(1)(self._read)  # siblings ask the same in a row
         for event in sorted(known, key=lambda event: (event.deprecated, event.name)):
             if parameters(event.terms):
                 self._open.append(event)
@@ -69,14 +70,8 @@ class _Codebook:
                 self._exact.setdefault(event.words, []).append(event)
                 self._by_code.setdefault(self._code_of(event.words), []).append(event)
 
-    def read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
-        """Names with their extra terms, and the words as terms."""
-        last = self._last
-        if words not in last:
-            last = self._last = {words: self._read(words)}
-        return last[words]
-
     def _read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
+        """Names with their extra terms, and the words as terms."""
         found = [(event, "") for event in self._exact.get(words, ())] or self._nearest(words)
         terms = self._terms(words, self._covering(words, (0,) * 5, found[0][0].terms if found else ""))
         return [(event.name, extra) for event, extra in found], terms or "config=0"
@@ -98,9 +93,8 @@ class _Codebook:
                 distance = sum((ours ^ theirs).bit_count() for ours, theirs in zip(words, base, strict=True))
                 ranked.append(((replaced, len(changed), distance), event, given | changed))
         best = min((rank for rank, _, _ in ranked), default=None)
-        return [(event, self._terms(words, extra)) for rank, event, extra in ranked if rank == best][
-            :_MOST_NEAR_MATCHES
-        ]
+        nearest = [(event, self._terms(words, extra)) for rank, event, extra in ranked if rank == best]
+        return nearest[:_MOST_NEAR_MATCHES]
 
     @staticmethod
     def _changes_own(event: _Known, changed: dict[str, Format]) -> bool:
@@ -126,22 +120,20 @@ class Decoder:
         self._encoder = encoder
         self._hardware = encoder.hardware
         self._books: dict[object, _Codebook] = {}
-        self._book_of: dict[Pmu, _Codebook] = {}
 
     def decode(self, what: str | Attr | bytes) -> Decoding:
         matches: list[Match] = []
         readings: list[PmuTerms] = []
         for pmu, attr in dict.fromkeys(self._targets(what)):
+            owner = pmu.name if pmu else None
             if attr.type in (abi.HARDWARE, abi.HW_CACHE) and (pmu is None or pmu.type != attr.type):
                 matches += self._generic(attr)
             elif attr.type == abi.TRACEPOINT and (pmu is None or pmu.name == "tracepoint"):
                 ids = self._hardware.tracefs.find("*", "*")
-                matches += [
-                    Match(pmu.name if pmu else None, name) for name, number in ids.items() if number == attr.config
-                ]
+                matches += [Match(owner, name) for name, number in ids.items() if number == attr.config]
             elif attr.type == abi.BREAKPOINT and attr.bp_type:
                 access = "".join(letter for bit, letter in enumerate("rwx") if attr.bp_type >> bit & 1)
-                matches.append(Match(pmu.name if pmu else None, f"mem:{attr.config1:#x}/{attr.config2}:{access}"))
+                matches.append(Match(owner, f"mem:{attr.config1:#x}/{attr.config2}:{access}"))
             elif pmu:
                 names, terms = self._book(pmu).read(attr.words)
                 matches += [Match(pmu.name, name, extra) for name, extra in names]
@@ -180,12 +172,10 @@ class Decoder:
                 )
 
     def _book(self, pmu: Pmu) -> _Codebook:
-        if pmu not in self._book_of:
-            key = self._encoder.index.sibling_key(pmu), tuple(pmu.formats.items())
-            if key not in self._books:
-                self._books[key] = _Codebook(self._encoder.builder.packer(pmu), list(self._known(pmu)))
-            self._book_of[pmu] = self._books[key]
-        return self._book_of[pmu]
+        key = self._encoder.index.sibling_key(pmu), tuple(pmu.formats.items())
+        if key not in self._books:
+            self._books[key] = _Codebook(self._encoder.builder.packer(pmu), list(self._known(pmu)))
+        return self._books[key]
 
     def _known(self, pmu: Pmu) -> Iterator[_Known]:
         for definition in self._encoder.index.definitions(pmu):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from pmuscan.abi.attr import HARDWARE, HW_CACHE, RAW, SOFTWARE, Attr
+from pmuscan.abi.attr import FILTERS, HARDWARE, HW_CACHE, RAW, SOFTWARE, Attr
 from pmuscan.catalog.entry import Entry
 from pmuscan.errors import RefusalKind
 from pmuscan.resolve.support import RAW_NUMBER, Support, best, worst
@@ -12,7 +12,6 @@ from pmuscan.wording import near_names
 
 SLOTS = 0x0400  # event=0,umask=4
 _FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)
-_FILTERS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
 
 
 class Event(NamedTuple):
@@ -59,7 +58,7 @@ def count_key(event: Event) -> CountKey:
     # A generic event may or may not name its PMU in the high half.
     config = attr.config & 0xFFFFFFFF if event.pmu and attr.type in (HARDWARE, HW_CACHE) else attr.config
     is_clock = attr.type == SOFTWARE and config <= 1  # cpu-clock and task-clock count all modes, whatever is asked
-    filters = () if is_clock else tuple(flag for flag in _FILTERS if getattr(attr, flag))
+    filters = () if is_clock else tuple(flag for flag in FILTERS if getattr(attr, flag))
     words = attr.type, config, attr.config1, attr.config2, attr.config3, attr.config4, attr.bp_type
     return CountKey(event.pmu.name if event.pmu else None, words, filters, event.cpus)
 

@@ -9,10 +9,11 @@ import shlex
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 from pmuscan import limits
 from pmuscan.catalog.archive import Progress
-from pmuscan.catalog.locations import escaped, parse_address
+from pmuscan.catalog.locations import parse_address
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import cause_of
 
@@ -49,7 +50,11 @@ def _clone(git: _Git, url: str) -> list[str]:
     if os.path.exists(url):  # git ignores --depth for a folder that is given as a path
         address = Path(url).resolve().as_uri() if os.path.isdir(url) else os.path.abspath(url)
     else:
-        address = escaped(url.removeprefix("git+"))
+        address = url.removeprefix("git+")
+        public, user, password = parse_address(address)
+        if "://" in public and (user or password):  # escaped, so that git finds the same host in it as we do
+            secret = f":{quote(password, safe='')}" if password else ""
+            address = public.replace("://", f"://{quote(user, safe='')}{secret}@", 1)
     clone = ("clone", "--progress", "--no-checkout", "--origin=origin")
     try:
         git.run(*clone, "--depth=1", "--filter=blob:none", "--", address, ".")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from pmuscan.abi.terms import parse_word
 from pmuscan.fileio.files import cause_of
@@ -16,19 +15,20 @@ class Tracefs:
         self._reader = reader
         self._events: dict[str, list[str]] = {}
         self._ids: dict[str, int | None] = {}
-
-    @property
-    def systems(self) -> list[str]:
-        return self._mount[1]
+        self.closed: dict[str, OSError] = {}  # the folders that cannot be read, which usually takes root
+        self._folder = next(filter(self._is_mounted, (f"{mount}/events" for mount in TRACEFS)), "")
+        self.systems = self._folders(self._folder) if self._folder else []
 
     @property
     def problem(self) -> str | None:
         """Why there are no tracepoints, if so."""
-        return self._mount[2]
+        where = self._reader.files.where
+        causes = (f"{where(folder)} cannot be read: {cause_of(error)}" for folder, error in self.closed.items())
+        return None if self._folder else next(causes, f"tracefs is not mounted at {where(TRACEFS[0])}")
 
     def events(self, system: str) -> list[str]:
         if system not in self._events:
-            self._events[system] = self._folders(f"{self._mount[0]}/{system}") if system in self.systems else []
+            self._events[system] = self._folders(f"{self._folder}/{system}") if system in self.systems else []
         return self._events[system]
 
     def find(self, system_glob: str, event_glob: str) -> dict[str, int]:
@@ -38,22 +38,17 @@ class Tracefs:
             for event in _matching(self.events(system), event_glob):
                 name = f"{system}:{event}"
                 if name not in self._ids:
-                    self._ids[name] = self._reader.value(f"{self._mount[0]}/{system}/{event}/id", parse_word)
+                    self._ids[name] = self._reader.value(f"{self._folder}/{system}/{event}/id", parse_word)
                 if (number := self._ids[name]) is not None:
                     found[name] = number
         return found
 
-    @cached_property
-    def _mount(self) -> tuple[str, list[str], str | None]:
-        files, problem = self._reader.files, None
-        for mount in TRACEFS:
-            folder = f"{mount}/events"
-            try:
-                if files.names(folder):
-                    return folder, self._folders(folder), None
-            except OSError as error:
-                problem = problem or f"{files.where(folder)} cannot be read: {cause_of(error)}"
-        return "", [], problem or f"tracefs is not mounted at {files.where(TRACEFS[0])}"
+    def _is_mounted(self, folder: str) -> bool:
+        try:
+            return bool(self._reader.files.names(folder))
+        except OSError as error:
+            self.closed[folder] = error
+            return False
 
     def _folders(self, path: str) -> list[str]:
         return sorted(name for name in self._reader.names(path) if self._reader.files.is_dir(f"{path}/{name}"))
