@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import hmac
 import ipaddress
@@ -15,8 +14,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
-from pmuscan.errors import InputError, PmuscanError
-from pmuscan.fileio.files import cause_of, read_head
+from pmuscan.errors import PmuscanError
+from pmuscan.fileio.files import blaming, cause_of, read_head
 
 TOKEN_VARIABLE = "PMUSCAN_TOKEN"
 Address = IPv4Address | IPv6Address
@@ -52,7 +51,6 @@ def host_name(header: str) -> str | None:
     return found and (found[1] or found[2])
 
 
-@functools.lru_cache(maxsize=16)
 def _is_loopback(name: str) -> bool:
     try:
         return name == "localhost" or ipaddress.ip_address(name).is_loopback
@@ -67,10 +65,8 @@ def read_token(path: str | None) -> bytes | None:
             return None
         source, token = TOKEN_VARIABLE, os.fsencode(os.environ[TOKEN_VARIABLE])
     else:
-        try:
+        with blaming(path):
             source, token = path, read_head(path, 4096)
-        except OSError as error:
-            raise InputError(path, cause_of(error)) from None
     if not _TOKEN.fullmatch(token.strip()):
         raise PmuscanError(f"{source}: {_TOKEN_RULE}")
     return token.strip()
