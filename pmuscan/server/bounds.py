@@ -68,7 +68,7 @@ def check_members(*specs: str) -> None:
         with contextlib.suppress(SpecError):  # the answer tells that
             members += sum(len(members_of(item)) for item in parse_spec(spec)) if "," in spec else 1
     if members > MEMBERS:
-        raise RequestError("too_large", f"a list of {members} events is past the limit of {MEMBERS}")
+        raise RequestError("too_large", f"a list of {members} events is past the limit of {MEMBERS}; choose fewer")
 
 
 def check_plan(selection: Selection) -> None:

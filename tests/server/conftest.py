@@ -1,6 +1,6 @@
 import pytest
 from server_browser import BROWSERS, Page, started
-from server_support import TABLE, serving
+from server_support import TABLE, VENDOR_TABLE, serving
 from support import ARM, HYBRID, SERVER, VM, write_files
 
 
@@ -19,6 +19,15 @@ def service(roots, table):
     """Shared by the tests that change nothing."""
     others = [f"--machine={name}={root}" for name, root in roots.items() if name != "local"]
     with serving("--root", roots["local"], "--catalog", table, *others) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def vendor(tmp_path_factory):
+    """Two vendors' servers, with metrics such as a catalog brings."""
+    table = write_files(tmp_path_factory.mktemp("tables"), {"vendor.json": VENDOR_TABLE}) / "vendor.json"
+    machines = ["--machine=intel=preset:intel-server", "--machine=amd=preset:amd-server"]
+    with serving("--no-local", "--catalog", table, *machines) as running:
         yield running
 
 

@@ -16,6 +16,8 @@ _KEEP_ERRORS = """() => {
   addEventListener("unhandledrejection", (event) => keep(event.reason));
   addEventListener("securitypolicyviolation", (event) => keep(event.violatedDirective));
 }"""
+IS_WHOLLY_IN_VIEW = """(({ left, top, right, bottom }) => [[left + 6, top + 6], [right - 6, bottom - 6]]
+  .every((corner) => node.contains(document.elementFromPoint(...corner))))(node.getBoundingClientRect())"""
 
 
 class Page:

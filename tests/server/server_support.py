@@ -32,6 +32,22 @@ TABLE = [
     },
     {"MetricName": "demo_lacking", "MetricExpr": "no_such_event / cycles", "MetricGroup": "Demo"},
 ]
+# Made up, in the forms that Intel's metrics have.
+VENDOR_TABLE = [
+    {"EventName": "demo.slow", "EventCode": "0x13"},
+    {"MetricName": "demo_clocks", "MetricExpr": "cpu_clk_unhalted.thread", "MetricGroup": "Stalls"},
+    {
+        "MetricName": "demo_stalls",
+        "MetricExpr": r"min(cycles, cpu@l2_rqsts.miss\,cmask\=4@) / demo_clocks if #SMT_on else no_such_event",
+        "MetricThreshold": "demo_stalls > 0.2 & (demo_busy > 0.1 & demo_clocks > 5)",
+        "MetricGroup": "Stalls;TopdownL1",
+        "ScaleUnit": "100%",
+    },
+    {"MetricName": "demo_busy", "MetricExpr": "1 - demo_stalls", "MetricGroup": "TopdownL1", "ScaleUnit": "100%"},
+    {"MetricName": "demo_latency", "MetricExpr": "demo.slow * demo.slow:R", "MetricGroup": "TopdownL1"},
+    {"MetricName": "demo_pmem", "MetricExpr": "64 * no_such_event / duration_time if #has_pmem > 0 else 0"},
+    *({"MetricName": f"demo_{number}", "MetricExpr": "cycles", "MetricGroup": "Many"} for number in range(131)),
+]
 
 
 class Reply(NamedTuple):

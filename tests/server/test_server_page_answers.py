@@ -5,7 +5,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from server_support import eventually, serving
+from server_support import MARKUP, eventually, serving
 from support import ARM, HYBRID, SERVER, VM
 
 import pmuscan
@@ -38,13 +38,14 @@ def test_back_and_forward_walk_through_the_views(page, service):
 def test_the_list_and_the_details_return_with_the_service(page):
     with serving("--root", VM) as service:
         page.open(service, q="clock")
-        names = page.settle().all("#results .name")
+        name = page.settle().all("#results .name")[0]
     page.click("#results li")
     page.wait("#detail", SILENT)
-    page.type("task-clock").wait("#count", SILENT)
+    page.click("#deprecated")
+    page.wait("#count", SILENT)
     page.wait("#problem", SILENT)
     with serving("--root", VM, "--port", urlsplit(service.url).port):
-        page.wait("#detail .title", names[0])
+        page.wait("#detail .title", name)
         page.wait("#results .name", "task-clock")
         assert SILENT not in page.settle().all("body")[0]
 
@@ -152,13 +153,9 @@ def test_a_typed_instance_shows_that_instance(page, service):
     eventually(lambda: page.address().get("pmu") == [pmu.name])
 
 
-def test_descriptions_outlast_another_search_and_a_reload(page, service):
-    page.open(service, q="demo.marked")
-    page.click("#results li")
-    descriptions = page.wait("#detail .description")
-    page.type("faults")
-    page.browser.refresh()
-    assert page.settle().all("#detail .description") == descriptions
+def test_descriptions_do_not_come_from_the_list(page, service):
+    page.open(service, q="faults", event="demo.marked")
+    assert page.wait("#detail .description") == [MARKUP]
 
 
 @pytest.mark.parametrize("spec", ["{cycles,instructions}", "cpu_core/event=0x3c,name='a b'/", "cpu_*/event=0x3c/"])

@@ -40,10 +40,10 @@ EVERY_FIELD = "cpu_core/event=0x2a,umask=1,edge=1,pc=1,inv=1,cmask=3,eq=1,offcor
         {"event": EVERY_FIELD, "pmu": "cpu_core"},
         {"event": "cpu/event=0xc0/", "deprecated": "1", "q": "demo"},
         {"machine": "arm", "pmu": "arm_spe_0"},
-        {"machine": "mesh", "event": "demo_lacking", "e": "nothing"},
+        {"machine": "mesh", "event": "demo_lacking", "e": ["nothing", "cs"]},
         {"machine": "nowhere"},
     ],
-    ids=lambda view: " ".join(view.values())[:30],
+    ids=lambda view: " ".join(map(str, view.values()))[:30],
 )
 def test_all_text_has_a_contrast_of_4_5(page, service, scheme, view):
     page.prefer(scheme)
@@ -65,6 +65,17 @@ def test_on_a_phone_a_tapped_pmu_or_event_comes_into_view(page, service):
     page.click(".add")
     page.click("#jump")
     assert page.is_in_view("#items")
+
+
+def test_on_a_phone_back_brings_the_results_into_view_and_forward_the_details(page, service):
+    page.resize(390, 844)
+    page.open(service, machine="server", q="l2 miss")
+    page.click("#results li:nth-child(3)")
+    assert page.settle().is_in_view("#detail .title") and not page.is_in_view("#search")
+    page.browser.back()
+    eventually(lambda: page.is_in_view("#search") and page.is_in_view("#results li:nth-child(3)"))
+    page.browser.forward()
+    eventually(lambda: page.is_in_view("#detail .title") and not page.is_in_view("#search"))
 
 
 def test_on_a_phone_the_field_table_has_whole_words_and_nothing_overflows(page, service):

@@ -1,13 +1,16 @@
 """The page as the place to prepare a measurement."""
 
 import json
+import os
 import shlex
 
 import pytest
+from server_browser import IS_WHOLLY_IN_VIEW
+from server_support import eventually, serving
 from support import SERVER, run
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
-SEATS = "[...node.querySelectorAll('[data-counter]')].map((seat) => [seat.dataset.counter, seat.lastChild.textContent])"
+CELLS = "[...node.querySelectorAll('[data-counter]')].map((cell) => [cell.dataset.counter, cell.lastChild.textContent])"
 
 
 def test_the_search_box_gives_the_hits_of_search_in_its_order(page, service):
@@ -44,45 +47,127 @@ def test_events_and_metrics_are_collected_and_the_address_holds_them(page, servi
     page.type("l2_rqsts.miss").press(Keys.SHIFT, Keys.ENTER)
     page.wait("#items", "l2_rqsts.miss")
     assert (page.address()["e"], page.address()["M"]) == (["{branches,branch-misses}:u", "l2_rqsts.miss"], ["demo_ipc"])
-    drawn = page.settle().all(".counters", SEATS)
+    drawn = page.settle().all(".counters", CELLS)
     page.browser.refresh()
-    assert page.settle().all(".counters", SEATS) == drawn != []
+    assert page.settle().all(".counters", CELLS) == drawn != []
     assert page.all(".add") == ["Remove from selection"]
     page.click(".add")
     page.click("[aria-label='Remove demo_ipc']")
     assert page.settle().all("#items code") == ["{branches,branch-misses}:u"]
     page.click(".clear")
-    assert not page.is_in_view("#selection")
+    assert page.all("#items code") == []
 
 
-def test_each_group_is_drawn_on_its_counters_and_the_commands_are_the_same_plan(page, service, table):
+def test_each_group_is_drawn_on_its_counters_and_the_commands_are_the_same_plan(page, service):
     specs = [*(f"cpu/event={code:#x},umask=1/" for code in range(0xA1, 0xAD)), "{topdown-retiring,topdown-bad-spec}"]
     page.open(service, machine="server", e=specs, M="demo_ipc")
     plan = service.get("/v1/machines/server/plan", event=specs, metric="demo_ipc").json
-    seated = [sorted([e["counter"], e["name"]] for e in group["events"] if e["counter"]) for group in plan["groups"]]
-    assert [sorted(seats) for seats in page.settle().all(".counters", SEATS)] == seated
-    assert len(seated) > 1
-    assert page.wait(".seat", "added leader")
-    assert min(page.all(".counters", "node.querySelectorAll('.seat').length")) >= len(plan["counters"][0]["names"])
+    assigned = [sorted([e["counter"], e["name"]] for e in group["events"] if e["counter"]) for group in plan["groups"]]
+    assert [sorted(cells) for cells in page.settle().all(".counters", CELLS)] == assigned
+    assert len(assigned) > 1
+    assert page.wait(".cell", "added leader")
+    assert min(page.all(".counters", "node.querySelectorAll('.cell').length")) >= len(plan["counters"][0]["names"])
 
-    program, command, *options = shlex.split(page.copy("#plan .copyable:nth-child(1) button"))
+    program, command, *options = shlex.split(page.copy("#plan [aria-label^='Copy pmuscan']"))
     assert (program, command, options[0]) == ("pmuscan", "stat", "-a")
-    assert json.loads(run("plan", *options[1:], "--json", "--root", SERVER, "--catalog", table).out) == plan
-    assert page.copy("#plan .copyable:nth-child(2) button") == plan["perf_command"]
+    assert json.loads(run("plan", *options[1:], "--json", "--root", SERVER).out) == plan
+    assert page.copy("#plan [aria-label^='Copy perf']") == plan["perf_command"]
 
 
 def test_instances_with_the_same_groups_are_drawn_once(page, service):
     page.open(service, machine="server", e=["uncore_cha/event=0x1/", "task-clock"])
     assert len(page.settle().all(".counters")) == 1
     assert page.wait(".planned h3", "uncore_cha")
-    assert page.wait(".seat", "task-clock")
+    assert page.wait(".cell", "task-clock")
 
 
-def test_a_selection_that_another_machine_refuses_can_still_be_mended(page, service):
-    page.open(service, e=["cs", "cpu_atom/cycles/"])
-    page.wait(".seat")
-    page.choose_machine("server")
-    page.wait("#plan .failure", "cpu_atom")
-    assert page.all("#plan .copyable, .seat") == []
-    page.click("[aria-label='Remove cpu_atom/cycles/']")
-    page.wait("#plan .copyable", "pmuscan stat -a -e cs")
+def line(page, program):
+    return page.all(f"#plan .copyable:has([aria-label^='Copy {program}']) code")
+
+
+def test_names_that_are_typed_one_after_the_other_are_all_added(page, service):
+    page.open(service, machine="server")
+    page.type("l2_rqsts.miss").press(Keys.SHIFT, Keys.ENTER)
+    page.wait("#detail .title", "l2_rqsts.miss")
+    page.type("l2_rqsts.references")
+    assert page.all("#detail .title") == []
+    page.press(Keys.SHIFT, Keys.ENTER)
+    page.wait("#items", "l2_rqsts.references")
+    # With no pause for the list, and nothing cleared by hand.
+    page.press("branch-misses", Keys.SHIFT, Keys.ENTER, Keys.NULL, "demo_ipc", Keys.SHIFT, Keys.ENTER)
+    eventually(lambda: len(page.all("#items code")) == 4)
+    assert page.all("#items code") == ["l2_rqsts.miss", "l2_rqsts.references", "branch-misses", "demo_ipc"]
+
+
+def test_what_another_machine_lacks_is_marked_and_the_rest_is_planned(page, vendor):
+    lacking = ["l2_rqsts.miss", "l2_rqsts.references", "{cs,mem_load_retired.l3_miss}", "demo_stalls", "Stalls"]
+    page.open(vendor, machine="intel", e=["cycles", *lacking[:3]], M=[*lacking[3:], "std.ipc"])
+    assert page.settle().all(".lacking") == []
+    page.choose_machine("amd")
+    assert page.wait(".lacking code") == lacking
+    assert {"cycles", "instructions"} <= set(page.all(".cell span"))
+    assert line(page, "pmuscan")[0].startswith("pmuscan stat -a -e cycles -M std.ipc --catalog /")
+    page.click(".reasons summary")
+    assert all(name in reason for name, reason in zip(lacking, page.all(".reasons p"), strict=True))
+    page.click(".reasons button")
+    assert page.settle().all("#items code") == ["cycles", "std.ipc"]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "cause", "advice"),
+    [
+        ({"e": "{" + ",".join(f"r{code}" for code in range(11, 21)) + "}"}, "can use only the", "Split the group"),
+        ({"e": [f"r{code:x}" for code in range(1, 102)]}, "101 events and groups are past", "choose fewer"),
+        ({"M": "Many"}, "131 metrics are past the limit of 128", "choose fewer"),
+        ({"M": [f"demo_{number}" for number in range(131)]}, "131 metrics are past", "choose fewer"),
+        ({"e": [f"r{code:x}" for code in range(1, 258)]}, "257 events is past the limit of 256", "fewer"),
+    ],
+    ids=["group", "events", "metric group", "metrics", "request"],
+)
+def test_a_selection_with_no_good_plan_says_why_and_what_to_do_and_keeps_its_line(page, vendor, chosen, cause, advice):
+    page.resize(1280, 800)
+    page.open(vendor, machine="intel", **chosen)
+    page.settle()
+    in_view = " ".join(page.all("#plan .warning", f"{IS_WHOLLY_IN_VIEW} ? node.textContent : ''"))
+    assert cause in in_view and advice in in_view
+    [names] = chosen.values()
+    assert all(name in line(page, "pmuscan")[0] for name in ([names] if isinstance(names, str) else names))
+    assert page.is_in_view("#plan .copyable")
+
+
+def test_a_metric_with_nothing_to_count_gets_no_line(page, vendor):
+    page.open(vendor, machine="intel", event="demo_pmem")
+    assert page.wait(".metric .badge") == ["nothing to count"]
+    assert page.all(".metric dd")[0] == "0"
+    page.click(".add")
+    page.wait("#plan .warning", "nothing to count")
+    assert page.all("#plan .copyable") == []
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (1100, 800)])
+def test_the_drawing_is_in_view_on_a_laptop(page, vendor, size):
+    page.resize(*size)
+    events = ["l2_rqsts.miss", "l2_rqsts.references", "cycles", "mem_load_retired.l3_miss"]
+    page.open(vendor, machine="intel", e=events, M=["demo_stalls", "std.ipc", "std.memory_bandwidth_read"])
+    assert page.settle().all(".planned:first-child .counters", IS_WHOLLY_IN_VIEW) == [True]
+    assert page.all("#plan .copyable, .item", IS_WHOLLY_IN_VIEW) == [True] * 9
+
+
+@pytest.mark.parametrize("last", ["[aria-label='Remove faults']", ".clear"])
+def test_the_focus_stays_in_the_selection_as_its_items_go(page, service, last):
+    page.open(service, e=["faults", "cs"])
+    page.click("[aria-label='Remove cs']")
+    assert page.settle().all(":focus", "node.ariaLabel") == ["Remove faults"]
+    page.click(last)
+    assert (page.settle().focused(), page.is_in_view("#items")) == ("selection", True)
+    page.press("/")
+    page.type("x")
+    assert not page.is_in_view("#items")
+
+
+def test_a_line_with_metrics_of_an_added_catalog_says_so(page, tmp_path, table):
+    assert run("catalog", "add", table, "--name", "demo", "--root", SERVER).status == 0
+    with serving("--root", SERVER, env={"XDG_DATA_HOME": os.environ["XDG_DATA_HOME"]}) as service:
+        page.open(service, M="demo_ipc")
+        page.wait("#plan .note", "pmuscan catalog fetch")
+        assert line(page, "pmuscan") == ["pmuscan stat -a -M demo_ipc"]

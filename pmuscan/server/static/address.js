@@ -13,12 +13,20 @@ export function readAddress() {
   lastGesture = null;
 }
 
-/** Each change is a step for Back, but a run of one `gesture`, such as typing, is a single step. */
-export function changeAddress(changes, gesture = null) {
+/**
+ * Each change is a step for Back, but a run of one `gesture`, such as typing, is a single step. `leftAt` is how far the
+ * page was scrolled, which the earlier step keeps in its state.
+ */
+export function changeAddress(changes, gesture = null, leftAt = null) {
   const before = fragment();
   Object.assign(chosen, changes);
   if (fragment() === before) return;
-  history[gesture && gesture === lastGesture ? "replaceState" : "pushState"](null, "", fragment());
+  if (gesture && gesture === lastGesture) {
+    history.replaceState(null, "", fragment());
+  } else {
+    history.replaceState({ leftAt }, "");
+    history.pushState(null, "", fragment());
+  }
   lastGesture = gesture;
 }
 

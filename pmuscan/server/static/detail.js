@@ -1,8 +1,9 @@
 // The details of one name or spec: the verdict, the bits or the formula, and the reasons.
 
 import { get } from "./api.js";
-import { badge, chips, copyable, element, facts, warningsView } from "./dom.js";
-import { folded, groupBy } from "./names.js";
+import { badge, chips, copyable, element } from "./dom.js";
+import { FETCH_HINT, groupView, hasValue, membersOf, metricView } from "./metrics.js";
+import { folded, groupBy, stem } from "./names.js";
 import { groupsView, outcomeView, parametersView } from "./outcomes.js";
 import { pmuView } from "./pmus.js";
 import { reasonsView } from "./reasons.js";
@@ -28,46 +29,82 @@ export async function pmuDetail(machine, pmu, signal) {
   return { view: pmuView(machine, pmu, pmus), cpuLists: pmus.map(({ cpus }) => cpus) };
 }
 
-/** `actions` has open(name), type(text), visit(machine), add(option, name) and toggle(option, name). */
-export async function specDetail(machine, spec, actions, signal) {
+/** A bare name stands for all the PMUs that have it. While the list is narrowed to some of them, it means those. */
+export async function onChosenPmu(machine, name, pmu, signal) {
+  if (!pmu || innerName(name) !== name.toLowerCase() || name.includes(":")) return name;
+  const [everywhere, there] = await machine.ask("encode", { spec: [name, `${pmu}/${name}/`] }, signal);
+  return there.events?.length < everywhere.events?.length ? there.spec : name;
+}
+
+/** `actions` has open(name), type(text), visit(machine) and toggle(option, name). */
+export async function specDetail(machine, asked, pmu, actions, signal) {
+  const spec = await onChosenPmu(machine, asked, pmu, signal);
   const name = innerName(spec).length <= LONGEST_NAME ? innerName(spec) : "";
   const [encoded] = await machine.ask("encode", { spec }, signal);
   const explanation = await machine.ask("explain", { name: withoutParameters(spec) }, signal);
   const similar = name ? await machine.ask("events", { q: name, deprecated: "1" }, signal) : [];
-  const { found, outcomes, metrics } = explanation;
+  const { found, outcomes, metrics, candidates, elsewhere } = explanation;
   const rows = similar.filter((row) => innerName(row.EventName) === name);
   const title = element("h2.title", {}, spec);
   const reasons = name && reasonsView(explanation);
   const formulas = metricsView(metrics, actions);
   if (encoded.events) {
-    const view = [title, eventView(machine, encoded, explanation, rows, actions), formulas, reasons];
+    const drawn = await withPrefixes(machine, outcomes.slice(0, MOST_OUTCOMES), signal);
+    const view = [title, eventView(machine, encoded, explanation, drawn, rows, actions), formulas, reasons];
     return { view, cpuLists: encoded.events.map(({ cpus }) => cpus) };
   }
   if (found && !outcomes.length && !metrics.length && rows.length) {
     return { view: [title, templateView(machine, encoded, explanation, rows, actions), reasons], cpuLists: [] };
   }
-  const others = !found && name ? await get("machines", { has: name }, signal) : [];
-  const owners = chips(others.map(({ name }) => name).filter((other) => other !== machine.name), actions.visit);
+  const isAbsent = !found && name;
+  const members = isAbsent ? membersOf(spec, await machine.ask("metrics", { q: name, all: "1" }, signal)) : [];
+  if (members.length && !metrics.length) {
+    const usage = members.some(hasValue) && usageView("M", spec, actions);
+    return { view: [title, usage, groupView(members, actions)], cpuLists: [] };
+  }
+  const isName = spec.toLowerCase() === name;
+  const others = isAbsent ? await get("machines", { has: name }, signal) : [];
+  const owners = isAbsent && ownersView(machine, name, isName, others, explanation, actions);
   const view = [
     title,
-    metrics.length ? formulas : refusalView(encoded, explanation, actions),
-    owners && [element("h3", {}, `Other served machines that have ${name}`), element("p.owners", {}, owners)],
-    (explanation.candidates.length > 0 || explanation.elsewhere.length > 0 || spec.toLowerCase() === name) && reasons,
+    metrics.length ? [formulas, owners] : refusalView(encoded, explanation, owners, actions),
+    (candidates.length > 0 || elsewhere.length > 0 || isName) && reasons,
   ];
   return { view, cpuLists: [] };
 }
 
-function eventView(machine, { spec, events }, { reason, support, support_reason, outcomes }, rows, actions) {
+/** Gives each outcome the `prefixes` with which a spec reaches all of its PMUs and no other: their family, or each. */
+async function withPrefixes(machine, outcomes, signal) {
+  const result = [];
+  for (const outcome of outcomes) {
+    const { pmus } = outcome;
+    const family = pmus.length > 1 && (await machine.ask("pmus", { pmu: stem(pmus[0]) }, signal)).pmus;
+    const isFamily = family.length === pmus.length && family.every(({ name }) => pmus.includes(name));
+    result.push({ ...outcome, prefixes: isFamily ? [stem(pmus[0])] : pmus });
+  }
+  return result;
+}
+
+/** Of a spec that is more than a name, only the name's owners are told: something else may be at fault. */
+function ownersView(machine, name, isName, served, { candidates, elsewhere }, actions) {
+  const owners = chips(served.map(({ name }) => name).filter((other) => other !== machine.name), actions.visit);
+  if (owners) return [element("h3", {}, `Other served machines that have ${name}`), element("p.owners", {}, owners)];
+  const isUnheardOf = !candidates.length && !elsewhere.length;
+  const text = `No served machine has it${isUnheardOf ? ", and no CPU in the tables does" : ""}.`;
+  return isName && element("p.owners", {}, text, isUnheardOf && !machine.vendor_metrics && ` ${FETCH_HINT}`);
+}
+
+function eventView(machine, { spec, events }, { reason, support, support_reason, outcomes }, drawn, rows, actions) {
   const pmus = new Set(events.map(({ pmu }) => pmu));
   const own = rows.filter((row) => pmus.has(row.Unit));
-  const hidden = outcomes.length - MOST_OUTCOMES;
+  const hidden = outcomes.length - drawn.length;
   return [
     element("p.verdict", {}, badge(support), " ", support_reason),
     reason !== support_reason && element("p.note", {}, reason),
     descriptionsView(own.length ? own : rows),
     usageView("e", spec, actions),
     groupsView(events),
-    outcomes.slice(0, MOST_OUTCOMES).map((outcome) => outcomeView(machine, outcome, spec, support_reason)),
+    drawn.map((outcome) => outcomeView(machine, outcome, spec, support_reason)),
     hidden > 0 && element("p.note", {}, `${hidden} more are not drawn; pmuscan encode lists them all.`),
   ];
 }
@@ -82,7 +119,8 @@ function templateView(machine, { spec, error }, { candidates }, rows, actions) {
   ];
 }
 
-function refusalView({ spec, error, column, suggestions }, { found, reason, near, candidates, elsewhere }, actions) {
+function refusalView({ spec, error, column, suggestions }, explanation, owners, actions) {
+  const { found, reason, near, candidates, elsewhere } = explanation;
   const [before, word, after] = splitAt(spec, column);
   const mended = suggestions.map((suggestion) => before + suggestion + after);
   const offers = chips(mended.length || innerName(spec) !== spec.toLowerCase() ? mended : near, actions.open);
@@ -91,6 +129,7 @@ function refusalView({ spec, error, column, suggestions }, { found, reason, near
     element("p.verdict", {}, badge("no"), " ", error),
     word !== spec && element("p.column", {}, element("code", {}, before, element("mark", {}, word || " "), after)),
     hasStory && element("p.note", {}, reason),
+    owners,
     offers && [element("h3", {}, "Did you mean"), element("p.offers", {}, offers)],
   ];
 }
@@ -107,28 +146,6 @@ function usageView(option, name, actions) {
 }
 
 function metricsView(metrics, actions) {
-  const usable = metrics.find(({ available }) => available);
+  const usable = metrics.find(hasValue);
   return [usable && usageView("M", usable.name, actions), metrics.map((metric) => metricView(metric, actions))];
-}
-
-function metricView(metric, actions) {
-  const [word, reason] = metric.available ? [metric.support, metric.support_reason] : ["unavailable", metric.reason];
-  return element(
-    "article.metric",
-    {},
-    element("h3", {}, `Metric on ${metric.pmu}`),
-    element("p.verdict", {}, badge(word), " ", reason),
-    metric.description && element("p.description", {}, metric.description),
-    facts([
-      ["formula", metric.expr],
-      ["scale", metric.scale !== 1 && metric.scale],
-      ["unit", metric.unit],
-      ["threshold", metric.threshold],
-      ["constraint", metric.constraint],
-      ["events", chips(metric.events, actions.open)],
-      ["missing", chips(metric.missing, actions.open)],
-      ["add a group", metric.available && chips(metric.groups, (group) => actions.add("M", group))],
-    ]),
-    warningsView([!reason.includes(metric.error) && metric.error]),
-  );
 }

@@ -1,6 +1,7 @@
 // Builds elements. Strings only ever become text nodes, so nothing from a table or a machine is read as markup.
 
 const COLOURS = 8;
+const TONES = { yes: "yes", supported: "yes", no: "no", unsupported: "no", unavailable: "no", "no value": "no" };
 
 /** The elements of index.html, by id. */
 export const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
@@ -60,8 +61,7 @@ export function chips(names, click) {
 
 /** A word such as "yes" or "unverified", in the colour of its meaning. */
 export function badge(word) {
-  const tone = { yes: "yes", supported: "yes", no: "no", unsupported: "no", unavailable: "no" }[word] ?? "unsure";
-  return element(`b.badge.${tone}`, {}, word);
+  return element(`b.badge.${TONES[word] ?? "unsure"}`, {}, word);
 }
 
 export function warningsView(texts) {

@@ -2,19 +2,20 @@
 
 import { changeAddress, chosen, readAddress } from "./address.js";
 import { highlightCpus } from "./cpumap.js";
-import { pmuDetail, specDetail, welcomeDetail } from "./detail.js";
+import { onChosenPmu, pmuDetail, specDetail, welcomeDetail } from "./detail.js";
 import { fill, page } from "./dom.js";
 import { findEntries } from "./entries.js";
 import { Fleet } from "./fleet.js";
 import { hardwareView } from "./hardware.js";
 import { namesPmu } from "./names.js";
-import { Panel } from "./panel.js";
+import { Panel, reportDefect } from "./panel.js";
 import { Results } from "./results.js";
-import { itemsView, planView } from "./selection.js";
-import { isSpec } from "./specs.js";
+import { itemsView, markLacking, planView, statLine } from "./selection.js";
+import { askedText, isSpec } from "./specs.js";
 
 const TYPING_MILLISECONDS = 80;
 const STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
+const OPTIONS = { metric: "M", group: "M", pmu: null, absent: null }; // of the entries that are no -e
 const narrow = matchMedia("(max-width: 820px)");
 
 const actions = {
@@ -22,9 +23,11 @@ const actions = {
   type: (q) => (choose({ q, event: "" }), page.search.focus()),
   visit: (machine) => choose({ machine, pmu: "" }),
   add: (option, name) => choose({ [option]: [...new Set([...chosen[option], name])] }),
-  remove: (option, name) => choose({ [option]: chosen[option].filter((other) => other !== name) }),
-  toggle: (option, name) => actions[chosen[option].includes(name) ? "remove" : "add"](option, name),
-  clear: () => (choose({ e: [], M: [] }), page.search.focus()),
+  remove: ({ e = [], M = [] }) => choose({ e: without(chosen.e, e), M: without(chosen.M, M) }),
+  toggle(option, name) {
+    if (chosen[option].includes(name)) actions.remove({ [option]: [name] });
+    else actions.add(option, name);
+  },
 };
 
 const fleet = new Fleet(update);
@@ -32,13 +35,17 @@ const results = new Results(page.results, page.search, chooseEntry);
 const hardware = new Panel(page.hardware, (view) => (fill(page.hardware, view), markChoices()));
 const list = new Panel(page.finder, showList, (count) => showList({ entries: [], count }));
 const detail = new Panel(page.detail, showDetail, (view) => showDetail({ view, cpuLists: [] }));
-const plan = new Panel(page.plan, (view) => fill(page.plan, view), showItems);
+const plan = new Panel(page.plan, showPlan, showItems);
 let shownCpus = [];
 let typedUntil = 0;
 
 function choose(changes, gesture) {
-  changeAddress(changes, gesture);
+  changeAddress(changes, gesture, page.main.scrollTop);
   update();
+}
+
+function without(names, unwanted) {
+  return names.filter((name) => !unwanted.includes(name));
 }
 
 function choosePmu(pmu) {
@@ -53,8 +60,9 @@ function chooseEntry({ kind, name }, how) {
 }
 
 /** A typed spec or PMU name is a question of its own, and is answered without Enter. */
-function answersItself(text) {
-  return isSpec(text.trim()) || Boolean(fleet.machine?.pmus && namesPmu(fleet.machine, text.trim()));
+function answersItself(typed) {
+  const text = askedText(typed);
+  return isSpec(text) || Boolean(fleet.machine?.pmus && namesPmu(fleet.machine, text));
 }
 
 function reveal(node) {
@@ -67,7 +75,7 @@ function update(retry = true) {
   fleet.update();
   const { machine } = fleet;
   const { q, pmu, deprecated, event, e, M } = chosen;
-  const text = q.trim();
+  const text = askedText(q);
   const ask = (panel, question, load, blank = null) => {
     const answer = async (signal) => {
       if (fleet.isUnknown) await new Promise(() => {}); // the first look at the service changes the question
@@ -80,19 +88,19 @@ function update(retry = true) {
   };
   const subject = event || (isSpec(text) ? text : "");
   const loadDetail = (signal) => {
-    if (subject) return specDetail(machine, subject, actions, signal);
+    if (subject) return specDetail(machine, subject, pmu, actions, signal);
     const name = namesPmu(machine, text) ? text : pmu;
     return name ? pmuDetail(machine, name, signal) : welcomeDetail();
   };
   ask(hardware, null, () => hardwareView(machine, choosePmu));
   ask(list, [text, pmu, deprecated], (signal) => findEntries(machine, { q, pmu, deprecated }, signal), { entries: [] });
-  ask(detail, subject || [answersItself(text) && text, pmu], loadDetail, { cpuLists: [] });
-  ask(plan, [e, M], (signal) => e.length + M.length > 0 && planView(machine, { e, M }, signal));
+  ask(detail, [subject || (answersItself(text) && text), pmu], loadDetail, { cpuLists: [] });
+  ask(plan, [e, M], (signal) => e.length + M.length > 0 && planView(machine, { e, M }, actions, signal));
   markChoices();
 }
 
 function showList({ entries, count }) {
-  results.show(entries, chosen.q, fleet.machine?.cores?.map(({ name }) => name) ?? []);
+  results.show(entries, askedText(chosen.q), fleet.machine?.cores?.map(({ name }) => name) ?? []);
   fill(page.count, count);
   markChoices();
 }
@@ -103,10 +111,31 @@ function showDetail({ view, cpuLists }) {
   markChoices();
 }
 
-/** The items stay in reach while there is no plan, so that one which is refused can be removed. */
+/** The items stay in reach while there is no plan, and so does their command when none will come. */
 function showItems(notice) {
+  const hasFailed = notice.matches(".failure") && fleet.machine && chosen.e.length + chosen.M.length > 0;
   fill(page.items, itemsView(chosen, actions));
-  fill(page.plan, notice);
+  fill(page.plan, notice, hasFailed && statLine(fleet.machine, chosen));
+}
+
+function showPlan(answer) {
+  fill(page.plan, answer?.view);
+  if (answer) markLacking(answer.lacking);
+}
+
+/** Adds the marked entry, or else the first. The user may type the next name before this one's list has come. */
+async function addEntry() {
+  const { machine } = fleet;
+  const question = { ...chosen };
+  page.search.select();
+  await machine.loaded();
+  const isListed = chosen.q === question.q && page.finder.ariaBusy === "false";
+  const { entries, active = 0 } = isListed ? results : await findEntries(machine, question);
+  const entry = entries[Math.max(active, 0)];
+  if (!entry) return;
+  const { [entry.kind]: option = "e" } = OPTIONS;
+  if (option) actions.add(option, await onChosenPmu(machine, entry.name, question.pmu));
+  if (chosen.q === question.q) chooseEntry(entry, "enter");
 }
 
 /** Brings the controls in line with the address. */
@@ -123,28 +152,25 @@ function markChoices() {
     const { option, item } = button.dataset;
     button.textContent = chosen[option].includes(item) ? "Remove from selection" : "Add to selection";
   }
-  page.selection.hidden = page.jump.hidden = !e.length && !M.length;
+  page.jump.hidden = !e.length && !M.length;
+  page.selection.hidden = page.jump.hidden && !page.selection.contains(document.activeElement);
   page.jump.textContent = `Selection (${e.length + M.length})`;
-  results.mark(event || (answersItself(q) && q.trim()));
+  results.mark(event || (answersItself(q) && askedText(q)));
   highlightCpus(shownCpus);
 }
 
 page.search.addEventListener("input", () => {
-  const q = page.search.value;
-  const isReplaced = answersItself(q) || (isSpec(chosen.event) && chosen.event === chosen.q.trim());
   typedUntil = performance.now() + TYPING_MILLISECONDS;
-  choose({ q, event: isReplaced ? "" : chosen.event }, "typing");
+  choose({ q: page.search.value, event: "" }, "typing");
 });
 
 page.search.addEventListener("keydown", async (event) => {
   if (event.isComposing || (!(event.key in STEPS) && event.key !== "Enter")) return;
   event.preventDefault();
+  if (event.key === "Enter" && event.shiftKey) return fleet.machine && addEntry().catch(reportDefect);
   await list.settled; // the key is for the list of what was just typed
-  if (event.key !== "Enter") return results.move(STEPS[event.key]);
-  results.move(0);
-  const entry = results.entries[results.active];
-  if (entry && event.shiftKey) actions.add(entry.kind === "metric" ? "M" : "e", entry.name);
-  else if (entry) reveal(page.detail);
+  results.move(STEPS[event.key] ?? 0);
+  if (event.key === "Enter" && results.entries.length) reveal(page.detail);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -159,7 +185,11 @@ page.machine.addEventListener("change", () => actions.visit(page.machine.value))
 page.deprecated.addEventListener("change", () => choose({ deprecated: page.deprecated.checked ? "1" : "" }));
 page.filter.addEventListener("click", () => (choose({ pmu: "" }), page.search.focus()));
 page.jump.addEventListener("click", () => reveal(page.selection));
-addEventListener("popstate", () => (readAddress(), update()));
+addEventListener("popstate", ({ state }) => {
+  readAddress();
+  update();
+  page.main.scrollTop = state?.leftAt ?? (chosen.event ? page.detail.offsetTop - page.finder.offsetTop : 0);
+});
 
 readAddress();
 update();

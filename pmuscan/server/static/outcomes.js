@@ -33,7 +33,7 @@ export function likeness(events) {
 }
 
 /** `told` is the reason that already stands above, for the spec as a whole. */
-export function outcomeView(machine, { pmus, event, fields, facts: stated }, name, told) {
+export function outcomeView(machine, { pmus, prefixes, event, fields, facts: stated }, name, told) {
   const pmu = machine.pmus.find((pmu) => pmu.name === event.pmu);
   // A generic event has a type of its own, and the PMU's formats say nothing about its config.
   const hasFormats = pmu?.type === event.type && !event.bp_type;
@@ -45,7 +45,7 @@ export function outcomeView(machine, { pmus, event, fields, facts: stated }, nam
     {},
     pmuHeading(machine, pmus, where),
     event.support_reason !== told && element("p.verdict", {}, badge(event.support), " ", event.support_reason),
-    hasFormats && isBare(name) && copyable("by terms", shellWord(termsSpec(event, fields))),
+    hasFormats && isBare(name) && copyable("by terms", shellWord(termsSpec(prefixes, fields))),
     bitLayout(hasFormats ? fields : genericFields(event), hasFormats ? pmu.formats : {}, event),
     facts([
       ["name", event.name !== name && event.name],
@@ -85,8 +85,8 @@ function isBare(name) {
   return /^[\w.\-]+(\/[\w.\-]+\/)?$/.test(name);
 }
 
-function termsSpec(event, fields) {
+function termsSpec(prefixes, fields) {
   const place = ({ format }) => 64 * WORDS.indexOf(format.split(":")[0]) + parseInt(format.split(":")[1]);
   const terms = fields.toSorted((a, b) => place(a) - place(b)).map(({ term, value }) => `${term}=${value}`);
-  return `${event.pmu}/${terms.join(",") || "config=0"}/`;
+  return prefixes.map((prefix) => `${prefix}/${terms.join(",") || "config=0"}/`).join(",");
 }

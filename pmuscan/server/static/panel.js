@@ -3,6 +3,11 @@
 import { ApiError } from "./api.js";
 import { element } from "./dom.js";
 
+/** What the service answers is told by the panel that asks the same. Any other error is a defect of the page. */
+export function reportDefect(error) {
+  if (!(error instanceof ApiError)) reportError(error);
+}
+
 export class Panel {
   #question = null;
   #controller = null;
@@ -34,7 +39,7 @@ export class Panel {
       if (signal.aborted) return;
       this.#mayPass = error.mayPass;
       this.tell(element("p.warning.failure", {}, error.message));
-      if (!(error instanceof ApiError)) reportError(error);
+      reportDefect(error);
     } finally {
       if (!signal.aborted) this.node.setAttribute("aria-busy", "false");
     }

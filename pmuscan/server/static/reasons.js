@@ -20,9 +20,11 @@ function candidatesView(candidates) {
   const definitions = groupBy(winnersFirst, (c) => JSON.stringify([c.source, c.definition, c.unit, c.compat]));
   return [...definitions.values()].map((verdicts) => {
     const [{ source, definition, unit, compat, kind }] = verdicts;
-    const what = kind === "metric" ? "expression" : "terms";
-    const about = facts([["from", source], [what, definition], ["Unit", unit], ["Compat", compat]]);
-    return element("div.candidate", {}, about, verdicts.map(judged));
+    const terms = kind === "event" && definition;
+    const about = facts([["from", source], ["terms", terms], ["Unit", unit], ["Compat", compat]]);
+    const expression = [element("summary", {}, "The table's own expression"), element("code", {}, definition)];
+    const more = kind === "metric" && element("details", {}, expression);
+    return element("div.candidate", {}, about, more, verdicts.map(judged));
   });
 }
 

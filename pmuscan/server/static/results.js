@@ -63,8 +63,8 @@ export class Results {
       "li",
       { id: `result-${position}`, role: "option", "aria-selected": "false", "data-kind": kind, click },
       element("span.name", {}, marked(name, hint ? [] : this.words)),
-      element("span.about", {}, hint ?? marked(about ?? "", this.words)),
-      element("span.tags", {}, [kind === "metric" && kind, ...marks, ...owners].map(tag)),
+      element(hint ? "span.about.hint" : "span.about", {}, hint ?? marked(about ?? "", this.words)),
+      element("span.tags", {}, [["metric", "group"].includes(kind) && kind, ...marks, ...owners].map(tag)),
     );
   }
 }

@@ -1,5 +1,12 @@
 // The little that the page reads out of a spec's text, and how it writes text for a shell.
 
+/** What the search box asks for. A spec that is pasted from a command line comes with its option and its quotes. */
+export function askedText(typed) {
+  const text = typed.trim().replace(/^-[eM]\s+/, "");
+  const quoted = /^['"`‘“](.*)['"`’”]$/s.exec(text);
+  return quoted ? quoted[1].replace(/'\\''|'"'"'/g, "'").trim() : text;
+}
+
 /** Whether typed text is meant as a spec, and not as words to search for. */
 export function isSpec(text) {
   const tight = text.replace(/\s*,\s*/g, ",");
