@@ -64,11 +64,3 @@ class CountError(PmuscanError):
 
     def __str__(self) -> str:
         return f"{self.cause}. Remedy: {self.remedy}" if self.remedy else self.cause
-
-
-def near_names(name: str, known: Iterable[str], count: int = 3, cutoff: float = 0.7) -> list[str]:
-    """The known names that look most like `name`, whatever their case."""
-    import difflib
-
-    spellings = {candidate.lower(): candidate for candidate in known}
-    return [spellings[found] for found in difflib.get_close_matches(name.lower()[:200], spellings, count, cutoff)]

@@ -1,3 +1,5 @@
+import ast
+import collections
 import graphlib
 import importlib
 import subprocess
@@ -74,3 +76,9 @@ def test_no_modules_import_each_other_even_for_type_checking():
 def test_every_package_has_a_test_folder():
     packages = {path.parent.name for path in (PROJECT / "pmuscan").glob("*/__init__.py")}
     assert packages - {path.parent.name for path in (PROJECT / "tests").glob("*/test_*.py")} == set()
+
+
+def test_no_two_public_looking_classes_share_a_name():
+    trees = (ast.parse(path.read_text()) for path in (PROJECT / "pmuscan").rglob("*.py"))
+    names = collections.Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []

@@ -95,6 +95,7 @@ def _has_fillers(rows: list[dict[str, Any]], keys: set[str]) -> bool:
 
 
 def records_of(document: Any, where: str, warnings: list[str]) -> list[RawEntry]:
+    """Of a table_document()."""
     dialect = dialect_of(document)
     try:
         if dialect == "perf":
@@ -106,11 +107,9 @@ def records_of(document: Any, where: str, warnings: list[str]) -> list[RawEntry]
             return _perf_list(_objects(document, where), warnings)
         if dialect == "arm data":
             return _arm_data(document, where)
-        if dialect == "arm telemetry":
-            return list(_arm_telemetry(document, where))
+        return list(_arm_telemetry(document, where))
     except FieldError as error:
         raise CatalogError(where, str(error)) from None
-    raise CatalogError(where, EXPECTED)
 
 
 def _objects(items: Any, where: str) -> list[Fields]:
@@ -212,14 +211,12 @@ def _arm_data(document: Fields, where: str) -> list[RawEntry]:
     cpu = number(document, "cpuid")  # implementer and part; the files for a whole architecture have none
     midr = _arm_midr(cpu >> 12, cpu & 0xFFF) if cpu else ""
     # An event with no code reaches only the trace unit.
-    events = [raw for raw in _objects(document["events"], where) if _has_name_and_code(_lowered(raw))]
+    events = [
+        raw for raw in _objects(document["events"], where) if _lowered(raw).get("name") and "code" in _lowered(raw)
+    ]
     if not events:
         raise NoTable(where, "an Arm data file in which no event has both a name and a code")
     return [_arm_event(raw, _lowered(raw)["name"], text(raw, "component") or text(raw, "type"), midr) for raw in events]
-
-
-def _has_name_and_code(given: Fields) -> bool:
-    return bool(given.get("name")) and "code" in given
 
 
 def _arm_telemetry(document: Fields, where: str) -> Iterator[RawEntry]:

@@ -97,19 +97,17 @@ class Contents:
         self.counters: dict[str, CounterCount] = {}  # by Unit
         self.warnings: list[tuple[str, str]] = []  # file and cause
         self.passed_over: list[str] = []  # the files that are no tables
-        self._spellings: dict[Scope, list[Scope]] = {}
+        self._spellings: dict[Scope, dict[Scope, dict[str, Entry]]] = {}  # the events again, by normal scope
 
     def add_event(self, scope: Scope, entry: Entry) -> None:
-        for spelling in self._spelt_alike(scope):
-            named = self.events.get(spelling, {})
-            assert isinstance(named, dict)
-            earlier = named.get(entry.name) if spelling == scope else named.pop(entry.name, None)
+        alike = self._spellings.setdefault(scope.normal(), {})
+        self.events[scope] = own = alike.setdefault(scope, {})
+        for named in alike.values():
+            earlier = named.get(entry.name) if named is own else named.pop(entry.name, None)
             if earlier and earlier.terms != entry.terms:
                 cause = f"{entry.name} is defined twice: {entry.terms} replaces {earlier.terms} of {earlier.file}"
                 self.warnings.append((entry.file, cause))
-        named = self.events.setdefault(scope, {})
-        assert isinstance(named, dict)
-        named[entry.name] = entry
+        own[entry.name] = entry
 
     def add_metric(self, scope: Scope, metric: MetricEntry) -> None:
         """As in perf, the first stays."""
@@ -117,12 +115,6 @@ class Contents:
         # Every machine with an identifier loads every SoC's table, so a repeat there is left to `lint`.
         if first.expr != metric.expr and not scope.compat:
             self.warnings.append((metric.file, f"{metric.name} is defined twice; the first, in {first.file}, counts"))
-
-    def _spelt_alike(self, scope: Scope) -> list[Scope]:
-        alike = self._spellings.setdefault(scope.normal(), [])
-        if scope not in alike:
-            alike.append(scope)
-        return alike
 
 
 @functools.lru_cache(maxsize=256)

@@ -18,7 +18,6 @@ from pmuscan.catalog.tableset import (
     MappedCatalog,
     MappedFolder,
     names_in,
-    table_files,
     walk,
 )
 from pmuscan.errors import CatalogError
@@ -82,7 +81,7 @@ def _std_table(file: str, unit: str) -> Table:
 
 def open_catalog(path: str) -> Catalog:
     if os.path.isdir(path):
-        return catalog_in(DiskFiles(path), path, standard=_standard_above(path))
+        return catalog_in(DiskFiles(path), path, standard=_surroundings(path)[0])
     if "://" in path and not os.path.exists(path):
         raise CatalogError(without_credentials(path), "is a URL; `pmuscan catalog add` downloads and stores one")
     with blaming(path, CatalogError):
@@ -95,7 +94,7 @@ def open_catalog(path: str) -> Catalog:
     files = DiskFiles(folder)
     if name == MAPFILE:
         return MappedCatalog(path, [MappedFolder(files, "")])
-    return LooseCatalog(path, Table(files, name, [name], _standard_above(path), _role_above(path)))
+    return LooseCatalog(path, Table(files, name, [name], *_surroundings(path)))
 
 
 def catalog_in(files: Files, label: str, standard: Sequence[Source] = ()) -> Catalog:
@@ -120,29 +119,17 @@ def _usual_folders(files: Files) -> list[str]:
     return []
 
 
-def _mapped_folder_above(path: str) -> str | None:
-    """A file taken from inside a tree still needs that tree's standard events and core roles."""
+def _surroundings(path: str) -> tuple[list[Source], str]:
+    """A file taken from inside a tree still needs that tree's standard events, and the Unit of its core role."""
     folder = os.path.abspath(path)
     for _ in range(4):  # as deep as arm64/vendor/soc/sys/file.json
         folder = os.path.dirname(folder)
         if os.path.isfile(os.path.join(folder, MAPFILE)):
-            return folder
-    return None
-
-
-def _standard_above(path: str) -> list[Source]:
-    folder = _mapped_folder_above(path)
-    files = DiskFiles(folder or "")
-    return [(files, name) for name in table_files(files, "")] if folder else []
-
-
-def _role_above(path: str) -> str:
-    folder = _mapped_folder_above(path)
-    if folder is None:
-        return ""
-    mapped, inside = MappedFolder(DiskFiles(folder), ""), os.path.relpath(path, folder)
-    units = {table.unit for row in mapped.rows if row.path.strip("/") == inside and (table := mapped.table(row))}
-    return units.pop() if len(units) == 1 else ""
+            mapped, inside = MappedFolder(DiskFiles(folder), ""), os.path.relpath(path, folder)
+            rows = [row for row in mapped.rows if row.path.strip("/") == inside] if os.path.isfile(path) else []
+            units = {table.unit for row in rows if (table := mapped.table(row))}
+            return mapped.standard, units.pop() if len(units) == 1 else ""
+    return [], ""
 
 
 def parse_address(url: str) -> tuple[str, str, str]:

@@ -101,21 +101,17 @@ def read_table(contents: Contents, data: bytes, file: str, where: str, standard:
             causes.append(f"{error}; the entry is left out")
         else:
             causes += [typo.cause for typo in read.typos]
-            _keep(contents, read)
+            if read.event:
+                contents.add_event(read.scope, read.event)
+            if read.metric:
+                contents.add_metric(read.scope, read.metric)
+            if read.counters:
+                contents.counters[read.scope.unit] = read.counters
         for cause in causes:
             with_typo[cause].append(entry_label(index, record.raw))
     for cause, labels in with_typo.items():
         warnings.append(f"{some_of(labels, 3)}: {cause}")
     contents.warnings += [(file, warning) for warning in warnings]
-
-
-def _keep(contents: Contents, read: Read) -> None:
-    if read.event:
-        contents.add_event(read.scope, read.event)
-    if read.metric:
-        contents.add_metric(read.scope, read.metric)
-    if read.counters:
-        contents.counters[read.scope.unit] = read.counters
 
 
 def read_record(record: RawEntry, file: str, standard: Standard, unit: str = "") -> Read:

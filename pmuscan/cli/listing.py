@@ -12,12 +12,12 @@ from pmuscan.abi.pmunames import natural_key
 from pmuscan.abi.terms import format_scale
 from pmuscan.cli.instances import Instances
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
-from pmuscan.errors import did_you_mean, near_names
 from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.terminal import BOLD, CYAN, DIM, YELLOW, emit, emit_wrapped, note, terminal_width
 from pmuscan.views.events import each_list_row
+from pmuscan.wording import did_you_mean, near_names
 
 CATALOG_HINT = "`pmuscan catalog fetch` (or `catalog add perf`) brings"
 
@@ -108,10 +108,10 @@ def print_tagged(name: str, facts: list[str]) -> None:
 
 
 def _nothing_found(machine: Machine, args: argparse.Namespace) -> str:
-    from pmuscan.resolve.selectors import near_pmus
+    from pmuscan.resolve.selectors import no_such_pmu
 
     if args.pmu and not machine.find_pmus(args.pmu):
-        return f"no PMU matches '{args.pmu}'{did_you_mean(near_pmus(machine.hardware, args.pmu))}"
+        return no_such_pmu(machine.hardware, args.pmu)
     wanted = " ".join(args.patterns)
     if not wanted:
         return "no events"

@@ -10,10 +10,9 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded, split_instance
 from pmuscan.abi.terms import WORDS, format_scale
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
-from pmuscan.resolve.selectors import near_pmus
+from pmuscan.resolve.selectors import no_such_pmu
 from pmuscan.terminal import BOLD, DIM, emit, emit_heading, emit_json, emit_table, emit_wrapped, note
 from pmuscan.views.machines import pmus_document, show_document
-from pmuscan.wording import did_you_mean
 
 _NAME_WIDTH = 34
 
@@ -32,14 +31,10 @@ def run_pmus(args: argparse.Namespace) -> int:
     elif pmus:
         _print_pmus(machine, pmus)
     if not pmus:
-        note(_no_such_pmu(machine, args.glob) if args.glob else "this machine has no PMUs")
+        note(no_such_pmu(machine.hardware, args.glob) if args.glob else "this machine has no PMUs")
     if args.cpuid and not machine.core_pmus:
         note(f"this machine has no core PMU; to see that CPU's, use --root cpu:{machine.cpuid}")
     return 0 if pmus else 1
-
-
-def _no_such_pmu(machine: Machine, pattern: str) -> str:
-    return f"no PMU matches '{pattern}'{did_you_mean(near_pmus(machine.hardware, pattern))}"
 
 
 def _cpus_text(cpus: tuple[int, ...] | None) -> str:
@@ -87,7 +82,7 @@ def run_show(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     pmus = machine.find_pmus(args.pmu)
     if not pmus:
-        note(_no_such_pmu(machine, args.pmu))
+        note(no_such_pmu(machine.hardware, args.pmu))
         return 1
     if len(pmus) > 1:
         note(f"'{args.pmu}' matches {folded(pmu.name for pmu in pmus)}; this is {pmus[0].name}")

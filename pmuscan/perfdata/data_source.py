@@ -34,27 +34,21 @@ _REMOTE = 1 << 37
 _PEER = 0x2 << 38
 
 
-class Level(NamedTuple):
-    bits: int
-    text: str
-
-
-NOT_AVAILABLE = Level(_NO_LEVEL | _SNOOP_UNKNOWN, "not available")
-
-_OWN_L1 = Level(_L1 | _NO_SNOOP, "L1 hit")
-_OWN_L2 = Level(_L2 | _NO_SNOOP, "L2 hit")
-_PEER_CORE = Level(_L2 | _PEER | _SNOOP_UNKNOWN, "L2 hit, peer core")
-_SYSTEM_CACHE = Level(_L3 | _SNOOP_HIT, "L3 hit, system cache")
-_OTHER_CHIP = Level(_NO_LEVEL | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket, level unknown")
-_LOCAL_RAM = Level(_RAM | _NO_SNOOP, "RAM hit")
+# A level is its bits and its text.
+_OWN_L1 = (_L1 | _NO_SNOOP, "L1 hit")
+_OWN_L2 = (_L2 | _NO_SNOOP, "L2 hit")
+_PEER_CORE = (_L2 | _PEER | _SNOOP_UNKNOWN, "L2 hit, peer core")
+_SYSTEM_CACHE = (_L3 | _SNOOP_HIT, "L3 hit, system cache")
+_OTHER_CHIP = (_NO_LEVEL | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket, level unknown")
+_LOCAL_RAM = (_RAM | _NO_SNOOP, "RAM hit")
 
 _COMMON = {
     0x0: _OWN_L1,
     0x8: _OWN_L2,
     0x9: _PEER_CORE,
-    0xA: Level(_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, local cluster"),
+    0xA: (_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, local cluster"),
     0xB: _SYSTEM_CACHE,
-    0xC: Level(_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
+    0xC: (_L3 | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
     0xD: _OTHER_CHIP,
     0xE: _LOCAL_RAM,
 }
@@ -63,18 +57,18 @@ _AMPEREONE = {0x0: _PEER_CORE, 0x3: _SYSTEM_CACHE, 0x5: _OTHER_CHIP, 0x7: _LOCAL
 
 _HISILICON = {
     0: _PEER_CORE,
-    1: Level(_L2 | _PEER | _SNOOP_MODIFIED, "L2 hit, peer core, modified"),
-    2: Level(_L3 | _SNOOP_HIT, "L3 hit"),
-    3: Level(_L3 | _SNOOP_MODIFIED, "L3 hit, modified"),
-    4: Level(_L3_ONE_HOP | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
-    5: Level(_L3_ONE_HOP | _PEER | _SNOOP_MODIFIED, "L3 hit, peer cluster, modified"),
-    6: Level(_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket's cache"),
-    7: Level(_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_MODIFIED, "remote socket's cache, modified"),
+    1: (_L2 | _PEER | _SNOOP_MODIFIED, "L2 hit, peer core, modified"),
+    2: (_L3 | _SNOOP_HIT, "L3 hit"),
+    3: (_L3 | _SNOOP_MODIFIED, "L3 hit, modified"),
+    4: (_L3_ONE_HOP | _PEER | _SNOOP_UNKNOWN, "L3 hit, peer cluster"),
+    5: (_L3_ONE_HOP | _PEER | _SNOOP_MODIFIED, "L3 hit, peer cluster, modified"),
+    6: (_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_UNKNOWN, "remote socket's cache"),
+    7: (_CACHE_TWO_HOPS | _REMOTE | _PEER | _SNOOP_MODIFIED, "remote socket's cache, modified"),
     8: _LOCAL_RAM,
-    9: Level(_RAM_ONE_HOP | _REMOTE | _SNOOP_UNKNOWN, "RAM hit, remote socket"),
-    13: Level(_IO | _NO_SNOOP, "I/O hit"),
+    9: (_RAM_ONE_HOP | _REMOTE | _SNOOP_UNKNOWN, "RAM hit, remote socket"),
+    13: (_IO | _NO_SNOOP, "I/O hit"),
     16: _OWN_L2,
-    17: Level(_L2 | _SNOOP_MODIFIED, "L2 hit, modified"),
+    17: (_L2 | _SNOOP_MODIFIED, "L2 hit, modified"),
     18: _OWN_L1,
 }
 
@@ -106,9 +100,10 @@ def decode_data_source(midr: int, source: int, op: Operation = "load") -> DataSo
     if op != "load":
         return _not_available(source, op, "SPE gives no data source for a store")
     name, loads = _ENCODINGS[model.spe_encoding]
-    if (level := loads.get(source)) is None:
+    if source not in loads:
         return _not_available(source, op, f"not a value of the {name} encoding")
-    return DataSource(source, OPERATIONS[op] | level.bits, level.text)
+    bits, text = loads[source]
+    return DataSource(source, OPERATIONS[op] | bits, text)
 
 
 def recorded_data_source(header: Header, cpu: int | None, source: int, op: Operation = "load") -> DataSource:
@@ -141,4 +136,4 @@ def _not_available(source: int, op: str, reason: str) -> DataSource:
         raise PmuscanError(f"expected the operation load or store, not '{op}'")
     if not 0 <= source <= 0xFFFF:
         raise PmuscanError(f"the data source {source:#x} does not fit in the packet's 16 bits")
-    return DataSource(source, OPERATIONS[op] | NOT_AVAILABLE.bits, NOT_AVAILABLE.text, reason)
+    return DataSource(source, OPERATIONS[op] | _NO_LEVEL | _SNOOP_UNKNOWN, "not available", reason)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TextIO
 
 from pmuscan.report.readings import Count, MetricValue
-from pmuscan.report.text import Table, TextRow, count_rows, metric_rows, print_topdown, spread_text
+from pmuscan.report.text import TextRow, TextTable, count_rows, metric_rows, print_topdown, spread_text
 from pmuscan.report.topdown import Tree, bottleneck_of, trees_of
 from pmuscan.terminal import BOLD, emit
 
@@ -76,7 +76,7 @@ def _deviation(values: Iterable[float | None]) -> float | None:
 class TextReports:
     def __init__(self, stream: TextIO, *, as_tree: bool) -> None:
         self._stream, self._as_tree = stream, as_tree
-        self._counts, self._metrics = Table(stream, "event"), Table(stream, "metric")
+        self._counts, self._metrics = TextTable(stream, "event"), TextTable(stream, "metric")
 
     def print(self, report: Report) -> None:
         time = "" if report.time is None else f"{report.time:.3f}"
@@ -96,7 +96,7 @@ class TextReports:
                 emit((BOLD, f"the interval that ended at {time} s"), stream=self._stream)
             print_topdown(report.metrics, self._stream)
 
-    def _print_table(self, table: Table, rows: Sequence[TextRow], runs_on: bool) -> None:
+    def _print_table(self, table: TextTable, rows: Sequence[TextRow], runs_on: bool) -> None:
         if not runs_on:
             emit(stream=self._stream)
         table.print(rows, with_header=not runs_on)

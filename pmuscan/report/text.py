@@ -23,7 +23,7 @@ class TextRow(NamedTuple):
     style: str = ""
 
 
-class Table:
+class TextTable:
     """Its header is printed again only when its columns have had to change."""
 
     def __init__(self, stream: TextIO, last_title: str) -> None:

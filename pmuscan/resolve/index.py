@@ -140,9 +140,7 @@ class EventIndex:
         sysfs = pmu.event(name) if name in pmu.event_names else None
         if entry is None and sysfs is None:
             entry = generic_entry(pmu, name)
-            if entry is None:
-                return None
-        return Definition(entry, sysfs)
+        return Definition(entry, sysfs) if entry or sysfs else None
 
     def definitions(self, pmu: Pmu) -> list[Definition]:
         """Every event of a PMU. A single name is quicker through lookup()."""

@@ -11,7 +11,7 @@ from pmuscan.abi.pmunames import is_glob
 from pmuscan.catalog.units import judge_unit, short_names
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
-from pmuscan.wording import near_names
+from pmuscan.wording import did_you_mean, near_names
 
 if TYPE_CHECKING:
     from pmuscan.resolve.listing import EventInfo
@@ -49,6 +49,10 @@ def _is_among(name: str, stem: str, numbers: list[str]) -> bool:
 def near_pmus(hardware: Hardware, name: str) -> list[str]:
     """For a name that matched none."""
     return near_names(name.lower().removeprefix("uncore_"), (pmu.stem.rstrip("_") for pmu in hardware.pmus.values()))
+
+
+def no_such_pmu(hardware: Hardware, pattern: str) -> str:
+    return f"no PMU matches '{pattern}'{did_you_mean(near_pmus(hardware, pattern))}"
 
 
 class Search:

@@ -8,10 +8,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pmuscan import limits
 from pmuscan.errors import PmuscanError
+from pmuscan.metrics.bindings import Metric
 from pmuscan.resolve import generic
 from pmuscan.resolve.listing import EventInfo, named_events
 from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED
@@ -19,10 +20,6 @@ from pmuscan.search.glossary import Word, glossary, stem
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import one_typo_away
-
-if TYPE_CHECKING:
-    from pmuscan.metrics.bindings import Metric
-
 
 # Scores count in words: 1 is the cost of a word in a name that the query did not ask for.
 _WHOLE_QUERY = 24.0

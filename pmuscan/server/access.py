@@ -72,19 +72,16 @@ def read_token(path: str | None) -> bytes | None:
     return token.strip()
 
 
-@contextlib.contextmanager
-def tcp_listener(address: Address, port: int) -> Iterator[socket.socket]:
-    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
-    with contextlib.ExitStack() as stack:
-        try:
-            # asyncio turns Nagle's 40 ms delay off only on sockets that name their protocol.
-            listener = stack.enter_context(socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP))
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((str(address), port))
-            listener.listen(BACKLOG)
-        except OSError as error:
-            raise PmuscanError(f"cannot listen on {address}, port {port}: {cause_of(error)}") from None
-        yield listener
+def tcp_listener(address: Address, port: int) -> socket.socket:
+    try:
+        # asyncio turns Nagle's 40 ms delay off only on sockets that name their protocol.
+        listener = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET, proto=socket.IPPROTO_TCP)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((str(address), port))
+        listener.listen(BACKLOG)
+    except OSError as error:
+        raise PmuscanError(f"cannot listen on {address}, port {port}: {cause_of(error)}") from None
+    return listener
 
 
 @contextlib.contextmanager

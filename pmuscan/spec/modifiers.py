@@ -7,7 +7,7 @@ from typing import Any
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
-from pmuscan.abi.terms import WORDS, parse_number
+from pmuscan.abi.terms import WORDS, parse_number, parse_scale
 from pmuscan.hardware.drivers import driver_named_by
 from pmuscan.resolve.support import Evidence
 from pmuscan.roots.paths import DEVICES
@@ -183,12 +183,9 @@ def with_ratios(nodes: Sequence[EventNode], members: list[list[Event]]) -> list[
 
 def _ratio(term: Term) -> float:
     try:
-        ratio = float(term.written)
+        return parse_scale(term.written)
     except ValueError:
-        ratio = 0
-    if not 0 < ratio < float("inf"):
-        raise Refusal(f"{_RATIO} takes a positive number such as 0.5", term.value_column)
-    return ratio
+        raise Refusal(f"{_RATIO} takes a positive number such as 0.5", term.value_column) from None
 
 
 def _paired(event: Event, ratio: float, earlier: list[list[Event]]) -> Event:

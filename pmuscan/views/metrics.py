@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, TypedDict
+from typing import Annotated, TypedDict
 
 from pmuscan.metrics.bindings import Metric, metric_groups
+from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
 from pmuscan.resolve.support import Status
-from pmuscan.views import Document, Note
+from pmuscan.views import Document, Note, record_document
 from pmuscan.views.events import EventDocument, event_document
 
-if TYPE_CHECKING:
-    from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
-
 MetricDocument = Annotated[Document, Metric, ("support", Status), ("support_reason", str)]
-
-
-class MetricGroupDocument(TypedDict):
-    name: str
-    metrics: list[str]
 
 
 def metric_document(metric: Metric) -> MetricDocument:
     return metric._asdict() | {"support": metric.support.status, "support_reason": metric.support.reason}
 
 
-def metric_group_documents(metrics: Iterable[Metric]) -> list[MetricGroupDocument]:
+def metric_group_documents(metrics: Iterable[Metric]) -> list[Document]:
     return [{"name": name, "metrics": members} for name, members in metric_groups(metrics).items()]
 
 
@@ -44,15 +37,9 @@ class GroupDocument(TypedDict):
     asked: Annotated[bool, Note("It is a group that the spec wrote in braces.")]
 
 
-class CountersDocument(TypedDict):
-    """One PMU's counters."""
-
-    pmu: str
-    names: list[str]
-    general: Annotated[int, Note("0 for a PMU whose events never wait for a counter.")]
-    assumed: bool
-    source: str
-    watchdog: Annotated[str | None, Note("The counter that the NMI watchdog takes.")]
+_General = Annotated[int, Note("0 for a PMU whose events never wait for a counter.")]
+_Watchdog = Annotated[str | None, Note("The counter that the NMI watchdog takes.")]
+CountersDocument = Annotated[Document, CounterSet, ("pmu", str), ("general", _General), ("watchdog", _Watchdog)]
 
 
 class PlanDocument(TypedDict):
@@ -67,7 +54,7 @@ class PlanDocument(TypedDict):
 def plan_document(plan: Plan) -> PlanDocument:
     return {
         "groups": list(map(_group_document, plan.groups)),
-        "counters": list(map(_counters_document, plan.counters)),
+        "counters": [record_document(counters, pmu=counters.pmu.name) for counters in plan.counters],
         "runs": plan.runs,
         "perf_args": list(plan.perf_args),
         "perf_command": plan.perf_command,
@@ -84,15 +71,4 @@ def _group_document(group: PlannedGroup) -> GroupDocument:
         "run": group.run,
         "metrics": list(group.metrics),
         "asked": group.asked,
-    }
-
-
-def _counters_document(counters: CounterSet) -> CountersDocument:
-    return {
-        "pmu": counters.pmu.name,
-        "names": list(counters.names),
-        "general": counters.general,
-        "assumed": counters.assumed,
-        "source": counters.source,
-        "watchdog": counters.watchdog,
     }
