@@ -22,21 +22,6 @@ _UPDATE_NAME = 2
 _LONGEST_NAME = 256
 
 
-@contextlib.contextmanager
-def open_recording(given: Input, warn: Warn, *, with_ids: bool = False) -> Iterator[Recording]:
-    """Sample ids can be many, so they are read only on request."""
-    with contextlib.ExitStack() as stack:
-        source = stack.enter_context(open_source(given))
-        start = source.read(layout.PIPE_HEADER_BYTES)
-        order, size = sections.identify(source.name, start)
-        header = None
-        if size != layout.PIPE_HEADER_BYTES:
-            if not source.seekable:
-                source = stack.enter_context(spooled(source, start))
-            header = sections.read_file_header(source, order, size)
-        yield Recording(source, order, header, warn, with_ids)
-
-
 class Recording:
     def __init__(self, source: Source, order: ByteOrder, header: FileHeader | None, warn: Warn, with_ids: bool) -> None:
         self.source = source
@@ -210,3 +195,18 @@ class Recording:
             # A longer name is in EVENT_DESC too, where the text of all events together has a bound.
             if len(name) <= _LONGEST_NAME:
                 self._updated_names[number] = name.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def open_recording(given: Input, warn: Warn, *, with_ids: bool = False) -> Iterator[Recording]:
+    """Sample ids can be many, so they are read only on request."""
+    with contextlib.ExitStack() as stack:
+        source = stack.enter_context(open_source(given))
+        start = source.read(layout.PIPE_HEADER_BYTES)
+        order, size = sections.identify(source.name, start)
+        header = None
+        if size != layout.PIPE_HEADER_BYTES:
+            if not source.seekable:
+                source = stack.enter_context(spooled(source, start))
+            header = sections.read_file_header(source, order, size)
+        yield Recording(source, order, header, warn, with_ids)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pmuscan.perfdata import layout
@@ -70,36 +70,17 @@ def expand(records: Iterable[Record], order: ByteOrder) -> Iterator[Record]:
 
     Each file is one zstd stream, cut anywhere into records.
     """
-    stream = last = None
+    unpack = struct.Struct(struct_prefix(order) + "I2xH").unpack_from
+    chunks, pending = None, b""  # the start of a record that the next chunk completes
     for record in records:
-        if record.kind in _COMPRESSED:
-            stream, last = stream or _Stream(record.path, order), record
-            yield from stream.records(record)
-        else:
+        if record.kind not in _COMPRESSED:
             yield record
-    if stream and last and stream.pending:
-        raise last.error("the compressed data ends inside a record")
-
-
-class _Stream:
-    def __init__(self, path: str, order: ByteOrder) -> None:
-        try:
-            import zstandard
-        except ImportError:
-            cause = "its samples are compressed, and reading them needs zstandard: pip install 'pmuscan[zstd]'"
-            raise MissingZstd(path, cause) from None
-        self.pending = b""  # the start of a record that the next slice completes
-        self._order = order
-        self._unpack = struct.Struct(struct_prefix(order) + "I2xH").unpack_from
-        self._failure = zstandard.ZstdError
-        self._decompressor = zstandard.ZstdDecompressor(max_window_size=layout.MOST_ZSTD_WINDOW_BYTES)
-        self._frame = self._decompressor.decompressobj()
-
-    def records(self, outer: Record) -> Iterator[Record]:
-        for chunk in self._chunks(outer):
-            data, start = self.pending + chunk, 0
+            continue
+        outer, chunks = record, chunks or _decompressor(record.path, order)
+        for chunk in chunks(outer):
+            data, start = pending + chunk, 0
             while start + RECORD_HEADER_BYTES <= len(data):
-                kind, size = self._unpack(data, start)
+                kind, size = unpack(data, start)
                 if size < RECORD_HEADER_BYTES:
                     raise outer.error(f"a compressed record holds a record of the impossible size {size}")
                 if kind in _COMPRESSED:
@@ -108,24 +89,32 @@ class _Stream:
                     break
                 yield Record(kind, data[start + RECORD_HEADER_BYTES : start + size], outer.path, outer.offset)
                 start += size
-            self.pending = data[start:]
+            pending = data[start:]
+    if pending:
+        raise outer.error("the compressed data ends inside a record")
 
-    def _chunks(self, outer: Record) -> Iterator[bytes]:
+
+def _decompressor(path: str, order: ByteOrder) -> Callable[[Record], Iterator[bytes]]:
+    try:
+        import zstandard
+    except ImportError:
+        cause = "its samples are compressed, and reading them needs zstandard: pip install 'pmuscan[zstd]'"
+        raise MissingZstd(path, cause) from None
+    bounded = zstandard.ZstdDecompressor(max_window_size=layout.MOST_ZSTD_WINDOW_BYTES)
+    stream = bounded.decompressobj(read_across_frames=True)
+
+    def chunks(outer: Record) -> Iterator[bytes]:
         packed = outer.body
         if outer.kind == layout.COMPRESSED2:  # padded, so it gives its length
-            size = int.from_bytes(packed[:8], self._order)
+            size = int.from_bytes(packed[:8], order)
             if 8 + size > len(packed):
                 raise outer.error(f"{size} bytes of compressed data cannot fit in their record")
             packed = packed[8 : 8 + size]
-        for start in range(0, len(packed), _SLICE_BYTES):
-            piece = packed[start : start + _SLICE_BYTES]
-            while piece:
-                try:
-                    chunk = self._frame.decompress(piece)
-                except self._failure as error:
-                    raise outer.error(f"cannot be unpacked: {error}") from None
-                piece = b""
-                if self._frame.eof:
-                    piece, self._frame = self._frame.unused_data, self._decompressor.decompressobj()
-                if chunk:
+        try:
+            for start in range(0, len(packed), _SLICE_BYTES):
+                if chunk := stream.decompress(packed[start : start + _SLICE_BYTES]):
                     yield chunk
+        except zstandard.ZstdError as error:
+            raise outer.error(f"cannot be unpacked: {error}") from None
+
+    return chunks
