@@ -33,6 +33,7 @@ def builtin_standard() -> dict[str, dict[str, str]]:
     return entries
 
 
+@functools.lru_cache(maxsize=1024)  # a check asks the same for each machine of a fleet
 def builtin_encodings(family: str, name: str) -> list[str]:
     """The terms that a lower-case name has in any table of an architecture."""
     return re.findall(rf"\n{re.escape(name)}\t(\S+)", _all_tables(family))

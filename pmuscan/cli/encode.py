@@ -11,7 +11,7 @@ from pmuscan import Machine
 from pmuscan.abi.attr import FLAGS
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.terms import WORDS, format_scale
-from pmuscan.cli.instances import Instances
+from pmuscan.cli.instances import pmu_names
 from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
 from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.support import UNSUPPORTED
@@ -93,7 +93,7 @@ def _print_spec(machine: Machine, spec: str) -> int:
         types = sorted({event.attr.type for event in siblings})
         consecutive = len(types) > 2 and types[-1] - types[0] == len(types) - 1
         shown = f"{types[0]}..{types[-1]}" if consecutive else ",".join(map(str, types))
-        pmus = Instances(machine).names([event.pmu.name if event.pmu else "-" for event in siblings])
+        pmus = pmu_names(machine, tuple(event.pmu.name if event.pmu else "-" for event in siblings))
         rows.append((pmus[0], " ".join((f"type={shown}", *facts))))
         rows += [(pmu, "") for pmu in pmus[1:]]
     emit_table((), rows, indent=2)

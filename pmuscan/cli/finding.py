@@ -6,11 +6,12 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
+from pmuscan import Machine
 from pmuscan.abi.attr import FLAGS
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.abi.terms import WORDS, show_number
-from pmuscan.cli.instances import Instances
+from pmuscan.cli.instances import pmus_text
 from pmuscan.cli.listing import CATALOG_HINT, note_no_core_pmu, print_tagged
 from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
 from pmuscan.explain import Candidate, Explanation, Outcome
@@ -28,7 +29,8 @@ from pmuscan.terminal import (
     note,
     warn,
 )
-from pmuscan.views.finding import decode_document, explain_document, search_document
+from pmuscan.views import record_document
+from pmuscan.views.finding import decode_document, explain_document
 
 _SHOWN = 15
 
@@ -50,11 +52,11 @@ def _count(text: str) -> int:
 def run_search(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     hits = machine.search(*args.words)
-    shown, instances = hits[: args.limit or None], Instances(machine)
+    shown = hits[: args.limit or None]
     if args.json:
-        emit_json(search_document(shown))
+        emit_json(list(map(record_document, shown)))
     for hit in () if args.json else shown:
-        print_tagged(hit.name, ["metric"] if hit.kind == "metric" else [instances.text(hit.pmus)])
+        print_tagged(hit.name, ["metric"] if hit.kind == "metric" else [pmus_text(machine, hit.pmus)])
         if hit.description:
             emit_wrapped(hit.description, 6)
     if not hits:
@@ -121,31 +123,30 @@ def run_explain(args: argparse.Namespace) -> int:
     if args.json:
         emit_json(explain_document(explanation))
     else:
-        _print_explanation(explanation, Instances(machine))
+        _print_explanation(explanation, machine)
         unheard_of = not (explanation.found or explanation.candidates or explanation.elsewhere)
         if unheard_of and not machine.metric_index.has_vendor_metrics():
             note(f"if it is a metric: only the built-in ones are loaded; {CATALOG_HINT} the others")
     return 0 if explanation.found else 1
 
 
-def _print_explanation(explanation: Explanation, instances: Instances) -> None:
+def _print_explanation(explanation: Explanation, machine: Machine) -> None:
     emit((BOLD, explanation.name), ": ", (GREEN, "yes") if explanation.found else (RED, "no"))
     emit_wrapped(explanation.reason, 2)
     if explanation.found:
         emit_wrapped(": ".join(explanation.support), 2)
     for cpu in explanation.cpus:
-        emit_heading(f"CPU id {cpu.cpuid or 'unknown'}" + (f" ({instances.text(cpu.pmus)})" if cpu.pmus else ""))
+        emit_heading(f"CPU id {cpu.cpuid or 'unknown'}" + (f" ({pmus_text(machine, cpu.pmus)})" if cpu.pmus else ""))
         for table in cpu.tables:
             emit_wrapped(table, 4, "  -")
     sources: dict[tuple[str, ...], list[Candidate]] = {}
     for candidate in explanation.candidates:
-        sources.setdefault((candidate.source, candidate.definition, candidate.unit, candidate.compat), []).append(
-            candidate
-        )
+        key = candidate.source, candidate.definition, candidate.unit, candidate.compat
+        sources.setdefault(key, []).append(candidate)
     for verdicts in sources.values():
-        _print_candidate(verdicts, instances)
+        _print_candidate(verdicts, machine)
     for outcome in explanation.outcomes:
-        _print_outcome(outcome, instances)
+        _print_outcome(outcome, machine)
     for metric in explanation.metrics:
         emit_heading(f"Metric on {metric.pmu}")
         rows = [
@@ -166,7 +167,7 @@ def _print_explanation(explanation: Explanation, instances: Instances) -> None:
         emit_wrapped(", ".join(explanation.near), 2)
 
 
-def _print_candidate(verdicts: list[Candidate], instances: Instances) -> None:
+def _print_candidate(verdicts: list[Candidate], machine: Machine) -> None:
     first = verdicts[0]
     emit_heading(f"Candidate from {first.source}")
     rows = [("expression" if first.kind == "metric" else "terms", first.definition)]
@@ -178,7 +179,7 @@ def _print_candidate(verdicts: list[Candidate], instances: Instances) -> None:
             continue
         identifier = f" (identifier {verdict.identifier})" if verdict.identifier and verdict.compat else ""
         label = (GREEN, "  yes") if verdict.matched else (RED, "  no")
-        emit_wrapped(f"{instances.text(verdict.pmus)}{identifier}: {verdict.reason}", 7, label)
+        emit_wrapped(f"{pmus_text(machine, verdict.pmus)}{identifier}: {verdict.reason}", 7, label)
         for token in verdict.tokens:
             dialect = "glob or regex" if token.dialect == "either" else token.dialect
             emit_wrapped(f"Compat {token.token} as {dialect}: {token.reason}", 9)
@@ -186,8 +187,8 @@ def _print_candidate(verdicts: list[Candidate], instances: Instances) -> None:
             emit_wrapped(f"overridden by {verdict.overridden_by}", 9)
 
 
-def _print_outcome(outcome: Outcome, instances: Instances) -> None:
-    emit_heading(f"Result on {instances.text(outcome.pmus)}" if outcome.pmus else "Result")
+def _print_outcome(outcome: Outcome, machine: Machine) -> None:
+    emit_heading(f"Result on {pmus_text(machine, outcome.pmus)}" if outcome.pmus else "Result")
     attr = outcome.event.attr
     words = [f"{word}={value:#x}" for word, value in zip(WORDS, attr.words, strict=True) if value or word == "config"]
     rows = [("terms", outcome.terms)] if outcome.terms else []

@@ -10,7 +10,7 @@ from pmuscan import Machine, limits
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.abi.terms import format_scale
-from pmuscan.cli.instances import Instances
+from pmuscan.cli.instances import pmu_names, pmus_text
 from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         sys.stdout.writelines(json_pieces(each_list_row(infos)))
     else:
-        _print_events(infos, Instances(machine), args.long)
+        _print_events(infos, machine, args.long)
     if not infos:
         note(_nothing_found(machine, args))
     if not args.json:
@@ -47,26 +47,26 @@ def run(args: argparse.Namespace) -> int:
     return 0 if infos else 1
 
 
-def _print_events(infos: list[EventInfo], instances: Instances, long: bool) -> None:
+def _print_events(infos: list[EventInfo], machine: Machine, long: bool) -> None:
     topics: dict[str, dict[str, list[EventInfo]]] = {}
     homes: dict[str, str] = {}
     for info in infos:
         topic = info.topic or ("tracepoint" if info.source == "tracefs" else "sysfs")
         # Core types file some names under different topics; the event still stands once.
-        key = info.spec(",".join(instances.names(info.pmus))) if info.qualified else info.name.lower()
+        key = info.spec(",".join(pmu_names(machine, info.pmus))) if info.qualified else info.name.lower()
         topics.setdefault(homes.setdefault(key, topic), {}).setdefault(key, []).append(info)
     for position, (topic, events) in enumerate(topics.items()):
         if position:
             emit()
         emit((BOLD, f"{topic}:"))
         for variants in events.values():
-            _print_event(variants, instances, long)
+            _print_event(variants, machine, long)
 
 
-def _print_event(variants: list[EventInfo], instances: Instances, long: bool) -> None:
+def _print_event(variants: list[EventInfo], machine: Machine, long: bool) -> None:
     first = variants[0]
     owners = sorted({pmu for info in variants for pmu in info.pmus}, key=natural_key)
-    pmus = instances.names(owners)
+    pmus = pmu_names(machine, tuple(owners))
     name = first.spec(pmus[0]) if first.qualified and len(pmus) == 1 else first.name
     facts = [] if "/" in name else [", ".join(pmus)]
     if any(pmu.endswith("*") for pmu in pmus):
@@ -79,7 +79,7 @@ def _print_event(variants: list[EventInfo], instances: Instances, long: bool) ->
         facts.append(f"CPUs {format_cpus({cpu for info in variants for cpu in info.cpus or ()})}")
     lacking = [info for info in variants if info.support.status == UNSUPPORTED]
     if lacking:
-        where = instances.text([pmu for info in lacking for pmu in info.pmus])
+        where = pmus_text(machine, [pmu for info in lacking for pmu in info.pmus])
         facts.append("unsupported" if len(lacking) == len(variants) else f"unsupported on {where}")
     print_tagged(name, facts)
     texts: dict[str, list[str]] = {}
@@ -87,9 +87,9 @@ def _print_event(variants: list[EventInfo], instances: Instances, long: bool) ->
         if text := (long and info.long_description) or info.description or info.long_description:
             texts.setdefault(text, []).extend(info.pmus)
     for text, described in texts.items():
-        emit_wrapped(text if len(texts) == 1 else f"{instances.text(described)}: {text}", 6)
+        emit_wrapped(text if len(texts) == 1 else f"{pmus_text(machine, described)}: {text}", 6)
     for info in variants if long else ():
-        emit_wrapped(" ".join(f"{pmu}/{info.terms}/" for pmu in instances.names(info.pmus)), 6, style=DIM)
+        emit_wrapped(" ".join(f"{pmu}/{info.terms}/" for pmu in pmu_names(machine, info.pmus)), 6, style=DIM)
     for reason in dict.fromkeys(info.support.reason for info in lacking) if long else ():
         emit_wrapped(reason, 6, style=YELLOW)
 

@@ -16,7 +16,7 @@ from pmuscan.testing import Change, check, diff
 from pmuscan.testing.expectations import label
 from pmuscan.testing.linter import is_catalog, lint
 from pmuscan.testing.results import CheckReport, CheckResult, fold_machines, results_by_machine
-from pmuscan.views.machines import diff_document
+from pmuscan.views import record_document
 from pmuscan.wording import counted, some_of
 
 _MARGIN = 5
@@ -112,7 +112,7 @@ def run_diff(args: argparse.Namespace) -> int:
     if args.root_b is None and not args.catalog_a and not args.catalog_b:
         raise PmuscanError("give a second machine, or --catalog-a and --catalog-b")
     changes = diff(_side(args, args.root_a, args.catalog_a), _side(args, args.root_b or args.root_a, args.catalog_b))
-    emit_json(diff_document(changes)) if args.json else _print_changes(changes)
+    emit_json(list(map(record_document, changes))) if args.json else _print_changes(changes)
     return int(bool(changes))
 
 

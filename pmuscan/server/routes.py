@@ -6,7 +6,7 @@ from typing import Annotated, cast
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from pmuscan import Machine, perfdata, testing
+from pmuscan import Hit, Machine, perfdata, testing
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.plan.planner import plan_with_warnings
@@ -16,22 +16,13 @@ from pmuscan.server import bounds
 from pmuscan.server.errors import JSON, RequestError, quoted
 from pmuscan.server.fleet import LOCAL, Fleet, Health, MachineSummary
 from pmuscan.server.questions import Name, StrictRoute, present_keys, question, run_job, schema_of
-from pmuscan.views import Document, Hex, Note, Wide
+from pmuscan.views import Document, Hex, Note, Wide, record_document
 from pmuscan.views.events import Encoded, EventRow, Refused, each_list_row, encode_document
-from pmuscan.views.finding import (
-    Decoded,
-    ExplanationDocument,
-    HitRow,
-    Undecoded,
-    decode_document,
-    explain_document,
-    search_document,
-)
+from pmuscan.views.finding import Decoded, ExplanationDocument, Undecoded, decode_document, explain_document
 from pmuscan.views.machines import (
     PmuInFullDocument,
     PmusDocument,
     PresentCpu,
-    diff_document,
     pmus_document,
     present_cpus_document,
     show_document,
@@ -151,9 +142,9 @@ def metrics(machine: Machine, q: Patterns, all: bool = False) -> list[MetricDocu
 
 
 @question(router, "/search", paged=True)
-def search(machine: Machine, q: Words) -> list[HitRow]:
+def search(machine: Machine, q: Words) -> list[Annotated[Document, Hit]]:
     """As `pmuscan search --limit 0 --json`: events and metrics by meaning, best first."""
-    return search_document(machine.search(*bounds.few_words(q)))
+    return list(map(record_document, machine.search(*bounds.few_words(q))))
 
 
 @question(router, "/plan")
@@ -213,7 +204,7 @@ async def machine(request: Request, machine: Name) -> Response:
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
     (before, _), (after, _) = map(_fleet(request).scan_of, (a, b))
-    return await run_job(request, lambda: _json(diff_document(testing.diff(before.machine, after.machine))))
+    return await run_job(request, lambda: _json([*map(record_document, testing.diff(before.machine, after.machine))]))
 
 
 def _fleet(request: Request) -> Fleet:

@@ -31,6 +31,64 @@ class _Failed(CatalogError):
     """git ended by itself, with an error."""
 
 
+class _Git:
+    """Runs git in one clone, and ends it when it stalls, as no time limit of its own covers every protocol."""
+
+    def __init__(self, url: str, scratch: Path, progress: Progress | None) -> None:
+        self.label, _, self._password = parse_address(url)
+        self.clone = scratch / "clone"
+        self.clone.mkdir()
+        self._scratch = scratch
+        self._progress = progress
+        self.env = {key: value for key, value in os.environ.items() if key not in _OWN_REPOSITORY}
+        self.env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
+        # After the user's own helpers, this one leaves a file for what git asks of it: `get`, and `store` on success.
+        self._settings = (*_SETTINGS, f"credential.helper=!cd {shlex.quote(str(scratch))} && touch")
+
+    def run(self, *args: str) -> str:
+        command = ["git", *(word for setting in self._settings for word in ("-c", setting)), *args]
+        out, err = self._scratch / "out", self._scratch / "err"
+        with out.open("wb") as stdout, err.open("wb") as stderr:
+            try:
+                process = subprocess.Popen(
+                    command, cwd=self.clone, env=self.env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+                )
+            except OSError as error:
+                cause = f"git cannot be run ({cause_of(error)}); install git, or add a tar archive of the source"
+                raise CatalogError(self.label, cause) from None
+        try:
+            self._wait(process)
+        finally:
+            _end(process)
+        if process.returncode and (self._scratch / "get").exists() and not (self._scratch / "store").exists():
+            raise _Failed(self.label, _WANTS_PASSWORD)
+        if process.returncode:
+            complaint = self._complaint(err.read_text(errors="replace"))
+            raise _Failed(self.label, complaint or f"git ended with status {process.returncode}")
+        return out.read_text(errors="replace").strip()
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> None:
+        """Both what arrives and git's progress messages land in the scratch folder, so its size shows life."""
+        size, changed = -1, time.monotonic()
+        while time.monotonic() - changed < limits.NETWORK_SECONDS:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+                return
+            if (now := _size_of(self._scratch)) != size:
+                size, changed = now, time.monotonic()
+                if self._progress:
+                    self._progress(_size_of(self.clone / ".git/objects"), None)
+        raise CatalogError(self.label, f"the server sent nothing for {limits.NETWORK_SECONDS} s")
+
+    def _complaint(self, stderr: str) -> str:
+        """The line to quote to the user. Nothing is decided by it."""
+        lines = [line.strip() for line in stderr.splitlines() if line.strip()]
+        # What ssh says comes before git's own, vaguer line.
+        line = next((line for line in lines if not line.startswith(_PROGRESS)), "").removeprefix("fatal: ")
+        line = re.sub(r"(?<=://)\S*@", "", line)
+        return line.replace(f":{self._password}@", "@") if self._password else line
+
+
 def checkout(url: str, ref: str | None, scratch: str, progress: Progress | None) -> tuple[str, str]:
     """A folder inside `scratch`, and its commit. Of a kernel, only pmu-events is downloaded if possible."""
     git = _Git(url, Path(scratch), progress)
@@ -99,64 +157,6 @@ def _refuse_outward_links(clone: Path, label: str) -> None:
         for path in (os.path.join(folder, name) for name in (*folders, *names)):
             if os.path.islink(path) and not os.path.realpath(path).startswith(top + os.sep):
                 raise CatalogError(label, f"the link {os.path.relpath(path, top)} leads out of the repository")
-
-
-class _Git:
-    """Runs git in one clone, and ends it when it stalls, as no time limit of its own covers every protocol."""
-
-    def __init__(self, url: str, scratch: Path, progress: Progress | None) -> None:
-        self.label, _, self._password = parse_address(url)
-        self.clone = scratch / "clone"
-        self.clone.mkdir()
-        self._scratch = scratch
-        self._progress = progress
-        self.env = {key: value for key, value in os.environ.items() if key not in _OWN_REPOSITORY}
-        self.env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
-        # After the user's own helpers, this one leaves a file for what git asks of it: `get`, and `store` on success.
-        self._settings = (*_SETTINGS, f"credential.helper=!cd {shlex.quote(str(scratch))} && touch")
-
-    def run(self, *args: str) -> str:
-        command = ["git", *(word for setting in self._settings for word in ("-c", setting)), *args]
-        out, err = self._scratch / "out", self._scratch / "err"
-        with out.open("wb") as stdout, err.open("wb") as stderr:
-            try:
-                process = subprocess.Popen(
-                    command, cwd=self.clone, env=self.env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
-                )
-            except OSError as error:
-                cause = f"git cannot be run ({cause_of(error)}); install git, or add a tar archive of the source"
-                raise CatalogError(self.label, cause) from None
-        try:
-            self._wait(process)
-        finally:
-            _end(process)
-        if process.returncode and (self._scratch / "get").exists() and not (self._scratch / "store").exists():
-            raise _Failed(self.label, _WANTS_PASSWORD)
-        if process.returncode:
-            complaint = self._complaint(err.read_text(errors="replace"))
-            raise _Failed(self.label, complaint or f"git ended with status {process.returncode}")
-        return out.read_text(errors="replace").strip()
-
-    def _wait(self, process: subprocess.Popen[bytes]) -> None:
-        """Both what arrives and git's progress messages land in the scratch folder, so its size shows life."""
-        size, changed = -1, time.monotonic()
-        while time.monotonic() - changed < limits.NETWORK_SECONDS:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_POLL_SECONDS)
-                return
-            if (now := _size_of(self._scratch)) != size:
-                size, changed = now, time.monotonic()
-                if self._progress:
-                    self._progress(_size_of(self.clone / ".git/objects"), None)
-        raise CatalogError(self.label, f"the server sent nothing for {limits.NETWORK_SECONDS} s")
-
-    def _complaint(self, stderr: str) -> str:
-        """The line to quote to the user. Nothing is decided by it."""
-        lines = [line.strip() for line in stderr.splitlines() if line.strip()]
-        # What ssh says comes before git's own, vaguer line.
-        line = next((line for line in lines if not line.startswith(_PROGRESS)), "").removeprefix("fatal: ")
-        line = re.sub(r"(?<=://)\S*@", "", line)
-        return line.replace(f":{self._password}@", "@") if self._password else line
 
 
 def _size_of(folder: Path) -> int:

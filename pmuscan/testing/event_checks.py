@@ -5,7 +5,6 @@ A misspelt name is always absent, so the check for `absent` looks for typos too.
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -291,20 +290,14 @@ def _glob_matches(machine: Machine, member: str) -> Iterator[str]:
 
 def _meant_names(machine: Machine, member: str, refusal: SpecError) -> Iterator[str]:
     """What is there, for each word of the spec that looks like a typo and that no table has."""
-    if _is_built_in(machine.hardware.arch_family, member.lower()):
-        return
+    if machine.hardware.arch_family and builtin_encodings(machine.hardware.arch_family, member.lower()):
+        return  # most absent names are another CPU's
     known = refusal.suggestions if "/" in member else machine.index.names()
     for word in member.lower().replace(",", "/").split("/"):
         name = word.partition("=")[0]
         family = (f"{name}.*" for other in known if other.startswith(f"{name}."))
         if (near := one_typo_away(name, known) or list(family)) and not _is_in_a_table(machine, name):
             yield near[0]
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_built_in(family: str | None, name: str) -> bool:
-    """Most absent names are another CPU's, which needs finding out only once for a fleet."""
-    return bool(family and builtin_encodings(family, name))
 
 
 def _is_in_a_table(machine: Machine, name: str) -> bool:

@@ -1,6 +1,5 @@
-"""The documents of `decode`, `explain` and `search`."""
+"""The documents of `decode` and `explain`."""
 
-from collections.abc import Iterable
 from typing import Annotated, TypedDict
 
 from pmuscan.catalog.facts import Facts
@@ -8,7 +7,6 @@ from pmuscan.errors import SpecError
 from pmuscan.explain import Explanation, FieldValue, Outcome
 from pmuscan.machine import Machine
 from pmuscan.resolve.support import Status
-from pmuscan.search.ranking import Hit
 from pmuscan.spec.decoder import Match, PmuTerms
 from pmuscan.views import Document, Hex, Note, record_document
 from pmuscan.views.events import EventDocument, Refused, event_document, refusal_document
@@ -73,10 +71,3 @@ def _outcome(outcome: Outcome) -> _Outcome:
     facts = record_document(outcome.facts, registers=registers, sentences=outcome.facts.sentences())
     fields = [record_document(field, value=hex(field.value)) for field in outcome.fields]
     return record_document(outcome, event=event_document(outcome.event), fields=fields, facts=facts)
-
-
-HitRow = Annotated[Document, Hit]
-
-
-def search_document(hits: Iterable[Hit]) -> list[HitRow]:
-    return list(map(record_document, hits))

@@ -1,16 +1,13 @@
-"""The documents of `pmus`, `show` and `diff`, and the service's list of a machine's CPUs."""
+"""The documents of `pmus` and `show`, and the service's list of a machine's CPUs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from pmuscan.machine import Machine
 from pmuscan.sysfs import pmu as sysfs
-from pmuscan.views import CpuList, Document, Note, Wide, cpu_list
-
-if TYPE_CHECKING:
-    from pmuscan.testing.differences import Change
+from pmuscan.views import CpuList, Document, Note, Wide, cpu_list, record_document
 
 
 class PmuDocument(TypedDict):
@@ -51,7 +48,7 @@ def pmus_document(machine: Machine, pmus: Iterable[sysfs.Pmu]) -> PmusDocument:
 
 
 def show_document(machine: Machine, pmu: sysfs.Pmu) -> PmuInFullDocument:
-    events = [event._asdict() | {"parameters": list(event.parameters)} for event in pmu.events.values()]
+    events = [record_document(event, parameters=event.parameters) for event in pmu.events.values()]
     return {**_pmu_document(machine, pmu), "events": events}
 
 
@@ -68,10 +65,6 @@ def _pmu_document(machine: Machine, pmu: sysfs.Pmu) -> PmuDocument:
         "branch_counters": pmu.branch_counters._asdict() if pmu.branch_counters else None,
         "formats": {name: field.text for name, field in pmu.formats.items()},
     }
-
-
-def diff_document(changes: Iterable[Change]) -> list[Document]:
-    return [change._asdict() for change in changes]
 
 
 class PresentCpu(TypedDict):
