@@ -216,8 +216,8 @@ class TextReports:
     ) -> None:
         self._stream, self._draws_trees, self._by_pmu, self._advice = stream, draws_trees, by_pmu, advice
         self._comma = "," if groups_digits else ""
-        self._counts, self._metrics = text.Table(stream), text.Table(stream)
-        self._intervals = text.Table(stream, ends_with_name=False)
+        self._counts, self._metrics = text.TextTable(stream), text.TextTable(stream)
+        self._intervals = text.TextTable(stream, ends_with_name=False)
         self._may_fit = True  # the values of an interval, side by side
         self._said: set[object] = set()
 

@@ -25,7 +25,7 @@ class TextRow(NamedTuple):
     style: str = ""  # of the last cell
 
 
-class Table:
+class TextTable:
     """A column with nothing in it is left out. The header is printed again only when the columns have had to change."""
 
     def __init__(self, stream: TextIO, *, ends_with_name: bool = True) -> None:
