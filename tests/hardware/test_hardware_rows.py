@@ -85,3 +85,9 @@ def test_a_catalogs_own_row_comes_before_a_correction(tmp_path):
     files = {f"arm64/{name}/a.json": [event("mine", code)] for name, code in (("v3ae", "0x1"), ("v3", "0x2"))}
     write_files(tmp_path, files | {"arm64/mapfile.csv": "0x410fd830,v1,v3ae,core\n0x410fd840,v1,v3,core\n"})
     assert configs(pmuscan.scan("cpu:0x410fd840", catalogs=tmp_path), "mine") == {"armv8_pmuv3_0": 2}
+
+
+def test_cobalt_100_is_an_early_n2_in_a_formula(tmp_path):
+    entries = [{"MetricName": f"is{midr}", "MetricExpr": f"r1 if strcmp_cpuid_str(0x{midr}) else r2"} for midr in IDS]
+    machine = pmuscan.scan("cpu:azure-cobalt-100", catalogs=write_files(tmp_path, {"m.json": entries}) / "m.json")
+    assert [machine.plan(metrics=[f"is{midr}"]).groups[0].events[0].attr.config for midr in IDS] == [1, 1, 2]

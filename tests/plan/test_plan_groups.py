@@ -8,7 +8,7 @@ import shlex
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import PROJECT, run
+from support import PROJECT, TREES, run
 
 import pmuscan
 from pmuscan.plan.assignment import Demand, Packer, members, singles
@@ -243,3 +243,11 @@ def test_the_examples_in_the_docs_are_true(monkeypatch, capsys):
 )
 def test_of_fields_with_the_same_bits_the_line_for_perf_names_the_one_that_is_meant(spec, terms):
     assert pmuscan.scan(SPR).plan(spec).perf_args == ("-e", f"cpu/{terms}/")
+
+
+def test_a_plan_for_a_guest_holds_no_event_that_its_kernel_refuses(with_metrics):
+    both = {"MetricName": "both", "MetricExpr": r"cpu@event\=0x3c\,any\=1@", "MetricGroup": "mine"}
+    slots = {"MetricName": "width", "MetricExpr": "TOPDOWN.SLOTS / instructions", "MetricGroup": "mine"}
+    plan = with_metrics(both, slots, root=TREES / "sapphirerapids-guest").plan(metrics=["mine"])
+    assert [event.attr.config for group in plan.groups for event in group.events] == [0x1A4, 0xC0]
+    assert [warning.partition(":")[0] for warning in plan.warnings] == ["both is left out on cpu"]
