@@ -75,9 +75,8 @@ def _judge(token: str, dialect: Dialect, identifier: str) -> TokenVerdict:
 
     regex = glob_to_regex(token) if dialect == "glob" else token
     try:
-        if dialect != "regex" and matches(glob_to_regex(token), identifier, ignore_case=True):
-            return verdict(True, "matches")
-        if dialect != "glob" and matches(token, identifier):
+        as_glob = dialect != "regex" and matches(glob_to_regex(token), identifier, ignore_case=True)
+        if as_glob or (dialect != "glob" and matches(token, identifier)):
             return verdict(True, "matches")
         if matches(regex, identifier, ignore_case=dialect == "glob", how="match"):
             ending = ".*" if dialect == "regex" else "*"

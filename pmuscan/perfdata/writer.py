@@ -84,13 +84,16 @@ def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict
     caps = {pmu.name: pmu.caps for pmu in hardware.pmus.values() if pmu.caps}
     # Unlike perf 7.3, which also files one core PMU's caps under `cpu` on a machine that has no such PMU.
     cpu_caps = caps.pop("cpu", None)
+    types = [(pmu.type, pmu.name) for pmu in hardware.pmus.values() if pmu.type is not None]
+    # Unreadable CPUs, already warned of, are not the same as none.
+    cores = {pmu.name: format_cpus(pmu.cpus) for pmu in hardware.core_pmus if pmu.cpus is not None}
     sections = {
         Feature.ARCH: _text(hardware, order, Feature.ARCH, hardware.arch),
         Feature.NRCPUS: _cpu_counts(hardware, order),
         Feature.CPUID: _text(hardware, order, Feature.CPUID, header_cpuid(hardware)),
-        Feature.PMU_MAPPINGS: _mappings(hardware, order),
+        Feature.PMU_MAPPINGS: _list(order, [pack(order, "I", kind) + pack_string(order, name) for kind, name in types]),
         Feature.CPU_PMU_CAPS: _string_pairs(order, cpu_caps) if cpu_caps else None,
-        Feature.HYBRID_TOPOLOGY: _topology(hardware, order),
+        Feature.HYBRID_TOPOLOGY: _string_pairs(order, cores) if len(hardware.core_pmus) > 1 else None,
         Feature.PMU_CAPS: _list(order, [_string_pairs(order, caps[name]) + pack_string(order, name) for name in caps]),
     }
     return {feature: section for feature, section in sections.items() if section}
@@ -149,18 +152,6 @@ def _cpu_counts(hardware: Hardware, order: ByteOrder) -> bytes | None:
         return None
     # perf sizes its per-CPU arrays by "available", so that is the highest number plus one, not a count.
     return pack(order, "II", max(*online, *(hardware.cpus.present or online)) + 1, len(online))
-
-
-def _mappings(hardware: Hardware, order: ByteOrder) -> bytes | None:
-    types = {pmu.name: pmu.type for pmu in hardware.pmus.values() if pmu.type is not None}
-    return _list(order, [pack(order, "I", number) + pack_string(order, name) for name, number in types.items()])
-
-
-def _topology(hardware: Hardware, order: ByteOrder) -> bytes | None:
-    if len(hardware.core_pmus) < 2:
-        return None
-    # Unreadable CPUs, already warned of, are not the same as none.
-    return _string_pairs(order, {pmu.name: format_cpus(pmu.cpus) for pmu in hardware.core_pmus if pmu.cpus is not None})
 
 
 def _string_pairs(order: ByteOrder, pairs: Mapping[str, str]) -> bytes:

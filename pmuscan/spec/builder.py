@@ -20,6 +20,9 @@ from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.event import Event, Refusal, near_if_asked, warned
 from pmuscan.sysfs.pmu import Pmu
 
+if TYPE_CHECKING:
+    from pmuscan.spec.syntax import Term
+
 RAW_CODE = r"[rR](?:0[xX])?([0-9a-fA-F]+)"
 _GENERIC_TYPES = {HARDWARE_TERM: (abi.HARDWARE, 9), CACHE_TERM: (abi.HW_CACHE, 0x010206)}  # and the largest config
 _OFFLINE = ("all of the PMU's CPUs are offline, so it cannot be opened now",)
@@ -150,10 +153,6 @@ def _intel_pt_defaults(pmu: Pmu) -> dict[str, int]:
 def _period_near_three(allowed: int) -> int:
     """Each set bit allows one period. The highest up to 3, or else the lowest."""
     return (allowed & 0b1111 or allowed & -allowed).bit_length() - 1
-
-
-if TYPE_CHECKING:
-    from pmuscan.spec.syntax import Term
 
 
 class Builder:
