@@ -1,7 +1,5 @@
 """Tells what a Linux machine can count, and exactly how. docs/library.md lists what is public."""
 
-from __future__ import annotations
-
 from pmuscan.version import __version__ as __version__
 
 TYPE_CHECKING = False  # so that `import pmuscan` does not load typing

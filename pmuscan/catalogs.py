@@ -1,7 +1,5 @@
 """The user's added catalogs, which every later scan() uses."""
 
-from __future__ import annotations
-
 import os
 
 from pmuscan.machine import Machine, Path, scan

@@ -1,7 +1,5 @@
 """The exceptions that pmuscan raises on purpose."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Why a machine has or lacks an event or metric. The verdicts are the index's own, so they cannot disagree with it."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 

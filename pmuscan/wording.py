@@ -1,7 +1,5 @@
 """The phrases that many messages share: "did you mean", "and N more" and plurals."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """How architectures and CPU ids are spelt."""
 
-from __future__ import annotations
-
 import re
 
 # The start of `uname -m`, to the folder name in perf's tables.

@@ -1,7 +1,5 @@
 """The kernel's CPU list text, such as 0-3,8 (Documentation/admin-guide/cputopology.rst)."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """PMU names: their instance numbers, their order, and how siblings fold into one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

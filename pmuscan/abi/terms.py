@@ -1,7 +1,5 @@
 """Numbers and `name=value` lists, as sysfs, event tables and specs all write them."""
 
-from __future__ import annotations
-
 import functools
 
 WORDS = ("config", "config1", "config2", "config3", "config4")

@@ -1,7 +1,5 @@
 """The event tables of a tar archive, read in one pass and held in memory. Nothing is extracted by tar's own names."""
 
-from __future__ import annotations
-
 import importlib
 import io
 import lzma

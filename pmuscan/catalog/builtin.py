@@ -1,7 +1,5 @@
 """The built-in tables: facts only, one event a line. events/README.md describes the format."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """Compat values: which PMU identifiers a table entry is for. docs/tables.md gives the rules."""
 
-from __future__ import annotations
-
 import functools
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Recognises a table's dialect by its content, and restates its entries in the fields of perf's tables."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple

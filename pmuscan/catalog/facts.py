@@ -1,7 +1,5 @@
 """What a table says of an event besides its encoding: its counters, precise sampling and retirement latency."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re

@@ -4,8 +4,6 @@ The facts in the tables below (field names, their terms, MSR numbers and fixed-c
 tools/perf/pmu-events/jevents.py in Linux 7.3, and of the README of intel/perfmon.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping

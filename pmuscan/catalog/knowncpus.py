@@ -1,7 +1,5 @@
 """The CPUs that catalogs have tables for, each with an id that selects it. No table is parsed."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import random

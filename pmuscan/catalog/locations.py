@@ -1,7 +1,5 @@
 """Where catalogs are: the built-in ones, and what a user names (a file, a folder, a checkout, an archive or a URL)."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """POSIX extended regexes (regex(7)) and fnmatch patterns (glob(7)), matched under a time limit."""
 
-from __future__ import annotations
-
 import functools
 import re
 from typing import Any, Literal

@@ -3,8 +3,6 @@
 Loading warns of the typos that matter, and `lint` reports them all.
 """
 
-from __future__ import annotations
-
 import collections
 import functools
 import re

@@ -1,7 +1,5 @@
 """pmuscan catalog"""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import sys

@@ -1,7 +1,5 @@
 """pmuscan doctor"""
 
-from __future__ import annotations
-
 import argparse
 
 from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs

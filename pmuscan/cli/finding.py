@@ -1,7 +1,5 @@
 """pmuscan search, decode and explain: finding an event from words or from its code, and why it is there or not."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """pmuscan list"""
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys

@@ -1,7 +1,5 @@
 """pmuscan meta: write and read PMU facts in perf.data."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import sys

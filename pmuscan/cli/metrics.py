@@ -1,7 +1,5 @@
 """pmuscan metrics"""
 
-from __future__ import annotations
-
 import argparse
 
 from pmuscan import Machine, Metric

@@ -1,7 +1,5 @@
 """The command-line parser, and the options that commands share."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys

@@ -1,7 +1,5 @@
 """pmuscan pmus and show: a machine's PMUs, and one of them in full."""
 
-from __future__ import annotations
-
 import argparse
 import string
 

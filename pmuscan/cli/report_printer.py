@@ -1,7 +1,5 @@
 """Prints the reports of `stat` and `evaluate`, as text, JSON or CSV."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import sys

@@ -1,7 +1,5 @@
 """pmuscan snapshot, tree, presets and cpus: writing and listing the machines that --root takes."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """Lets a command clean up when it is told to end."""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """pmuscan check, diff and lint: testing machines and tables."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

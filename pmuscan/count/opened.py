@@ -1,7 +1,5 @@
 """Groups that are open on a target: turned on and off, read, and reopened on a CPU that was offline."""
 
-from __future__ import annotations
-
 import collections
 import errno
 import operator

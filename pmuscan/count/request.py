@@ -1,7 +1,5 @@
 """What a user asks to have counted, on whom and how; and the events that are counted where none is named."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 

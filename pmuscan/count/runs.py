@@ -1,7 +1,5 @@
 """Counts while a command runs, or until a signal comes or the target ends: once, in intervals, or repeatedly."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import signal

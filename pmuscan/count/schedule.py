@@ -3,8 +3,6 @@
 The planner proposes the groups, and the kernel decides.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from pmuscan.abi.cpulist import format_cpus

@@ -1,7 +1,5 @@
 """Whom to count: this thread, running processes or threads, whole CPUs, or a command."""
 
-from __future__ import annotations
-
 import errno
 import os
 import signal

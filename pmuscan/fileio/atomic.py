@@ -1,7 +1,5 @@
 """Output that appears whole or not at all, and that destroys no input."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

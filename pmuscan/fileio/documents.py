@@ -1,7 +1,5 @@
 """JSON and YAML files as people save them, parsed with errors that name the line."""
 
-from __future__ import annotations
-
 import collections
 import json
 import re

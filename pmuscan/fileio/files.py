@@ -1,7 +1,5 @@
 """One small read-only interface over a folder on disk and over files held in memory."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

@@ -1,7 +1,5 @@
 """The JSON text of every command and route."""
 
-from __future__ import annotations
-
 import itertools
 import json
 from collections.abc import Iterable, Iterator

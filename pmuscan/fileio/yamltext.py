@@ -1,7 +1,5 @@
 """YAML with every scalar kept as typed, so that the identifiers 0x00000030 and 43e03 do not become numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

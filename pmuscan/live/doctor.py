@@ -1,7 +1,5 @@
 """Why can't I count? Checks of the machine, then of each spec, or of every listed event."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple

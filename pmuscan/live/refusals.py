@@ -1,7 +1,5 @@
 """What the kernel's refusal of an event means here (perf_event_open(2), ERRORS), and its remedy."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

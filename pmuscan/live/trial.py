@@ -1,7 +1,5 @@
 """Tries events on the running kernel: whether they open, whether they run, and which fit at once."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import sys

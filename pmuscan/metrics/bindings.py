@@ -1,7 +1,5 @@
 """Which metrics a machine has, which events each needs or lacks, and those that some patterns ask for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property

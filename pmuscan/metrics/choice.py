@@ -1,7 +1,5 @@
 """-M names and a top-down level, as the metrics to count and their events."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """The #literals of metric expressions, from the machine's own files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The readings of one place, found by what was counted and not by how it was spelt."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 

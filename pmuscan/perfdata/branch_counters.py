@@ -1,7 +1,5 @@
 """Splits the word of counters that goes with a branch, and works out which events own its fields."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -3,8 +3,6 @@
 The layout of a PERF_RECORD_SAMPLE is that of include/uapi/linux/perf_event.h.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import struct

@@ -4,8 +4,6 @@ The bits are those of `union perf_mem_data_src` in include/uapi/linux/perf_event
 part numbers are those of Linux's arch/arm64/include/asm/cputype.h; the encodings are those that perf 7.3 applies.
 """
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpuids import arch_family

@@ -1,7 +1,5 @@
 """What a recording says of its machine, read without walking its samples."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ The feature table has to follow the data section. So all bytes up to there keep 
 depends; the table grows; what followed it moves along; and the new sections go at the end.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 from typing import BinaryIO

@@ -3,8 +3,6 @@
 The numbers are those of Linux's tools/perf/util/header.h and tools/lib/perf/include/perf/event.h.
 """
 
-from __future__ import annotations
-
 import enum
 import struct
 from collections.abc import Iterable

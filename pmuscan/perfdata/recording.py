@@ -1,7 +1,5 @@
 """An open recording. File mode has its events and features in sections; pipe mode has them among its records."""
 
-from __future__ import annotations
-
 import contextlib
 import struct
 from collections.abc import Callable, Iterator

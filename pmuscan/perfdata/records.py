@@ -1,7 +1,5 @@
 """Walks the records of a data section, a pipe or a thread's file, and unpacks those of `perf record -z`."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The AUXTRACE_INFO record of Arm SPE, as Linux's tools/perf/util/arm-spe.h lays it out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 What is left out gets a machine warning.
 """
 
-from __future__ import annotations
-
 import io
 import os
 import re

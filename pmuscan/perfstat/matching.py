@@ -1,7 +1,5 @@
 """The rows that perf printed, as readings of this machine's events."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

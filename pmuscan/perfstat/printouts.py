@@ -1,7 +1,5 @@
 """What `perf stat` printed, as rows: its text, -x and -j forms, in any locale. This knows no machine."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterable, Iterator

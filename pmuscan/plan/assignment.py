@@ -4,8 +4,6 @@ A counter is one bit of a mask: the general ones from bit 0, the fixed ones from
 places that only one event can hold although they are no counter.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence

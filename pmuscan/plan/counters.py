@@ -3,8 +3,6 @@
 The facts are from arch/x86/events and drivers/perf, as only Intel's tables say anything of counters.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 

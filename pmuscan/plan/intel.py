@@ -1,7 +1,5 @@
 """The counters of Intel's cores and uncore boxes. The facts are from arch/x86/events/intel and the event tables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The counters of a whole machine: the model for each of its PMUs, and whether some events fit them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 

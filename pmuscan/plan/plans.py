@@ -1,7 +1,5 @@
 """A plan: groups of events, the counters that they take, and the arguments that make `perf stat` open them."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Hashable, Iterator, Mapping, Sequence

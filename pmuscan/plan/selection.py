@@ -1,7 +1,5 @@
 """What -e, -M and --topdown choose on one machine. `stat`, `plan` and `evaluate` all start from it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The report that `stat`, `evaluate` and a counter give, with its JSON and its text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TextIO
 

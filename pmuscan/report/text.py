@@ -1,7 +1,5 @@
 """A report's rows for people: aligned columns, with the name last so that a long one moves nothing, and the tree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 

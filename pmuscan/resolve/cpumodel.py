@@ -1,7 +1,5 @@
 """The CPUs that the tables know, and each as a `cpu:` root: the core PMUs that Linux's driver would show for it."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

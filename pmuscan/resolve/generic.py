@@ -1,7 +1,5 @@
 """The events that the kernel's ABI itself defines (include/uapi/linux/perf_event.h), under perf's names."""
 
-from __future__ import annotations
-
 import functools
 
 from pmuscan.abi import HARDWARE, HW_CACHE

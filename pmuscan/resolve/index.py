@@ -1,7 +1,5 @@
 """Which events each PMU has. Everything that names an event asks here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What the tables say of one PMU's counters, and of the counters that each of its events can use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 

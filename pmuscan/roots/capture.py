@@ -1,7 +1,5 @@
 """Everything that pmuscan and perf read of a machine. Files are taken by name, so no serial number comes along."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """The files in which a kernel tells of its CPUs, made from a description."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """A machine described in YAML or a dict, as files. docs/machines.md has the keys."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 

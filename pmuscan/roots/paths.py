@@ -1,7 +1,5 @@
 """Where the kernel puts things, and which of them a folder is: the top of a tree, its sys/, or its PMUs."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal

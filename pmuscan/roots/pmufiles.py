@@ -3,8 +3,6 @@
 A likely typo costs only a warning, as files that have one have always opened.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

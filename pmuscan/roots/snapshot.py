@@ -1,7 +1,5 @@
 """The snapshot format: a machine's files as one ASCII text. docs/machines.md describes it."""
 
-from __future__ import annotations
-
 import re
 
 from pmuscan import limits

@@ -1,7 +1,5 @@
 """Roots that are not folders: snapshots, YAML machines, dicts and presets."""
 
-from __future__ import annotations
-
 import os
 
 from pmuscan import limits

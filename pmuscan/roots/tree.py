@@ -1,7 +1,5 @@
 """Writes a machine's files as a real folder tree, with the kernel's links, which perf reads through SYSFS_PATH."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Text into meanings, by the words of glossary.yaml: `l1d_cache_refill` is l1, data, cache and refill."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """Searching a machine's events and metrics: most of the query first, then the fewest words that were not asked for."""
 
-from __future__ import annotations
-
 import fnmatch
 import functools
 import math

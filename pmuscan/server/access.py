@@ -1,7 +1,5 @@
 """Who may ask: the socket that the service listens on, the bearer token, and the Host header on loopback."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import hmac

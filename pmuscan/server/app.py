@@ -1,7 +1,5 @@
 """The ASGI application: the gate that every request passes, the routes, the page, and every error as JSON."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from pathlib import Path

@@ -3,8 +3,6 @@
 docs/service.md lists the bounds.
 """
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence

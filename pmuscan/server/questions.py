@@ -1,7 +1,5 @@
 """Makes a route of a plain function from a Machine to a document: its parameters, its schema and its thread."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import inspect

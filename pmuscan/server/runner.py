@@ -3,8 +3,6 @@
 The bounds on a connection stand on uvicorn's internals, so pyproject.toml caps its version.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

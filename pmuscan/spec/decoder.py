@@ -1,7 +1,5 @@
 """From an attr back to terms and names, using every config word."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What libpfm4's names mean here: events and unit masks, PMU prefixes, the kernel's events, and PAPI's presets."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import os

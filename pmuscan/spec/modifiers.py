@@ -1,7 +1,5 @@
 """Modifiers, and the terms that every PMU takes (name, period, branch_type, ...): all but the config words."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

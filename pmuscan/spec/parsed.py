@@ -1,7 +1,5 @@
 """A spec in perf's syntax into events: finds what each of its names refers to, on which PMUs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

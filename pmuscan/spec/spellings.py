@@ -1,7 +1,5 @@
 """libpfm4's and Intel's spellings, `prefix::EVENT:MASK:c=1:u` and `EVENT.MASK:c1:USER`, into perf's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Adds catalogs to the store and removes them. An interrupted change leaves the old state."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import hashlib

@@ -1,7 +1,5 @@
 """What is in the store. NAME.json names a folder of untouched table files; replacing it is the one step of an add."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import NamedTuple

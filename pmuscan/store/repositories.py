@@ -1,7 +1,5 @@
 """The tables of a git repository. It uses only what git 2.25 has."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Gets a catalog from where the user says it is: a path, a URL, a git repository, or the installed perf."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import http.client

@@ -5,8 +5,6 @@ the node that holds the unit, so that a count lands in the right node. The layou
 (tools/perf/arch/x86/util/pmu.c).
 """
 
-from __future__ import annotations
-
 import re
 
 from pmuscan.hardware.cpus import model_with_id

@@ -1,7 +1,5 @@
 """Reads a machine's small text files. A bad file costs one warning, and reads as absent."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """Sockets, dies, cores and NUMA nodes (Documentation/admin-guide/cputopology.rst), and their names as places."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Tracepoint ids from the root's tracefs (Documentation/trace/events.rst)."""
 
-from __future__ import annotations
-
 from fnmatch import fnmatchcase
 
 from pmuscan.abi.terms import parse_word

@@ -3,8 +3,6 @@
 Each machine is opened only when its turn comes, so that a fleet is never all in memory.
 """
 
-from __future__ import annotations
-
 import glob
 import os
 import re

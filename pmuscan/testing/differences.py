@@ -1,7 +1,5 @@
 """What differs between two machines. Type numbers are left out, as the kernel deals them anew at each boot."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 

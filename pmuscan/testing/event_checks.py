@@ -3,8 +3,6 @@
 A misspelt name is always absent, so the check for `absent` looks for typos too.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 docs/checks.md has the keys. A function that gives a failure gives None where the machine is as expected.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase

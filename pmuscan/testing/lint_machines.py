@@ -1,7 +1,5 @@
 """Lint with machines: tables against them, by the verdicts that `list` uses, and a machine's own files."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Lint of a table by itself: fields, numbers, duplicates, Compat values and metric expressions."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Finds the mistakes in event tables, mapfiles and a machine's own files, each with its file and line."""
 
-from __future__ import annotations
-
 import functools
 import os
 import random

@@ -1,7 +1,5 @@
 """What `lint` reports."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple, get_args
 
 Severity = Literal["error", "warning"]

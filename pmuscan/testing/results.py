@@ -1,7 +1,5 @@
 """What a check file found, as results, as JUnit XML, and with many machines' names in little room."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

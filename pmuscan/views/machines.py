@@ -1,7 +1,5 @@
 """The documents of `pmus` and `show`, and the service's list of a machine's CPUs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Annotated, Literal, TypedDict
 

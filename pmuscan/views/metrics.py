@@ -1,7 +1,5 @@
 """The documents of `metrics` and `plan`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Annotated, TypedDict
 
