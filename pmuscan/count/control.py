@@ -1,7 +1,5 @@
 """`--control`: a pipe through which a program turns counting on and off, by the protocol of perf-stat(1)."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -3,8 +3,6 @@
 The planner proposes the groups, and the kernel decides.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Whom to count: this thread, running processes or threads, whole CPUs, cgroups, or a command."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

@@ -4,8 +4,6 @@ Such a formula spells its events as -e does. A table's formula cannot, as `-`, `
 the machine's own names decide which is meant, and the formula is rewritten with the tables' escapes.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

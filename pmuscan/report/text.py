@@ -1,7 +1,5 @@
 """The parts of a report's text: its tables, with the name last so that a long one moves nothing, and its trees."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
