@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine
-from pmuscan.cli.report_printer import ReportPrinter, add_report_options
+from pmuscan.cli.report_printer import ReportPrinter, add_report_options, wants_perfs_rows
 from pmuscan.perfstat.evaluate import evaluate_output
 from pmuscan.terminal import reader_left
 
@@ -34,11 +34,10 @@ def run(args: argparse.Namespace) -> int:
     output = cast(io.BufferedReader, sys.stdin.buffer) if args.file == "-" else Path(args.file)
     printer = ReportPrinter(args, sys.stdout)
     # As from stat, the answer to -M or --topdown is not buried under the counts behind it.
-    hides_counts = (args.metrics or args.topdown) and not args.events and not args.json
-    settings = {"tsc_hz": args.tsc_hz, "duration": args.duration}
+    lists_counts = not (args.metrics or args.topdown) or args.json or wants_perfs_rows(args)
+    settings = {"tsc_hz": args.tsc_hz, "duration": args.duration, "lists_counts": lists_counts}
     for report in evaluate_output(machine.metric_index, output, args.events, args.metrics, args.topdown, **settings):
-        printer.print(report._replace(counts=()) if hides_counts else report)
-        sys.stdout.flush()
+        printer.print(report)
         if reader_left(sys.stdout):
             break
     return 0

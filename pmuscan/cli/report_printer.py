@@ -1,4 +1,4 @@
-"""Prints the reports of `stat` and `evaluate`, as text, JSON or CSV."""
+"""Prints the reports of `stat` and `evaluate`, as text, JSON, CSV or perf's own rows."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from pmuscan.cli.options import Options
 from pmuscan.errors import PmuscanError
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.metrics.choice import catalog_may_deepen, has_parts
+from pmuscan.perfstat.writer import perf_rows
 from pmuscan.report.reports import Report, TextReports
 from pmuscan.report.topdown import Branch
 from pmuscan.terminal import printable, warn
@@ -26,12 +27,28 @@ _COLUMNS = (
 
 
 def add_report_options(options: Options) -> None:
-    options.add_argument("--csv", action="store_true", help="print one header, then a row for each value")
+    add = options.add_argument
+    add("--csv", action="store_true", help="print one header, then a row for each value")
+    add(
+        "-x", "--field-separator", type=_separator, metavar="SEP", help="print perf's own rows, with SEP between fields"
+    )
+    add("-j", "--json-output", action="store_true", help="print perf's own JSON, a line for each row")
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("the separator is empty")
+    return "\t" if text == "\\t" else text  # as perf takes it
+
+
+def wants_perfs_rows(args: argparse.Namespace) -> bool:
+    return bool(args.field_separator or args.json_output)
 
 
 def check_report_options(args: argparse.Namespace) -> None:
-    if args.json and args.csv:
-        raise PmuscanError("--json and --csv exclude each other")
+    forms = {"--json": args.json, "--csv": args.csv, "-x": args.field_separator, "-j": args.json_output}
+    if len(given := [option for option, value in forms.items() if value]) > 1:
+        raise PmuscanError(f"{given[0]} and {given[1]} exclude each other")
 
 
 class ReportPrinter:
@@ -42,7 +59,9 @@ class ReportPrinter:
         self._stream = stream
         self._is_json = args.json
         self._args = args
-        self._warn_once = functools.lru_cache(maxsize=1000)(warn)  # each interval may bring new ones
+        self._is_perfs = wants_perfs_rows(args)
+        tell = _comment if self._is_perfs and stream is sys.stderr else warn
+        self._warn_once = functools.lru_cache(maxsize=1000)(tell)  # each interval may bring new ones
         # Counted live, the four shares of level 1 are best followed as a row for each interval.
         draws_trees = not (args.topdown == 1 and getattr(args, "interval_print", None))
         self._text = TextReports(
@@ -65,6 +84,8 @@ class ReportPrinter:
         self.warn(report.warnings)
         if self._is_json:
             self._stream.write(json_text(report.to_dict()))
+        elif self._is_perfs:
+            self._stream.write("".join(perf_rows(report, self._args.field_separator)))
         elif self._csv:
             if not self._has_header:
                 self._csv.writeheader()
@@ -90,6 +111,11 @@ class ReportPrinter:
             own = shlex.join(["stat", *args.given_words[: len(args.given_words) - len(args.command)]])
             words = [*shlex.split(re.sub(r" --(topdown|td-level)([ =]\d+)?(?!\S)", "", own)), *deeper, *args.command]
         return purpose, "pmuscan catalog fetch && " * needs_catalog + shlex.join(["pmuscan", *words])
+
+
+def _comment(warning: str) -> None:
+    """Among perf's rows, what is no row starts with a #."""
+    print(f"# pmuscan: warning: {printable(warning)}", file=sys.stderr)
 
 
 def _csv_rows(report: Report) -> Iterator[dict[str, object]]:

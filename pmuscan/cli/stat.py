@@ -7,6 +7,7 @@ import contextlib
 import math
 import shutil
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from typing import TextIO, cast
 
@@ -19,7 +20,7 @@ from pmuscan.cli.options import (
     open_machine,
     protect_inputs,
 )
-from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options
+from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options, wants_perfs_rows
 from pmuscan.count.request import Request
 from pmuscan.count.runs import Runs
 from pmuscan.count.targets import CommandError
@@ -215,7 +216,8 @@ def _request(args: argparse.Namespace, command: Sequence[str]) -> Request:
         args.events, args.metrics, args.topdown, args.pid, args.tid, cpus, args.per, args.assume_live,
         cgroups=cgroups_of(args),
         detail=args.detailed, is_null=args.null, cputype=args.cputype, mode=args.mode or "",
-        inherits=not args.no_inherit, by_pmu=args.no_merge, skips_unsupported=args.skip_unsupported,
+        inherits=not args.no_inherit, by_pmu=args.no_merge,
+        skips_unsupported=args.skip_unsupported or wants_perfs_rows(args),
         interval=args.interval_print, interval_count=args.interval_count, repeats=args.repeat, exact=args.no_multiplex,
         delay=args.delay, timeout=args.timeout, control=args.control, pre=args.pre, post=args.post,
     )  # fmt: skip
@@ -229,6 +231,8 @@ def _output(args: argparse.Namespace) -> Iterator[TextIO]:
         return
     try:
         with open(file, mode, encoding="utf-8", errors="backslashreplace", closefd=not args.log_fd) as stream:
+            if args.field_separator and args.output:  # as in perf's files, whose first two lines scripts skip
+                stream.write(f"# started on {time.ctime()}\n\n")
             yield cast(TextIO, stream)
     except OSError as problem:
         problem.filename = problem.filename or args.output or f"--log-fd {file}"  # a failed write names no file

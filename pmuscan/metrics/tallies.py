@@ -1,10 +1,12 @@
-"""The readings of each place, found by what was counted and not by how it was spelt.
+"""The readings of a place, found by what was counted and not by how it was spelt.
 
-The intervals of a run bring the same events in the same order, so an event is looked up once, as positions.
+Most places and intervals of a run have the same events in the same order, so an event is looked up once, as positions.
 """
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -15,35 +17,44 @@ from pmuscan.resolve.index import EventIndex
 from pmuscan.spec.event import CountKey, count_key
 
 _CPU_CLOCK, _TASK_CLOCK = 0, 1
+_MOST_TRIED = 8  # tallies of other places, before a place gets its own
 
 
 class Tallies:
-    """One for each place of a run, kept from one interval to the next while its events stay the same."""
+    """Those of one run, and what was counted at any of its places."""
 
     def __init__(self, index: EventIndex) -> None:
         self._index = index
-        self.counted: frozenset[CountKey] = frozenset()  # at any place
+        self.counted: frozenset[CountKey] = frozenset()
         self._alike: dict[CountKey, CountKey] = {}
-        self._tallies: dict[str | None, Tally] = {}
+        self._by_place: dict[str | None, Tally] = {}
+        self._last: Measurement | None = None
+        self.overlaps = functools.cache(self._overlaps)
 
-    def of(self, measurement: Measurement) -> list[Tally]:
-        earlier, self._tallies = self._tallies, {}
-        for place in measurement.places:
-            tally = earlier.get(place.name)
-            self._tallies[place.name] = tally if tally and tally.move_to(place) else Tally(place, self)
-        if self._tallies != earlier:
-            counted = {key: None for tally in self._tallies.values() for key in tally.candidates}
+    def of(self, measurement: Measurement) -> list[tuple[Place, Tally]]:
+        if measurement is not self._last:
+            earlier, self._by_place = self._by_place, {}
+            in_use: dict[Tally, None] = {}
+            for place in measurement.places:
+                tally = earlier.get(place.name)
+                if not tally or not tally.fits(place):
+                    fitting = (other for other in itertools.islice(reversed(in_use), _MOST_TRIED) if other.fits(place))
+                    tally = next(fitting, None) or Tally(place, self)
+                self._by_place[place.name], in_use[tally] = tally, None
+            counted = {key: None for tally in in_use for key in tally.candidates}
             if self.counted != counted.keys():
                 self.counted, self._alike = frozenset(counted), {self._as_programmed(key): key for key in counted}
                 if earlier:  # what the kept ones have found may no longer hold
-                    self._tallies = {name: Tally(tally.place, self) for name, tally in self._tallies.items()}
-        return list(self._tallies.values())
+                    self._by_place = {}
+                    return self.of(measurement)
+            self._last = measurement
+        return [(place, self._by_place[place.name]) for place in measurement.places]
 
     def has(self, key: CountKey) -> bool:
         """Whether the event, or one that serves for it, was counted at any place."""
-        return self.serving(key, key.cpus if len(self._tallies) > 1 else None) in self.counted
+        return self.serving(key, None if None in self._by_place else key.cpus) in self.counted
 
-    def serving(self, key: CountKey, cpus: tuple[int, ...] | None = None) -> CountKey:
+    def serving(self, key: CountKey, cpus: tuple[int, ...] | None) -> CountKey:
         """The event itself or, where that was not counted, one that gives the same number on these CPUs."""
         if key in self.counted:
             return key
@@ -63,28 +74,37 @@ class Tallies:
             return key if raw is None else key._replace(words=(pmu.type, raw, *rest))
         return key
 
+    def _overlaps(self, cpus: tuple[int, ...]) -> list[tuple[bool, bool]]:
+        """For each PMU, whether it has none of these CPUs and whether it has all: what sets places apart."""
+        return [(own.isdisjoint(cpus), own.issuperset(cpus)) for own in self._cpus_of_pmus]
+
+    @functools.cached_property
+    def _cpus_of_pmus(self) -> set[frozenset[int]]:
+        return {frozenset(pmu.cpus or ()) for pmu in self._index.hardware.pmus.values()}
+
 
 class Tally:
-    """Where each event stands among the readings of one place."""
+    """Where each event stands among the readings of `place`, and so of every place that it fits."""
 
     def __init__(self, place: Place, tallies: Tallies) -> None:
-        self.place = place
-        self._tallies = tallies
-        self._parts = [frozenset(map(count_key, reading.events)) for reading in place.readings]
+        self.place, self._tallies = place, tallies
+        self._events = [reading.events for reading in place.readings]
+        self._parts = [frozenset(map(count_key, events)) for events in self._events]
         self.candidates: dict[CountKey, list[int]] = {}
         for at, parts in enumerate(self._parts):
             for key in parts:
                 self.candidates.setdefault(key, []).append(at)
-        self._has_copies = any(len(found) > 1 for found in self.candidates.values())
-        self._layout = self._layout_of(place)
+        self._choices = _choices(place) if any(found[1:] for found in self.candidates.values()) else None
         self._found: dict[object, list[int] | str] = {}
 
-    def move_to(self, place: Place) -> bool:
-        """Takes the readings of a later interval, unless the positions that were found do not hold for them."""
-        if place is not self.place and self._layout_of(place) != self._layout:
-            return False
-        self.place = place
-        return True
+    def fits(self, place: Place) -> bool:
+        own, overlaps = self.place, self._tallies.overlaps
+        return (
+            [reading.events for reading in place.readings] == self._events
+            and (place.name is None) == (own.name is None)
+            and (overlaps(place.cpus) == overlaps(own.cpus) if place.cpus and own.cpus else place.cpus == own.cpus)
+            and (self._choices is None or _choices(place) == self._choices)
+        )
 
     def is_elsewhere(self, key: CountKey) -> bool:
         """Whether the event belongs to other places, as a socket's memory controller or the other core type does."""
@@ -96,13 +116,13 @@ class Tally:
 
     def best_groups(self, keys: Iterable[CountKey]) -> tuple[int, ...]:
         """For events that were counted more than once: the groups that hold most of them, best first."""
-        if not self._has_copies:
-            return ()
         found = [self.candidates.get(self._tallies.serving(key, self.place.cpus), ()) for key in keys]
+        if not any(positions[1:] for positions in found):
+            return ()
         copies = ([self.place.readings[at] for at in positions] for positions in found)
         groups = ({reading.group for reading in own if reading.count is not None} for own in copies)
         held = Counter(group for own in groups for group in own if group is not None)
-        return tuple(sorted(held, key=lambda group: (-held[group], group))) if any(p[1:] for p in found) else ()
+        return tuple(sorted(held, key=lambda group: (-held[group], group)))
 
     def find(self, keys: tuple[CountKey, ...], groups: tuple[int, ...] = ()) -> list[int] | str:
         """The positions of the readings that add up to one name's count, or why there are none."""
@@ -132,7 +152,8 @@ class Tally:
             left -= self._parts[positions[-1]]
         return positions
 
-    def _layout_of(self, place: Place) -> object:
-        """All that decides a position. Among copies of an event, that includes their groups and which of them ran."""
-        choices = [(reading.group, reading.count is None) for reading in place.readings] if self._has_copies else ()
-        return place.cpus, [reading.events for reading in place.readings], choices
+
+def _choices(place: Place) -> list[tuple[int, bool]]:
+    """What decides among the copies of an event: which readings are in one group, and which have no count."""
+    first: dict[int | None, int] = {}
+    return [(first.setdefault(one.group, at), one.count is None) for at, one in enumerate(place.readings)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -10,11 +9,11 @@ from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric
-from pmuscan.metrics.expressions import ExpressionError, Function, Input, Value
+from pmuscan.metrics.expressions import ExpressionError, Function, Input, Value, constant
 from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SYSTEM_WIDE, TSC
 from pmuscan.metrics.tallies import Tallies, Tally
-from pmuscan.report.readings import Measurement, MetricValue, Reading
+from pmuscan.report.readings import Measurement, MetricValue, Place, Reading
 from pmuscan.report.topdown import checked_shares, is_share
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.resolve.support import HIDDEN_SLOT_EVENT, UNSUPPORTED
@@ -41,10 +40,11 @@ _UNTOLD_TSC = f"#{TSC} is not known; count {TSC_EVENT} too with perf's -x or -j,
 
 
 class _Binding(NamedTuple):
-    """A metric at one place, with all that stays the same from one interval to the next."""
+    """A metric at the places of one tally, with all that is the same for each of them in each interval."""
 
     metric: ChosenMetric
     inputs: _Inputs
+    function: Function
     threshold: Function | None
     operands: list[list[int]]  # the positions of each event's readings
     warnings: list[str]
@@ -69,7 +69,7 @@ class Calculator:
         self._reads_register = any(is_topdown_metric(event) for metric in metrics for event in metric.events)
         self._has_shares = any(metric.level or is_share(metric.name, metric.unit) for metric in metrics)
         self._is_zen = bool(self.formulas.events_of("de_no_dispatch_per_slot.smt_contention"))
-        self.measurement = Measurement((), None)
+        self.measurement, self.place = Measurement((), None), Place(None, ())  # that are being worked on
         self.latencies: Mapping[CountKey, float] = {}
 
     def values(
@@ -77,16 +77,16 @@ class Calculator:
     ) -> tuple[list[MetricValue], list[str]]:
         """The values, place by place, and warnings. `latencies` are sampled ones, for where a table has no mean."""
         self.measurement, self.latencies = measurement, latencies or {}
-        tallies, bound = self._tallies.of(measurement) if self._metrics else (), self._bindings
-        self._bindings = {tally: bound[tally] if tally in bound else self._bind(tally) for tally in tallies}
+        places, bound = self._tallies.of(measurement) if self._metrics else (), self._bindings
+        self._bindings = {own: bound[own] if own in bound else self._bind(own) for own in {own for _, own in places}}
         rows: list[MetricValue] = []
         noted: dict[str, dict[str, None]] = {}
-        for tally, bindings in self._bindings.items():
-            place, readings = tally.place.name, tally.place.readings
+        for place, tally in places:
+            self.place, readings, bindings = place, place.readings, self._bindings[tally]
             took_turns = any(reading.running < _ALWAYS or reading.run for reading in readings)
             broken = _broken_registers(readings) if self._reads_register else {}
             for binding, number in zip(bindings, _numbers(bindings), strict=True):
-                metric, inputs, threshold, operands, warnings = binding
+                metric, inputs, _, threshold, operands, warnings = binding
                 value, is_over, reason = number * metric.scale, None, ""
                 if broken and (events := [e for e in metric.events if e.pmu in broken and is_topdown_metric(e)]):
                     reason, warnings = broken[events[0].pmu], []
@@ -103,7 +103,7 @@ class Calculator:
                     noted.setdefault(warning, {})[metric.name] = None
                 rows.append(
                     MetricValue(
-                        metric.name, metric.pmu, place, None if reason else value, metric.unit, is_over, reason,
+                        metric.name, metric.pmu, place.name, None if reason else value, metric.unit, is_over, reason,
                         level=metric.level, parent=metric.parent,
                     )
                 )  # fmt: skip
@@ -122,7 +122,8 @@ class Calculator:
             operands = [found for found in map(inputs.expect, metric.needs.events) if not isinstance(found, str)]
             if any(tally.place.readings[own[0]].events[0].support.status == UNSUPPORTED for own in operands):
                 warnings = [*warnings, _UNSUPPORTED]
-            bindings.append(_Binding(metric, inputs, threshold, operands, warnings))
+            function = self.formulas.function(metric.key) if metric.needs.is_computable else constant(math.nan)
+            bindings.append(_Binding(metric, inputs, function, threshold, operands, warnings))
         return bindings
 
     def _applies(self, metric: ChosenMetric, keys: list[CountKey], tally: Tally) -> bool:
@@ -177,7 +178,7 @@ def _numbers(bindings: list[_Binding]) -> list[float]:
     views = {id(binding.inputs): binding.inputs for binding in bindings}.values()
     for inputs in views:
         inputs.refill()
-    numbers = [inputs[metric.key] if metric.needs.is_computable else math.nan for metric, inputs, _, _, _ in bindings]
+    numbers = [binding.function(binding.inputs) for binding in bindings]
     # A threshold reads the values that are shown, whichever copies of the events they came from.
     for inputs in views if len(views) > 1 else ():
         shown = zip(bindings, numbers, strict=True)
@@ -223,7 +224,7 @@ class _Inputs(dict[Input | Key, float]):
 
     def refill(self) -> None:
         self.clear()
-        readings = self._tally.place.readings
+        readings = self._calculator.place.readings
         for wanted, at in self._expected.items():
             if count := readings[at].count:
                 self[wanted] = float(count)
@@ -231,8 +232,10 @@ class _Inputs(dict[Input | Key, float]):
     def __missing__(self, wanted: Input | Key) -> float:
         self[wanted] = math.nan  # and so it stays for a metric that depends on itself
         if not isinstance(wanted, Input):
-            with contextlib.suppress(RecursionError):
+            try:
                 self[wanted] = self._formulas.function(wanted)(self)
+            except RecursionError:  # reason() tells of it
+                return math.nan
         elif not isinstance(number := self._lookup(wanted), str):
             self[wanted] = float(number)
         return self[wanted]
@@ -275,7 +278,7 @@ class _Inputs(dict[Input | Key, float]):
         found, name = self._find(text), with_parameter(text, self.variant.parameter)
         if isinstance(found, str):
             return f"{name} {found}"
-        readings = [self._tally.place.readings[at] for at in found]
+        readings = [self._calculator.place.readings[at] for at in found]
         if lack := next(filter(None, map(_why_no_count, readings)), ""):
             return f"{name} {lack}"
         if kind == "source_count":
@@ -285,7 +288,7 @@ class _Inputs(dict[Input | Key, float]):
     def _literal(self, name: str) -> float | str:
         if name == TSC:
             return self._calculator.tsc_hz or self._formulas.literal(TSC) or self._counted_tsc() or _UNTOLD_TSC
-        place = self._tally.place
+        place = self._calculator.place
         number = self._formulas.varying(name, self.variant.coverage, place.cpus if place.name else None)
         return untold_literal(name) if number is None else number
 
@@ -293,7 +296,7 @@ class _Inputs(dict[Input | Key, float]):
         found = self._tally.find(self._formulas.count_keys(TSC_EVENT, Variant(SYSTEM_WIDE)))
         if isinstance(found, str) or not self._calculator.has_times:
             return None
-        reading = self._tally.place.readings[found[0]]
+        reading = self._calculator.place.readings[found[0]]
         return reading.count / reading.enabled if reading.count and reading.enabled else None
 
 

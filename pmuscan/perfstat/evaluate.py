@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import itertools
 import json
 import math
 import numbers
@@ -21,7 +22,7 @@ from pmuscan.metrics.values import Calculator, seconds_of
 from pmuscan.perfstat.matching import Matched, Matcher, without_task_scaling
 from pmuscan.perfstat.printouts import PrintedRow, Printout, read_printouts
 from pmuscan.plan.selection import AskedEvent, Selection, select
-from pmuscan.report.readings import Count, Measurement, Reading, count_of
+from pmuscan.report.readings import Count, Measurement, Place, Reading, count_of
 from pmuscan.report.reports import Report
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
@@ -41,6 +42,7 @@ def evaluate_output(
     *,
     tsc_hz: float | None = None,
     duration: float | None = None,
+    lists_counts: bool = True,
 ) -> Iterator[Report]:
     """A report for each run or interval, as soon as it is read. `output` is the text, a path, a stream or a dict."""
     if not isinstance(output, str | os.PathLike | Mapping) and not hasattr(output, "peek"):
@@ -49,7 +51,7 @@ def evaluate_output(
         if number is not None and not 0 < number < math.inf:
             raise PmuscanError(f"{what} must be a number above 0, not {number:g}")
     try:
-        replay = Replay(index, select(index, specs, metrics, topdown), tsc_hz, duration)
+        replay = Replay(index, select(index, specs, metrics, topdown), tsc_hz, duration, lists_counts)
     except SpecError as error:
         if error.kind not in ("no-core-pmu", "no-tracefs"):
             raise
@@ -60,11 +62,11 @@ def evaluate_output(
     failure = _NO_COUNTS
     for printout in (run for whole in printouts for run in replay.matcher.runs(whole)):
         matched = replay.matcher.match(printout)
-        if held is None or matched.measurement.places or (matched.counts and not matched.measurement.warnings):
+        if held is None or matched.measurement.places or not matched.measurement.warnings:
             report = replay.report(printout, matched)
             yield report._replace(warnings=tuple(held | dict.fromkeys(report.warnings))) if held else report
             held = None
-        elif matched.measurement.warnings:
+        else:
             held |= dict.fromkeys(matched.measurement.warnings)
             failure = f"no count in it can be used: {matched.measurement.warnings[-1]}"
             failure += "; --root names the machine that counted them" if printout.rows else ""
@@ -127,9 +129,11 @@ def _decoded(stream: io.BufferedReader, label: str) -> Iterator[str]:
 class Replay:
     """Where no metric is selected, it gives every metric that the counts suffice for."""
 
-    def __init__(self, index: Metrics, selection: Selection, tsc_hz: float | None, duration: float | None) -> None:
+    def __init__(
+        self, index: Metrics, selection: Selection, tsc_hz: float | None, duration: float | None, lists_counts: bool
+    ) -> None:
         self._index, self._formulas, self._selection = index, index.formulas, selection
-        self._tsc_hz, self._duration = tsc_hz, duration
+        self._tsc_hz, self._duration, self._lists_counts = tsc_hz, duration, lists_counts
         self._tallies = Tallies(index.encoder.index)
         self._calculator = functools.lru_cache(maxsize=16)(self._new_calculator)  # a run's intervals share one
         every = (metric for key in sorted(index.entries) for metric in bind(index, key, SYSTEM_WIDE))
@@ -155,9 +159,13 @@ class Replay:
         )
         values, warnings = calculator.values(measurement, matched.latencies)
         asked = (self._counts(asked, tallies, measurement, printout) for asked in self._selection.asked)
-        counts = [count for own in asked for count in own] if self._selection.asked else matched.counts
+        counts = itertools.chain(*asked) if self._selection.asked else matched.counts if self._lists_counts else ()
         notes = *measurement.warnings, *self._selection.warnings, *warnings
-        return Report(measurement.duration, tuple(counts), tuple(values), notes, measurement.time)
+        return Report(
+            measurement.duration, tuple(counts), tuple(values), notes, measurement.time,
+            user_time=measurement.user_time, system_time=measurement.system_time, per=printout.per,
+            by_cgroup=any(row.cgroup for row in printout.rows),
+        )  # fmt: skip
 
     def _new_calculator(
         self,
@@ -212,7 +220,7 @@ class Replay:
         return [self._formulas.count_keys(spec, metric.variant) for spec in needed]
 
     def _counts(
-        self, asked: AskedEvent, tallies: Sequence[Tally], measurement: Measurement, printout: Printout
+        self, asked: AskedEvent, tallies: Sequence[tuple[Place, Tally]], measurement: Measurement, printout: Printout
     ) -> Iterator[Count]:
         name, events = asked
         if not events:
@@ -223,8 +231,8 @@ class Replay:
         keys = tuple(count_key(event) for event in events if event.cpus != ())
         # perf leaves a group's modifiers out of its members' names.
         printed = () if events[0].group is None else tuple(map(count_key, self._formulas.events_of(events[0].name)))
-        for tally in tallies:
-            place, found = tally.place, tally.find(keys)
+        for place, tally in tallies:
+            found = tally.find(keys)
             if isinstance(found, str) and place.name and all(map(tally.is_elsewhere, keys)):
                 continue
             if isinstance(found := tally.find(printed) if printed and isinstance(found, str) else found, str):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -59,7 +60,8 @@ class Matcher:
         for event in renamed:
             self._renamed.setdefault(event.name, {})[count_key(event)] = event
         self._meanings: dict[tuple[object, ...], _Meaning] = {}
-        self._cpus: dict[str | None, tuple[int, ...] | None] = {}
+        self._events = functools.cache(self._find_events)
+        self._cpus_at = functools.lru_cache(maxsize=8192)(formulas.hardware.topology.cpus_at)
 
     def runs(self, printout: Printout) -> list[Printout]:
         """-x and -j put nothing between runs that were appended to one file, but each has the same rows."""
@@ -79,27 +81,31 @@ class Matcher:
 
     def match(self, printout: Printout) -> Matched:
         if len(self._meanings) > 2 * len(printout.rows) + 1000:  # threads and cgroups come and go
-            self._meanings, self._cpus = {}, {}
+            self._meanings = {}
         noted: dict[str, dict[str, None]] = collections.defaultdict(dict)
         rows = listed = self._with_meanings(printout.rows)
         if any(meaning.may_be_unmerged for _, meaning in rows):
             rows, listed = self._merged(printout, rows, noted)
-        places: dict[str | None, list[_Pair]] = collections.defaultdict(list)
         latencies: dict[CountKey, float] = {}
         left_out: dict[str, str] = {}
         tools = dict(printout.clocks)
-        for pair in rows:
-            row, meaning = pair
-            if meaning.sources:
-                places[meaning.place].append(pair)
-                if (row.is_mean or printout.is_mean) and len(meaning.events) > 1 and not row.place:
-                    noted[_MEANS][row.event] = None
-            elif meaning.problem:
+        for row, meaning in [pair for pair in rows if not pair[1].sources]:
+            if meaning.problem:
                 left_out.setdefault(row.event, meaning.problem)
             elif row.value and (tool := tool_name(row.event)):  # one place has it, and the others show 0
                 tools[tool] = row.value * _SECONDS.get(meaning.unit, 1e-9) if tool in TIME_EVENTS else row.value
             elif row.value:
                 latencies |= dict.fromkeys(map(count_key, meaning.events), row.value)
+        rows = [pair for pair in rows if pair[1].sources]
+        places: dict[str | None, Place] = {}
+        readings: dict[str | None, list[Reading]] = {}
+        for (row, meaning), group in zip(rows, _groups(rows), strict=True):
+            if meaning.place not in places:
+                cpus = self._cpus_at(row.place) if row.place else _cpus_of(printout)
+                places[meaning.place] = Place(meaning.place, readings.setdefault(meaning.place, []), cpus)
+            readings[meaning.place].append(_reading(row, meaning, group))
+            if not row.place and (row.is_mean or printout.is_mean) and len(meaning.events) > 1:
+                noted[_MEANS][row.event] = None
         duration, user, system = map(tools.get, TIME_EVENTS)
         warnings = [f"{_lines(numbers)}: {what}" for what, numbers in printout.doubts.items()]
         warnings += [_CUT] if printout.time is not None and duration is None else []
@@ -108,12 +114,7 @@ class Matcher:
             warnings.append(
                 f"counts of {some_of(left_out, _MOST_NAMED)} are left out ({next(iter(left_out.values()))})"
             )
-        cpus = _cpus_of(printout)
-        found = [
-            Place(name, list(map(_reading, own, _groups(own))), self._cpus_at(at) if (at := own[0][0].place) else cpus)
-            for name, own in places.items()
-        ]
-        measurement = Measurement(found, duration, user, system, printout.time, tuple(warnings))
+        measurement = Measurement(list(places.values()), duration, user, system, printout.time, tuple(warnings))
         counts = (_count(row, meaning) for row, meaning in listed if not meaning.problem)
         return Matched(measurement, counts, latencies, tools.get(TSC))
 
@@ -129,34 +130,35 @@ class Matcher:
         place = " ".join(filter(None, (row.place, row.cgroup))) or None
         if tool := tool_name(row.event):
             return _Meaning(name, place, unit=row.unit or ("ns" if tool in TIME_EVENTS else ""))
-        if isinstance(events := self._events(row), str):
-            return _Meaning(name, place, problem=f"line {row.line}: {events}" if row.line else events)
+        if isinstance(found := self._events(*row[:3]), str):
+            return _Meaning(name, place, problem=f"line {row.line}: {found}" if row.line else found)
         if is_latency(row.event):
-            return _Meaning(name, place, events)
+            return _Meaning(name, place, tuple(event for event, _ in found))
         # A place holds only some of the core types, and of the PMUs that each serve one socket.
-        cpus = set(self._cpus_at(row.place) or ())
-        here = tuple(event for event in events if not cpus or not event.cpus or not cpus.isdisjoint(event.cpus))
-        events, is_core = here or events, all(event.pmu and event.pmu.kind == "core" for event in events)
-        sources = sum(len(cpus.intersection(e.cpus or cpus) if cpus else e.cpus or ()) or 1 for e in events)
+        cpus = self._cpus_at(row.place or "")
+        sizes = [len(own.intersection(cpus) if own and cpus else own or cpus or (0,)) for _, own in found]
+        events = tuple(event for (event, _), size in zip(found, sizes, strict=True) if size or not any(sizes))
+        first, is_core = events[0], bool(events[0].pmu and events[0].pmu.kind == "core")
         # Without the event's unit beside it, the number was not scaled.
-        scale = events[0].scale if row.unit in (None, events[0].unit) and events[0].scale else 1.0
+        scale = first.scale if row.unit in (None, first.unit) and first.scale else 1.0
         is_apart = is_core or row.event in self._renamed or (row.place or "").startswith("CPU")
-        may_be_unmerged = is_apart and len({event.pmu for event in events}) > 1
-        return _Meaning(name, place, events, events[0].unit, scale, sources, "", is_core and not here, may_be_unmerged)
+        may_be_unmerged = is_apart and first.pmu is not events[-1].pmu
+        is_elsewhere = is_core and not any(sizes)
+        return _Meaning(name, place, events, first.unit, scale, sum(sizes) or 1, "", is_elsewhere, may_be_unmerged)
 
-    def _events(self, row: PrintedRow) -> tuple[Event, ...] | str:
-        """Those that the row's name stands for, or why that cannot be told."""
-        spec, pmu = _current_spelling(row.event), row.pmu
+    def _find_events(self, name: str, unit: str | None, pmu: str | None) -> list[tuple[Event, frozenset[int]]] | str:
+        """Those that a row's name stands for, each with its CPUs, or why that cannot be told."""
+        spec = _current_spelling(name)
         if (part := re.fullmatch(r"(\w+)/([^/]+)/", spec)) and part[2] in self._renamed:
             pmu, spec = part.groups()
         events = tuple(self._renamed.get(spec, {}).values()) or self._formulas.events_of(spec)
         if len({event.name for event in events}) > 1:
             return "it names several events"
-        if events and row.unit not in (None, "", "ns", events[0].unit):
-            return f"its unit is {row.unit}, which is not this machine's"
+        if events and unit not in (None, "", "ns", events[0].unit):
+            return f"its unit is {unit}, which is not this machine's"
         if events and pmu and not (events := tuple(event for event in events if event.pmu and event.pmu.name == pmu)):
             return f"the PMU {pmu} has no such event here"
-        online = tuple(event for event in events if event.cpus != ())
+        online = [(event, frozenset(event.cpus or ())) for event in events if event.cpus != ()]
         return online or self._formulas.why_missing(spec) or "its PMU's CPUs are offline"
 
     def _unmerged(self, rows: Sequence[PrintedRow]) -> Iterator[tuple[list[PrintedRow], int]]:
@@ -187,14 +189,8 @@ class Matcher:
         shown = ((row if row.line in apart else sums.get(row.line, row), meaning) for row, meaning in rows)
         return merged, [(row, meaning) for row, meaning in shown if row]
 
-    def _cpus_at(self, place: str | None) -> tuple[int, ...] | None:
-        if place not in self._cpus:
-            self._cpus[place] = self._formulas.hardware.topology.cpus_at(place or "")
-        return self._cpus[place]
 
-
-def _reading(pair: _Pair, group: int) -> Reading:
-    row, meaning = pair
+def _reading(row: PrintedRow, meaning: _Meaning, group: int) -> Reading:
     if row.value is None:
         return Reading(meaning.events, None, 0.0, group, meaning.sources, _why_no_value(row))
     enabled = row.runtime / row.running if row.runtime and row.running else 1.0
@@ -227,33 +223,33 @@ def _why_no_value(row: PrintedRow) -> str:
 
 
 def _groups(rows: Sequence[_Pair]) -> list[int]:
-    """For each row of one place, the position of the first of its group.
+    """For each row, the position of the first of its group.
 
     A group's events run for the same time, which different groups hardly ever do, though the text form rounds it.
     """
     leaders: dict[object, int] = {}
-    times = [(own.events[0].pmu, row.running if row.runtime is None else row.runtime) for row, own in rows]
+    times = [(own.place, own.events[0].pmu, row.running if row.runtime is None else row.runtime) for row, own in rows]
     groups = [leaders.setdefault(time, at) for at, time in enumerate(times)]
-    if len({row.event for row, _ in rows}) == len(rows):
+    if len(leaders) == len(rows) or len({id(meaning) for _, meaning in rows}) == len(rows):
         return groups
     # No group holds an event twice. perf prints a metric beside the first of its events, so the next may begin there.
-    seen: dict[object, int] = {}
-    for at, (row, _) in enumerate(rows):
-        groups[at] = leaders[times[at]]
-        copy = seen.get((row[:3], times[at]), -1)
-        if copy >= groups[at]:
-            since = [other for other in range(copy + 1, at + 1) if times[other] == times[at]]
-            leaders[times[at]] = first = max((other for other in since if rows[other][0].has_metric), default=at)
-            for other in since[since.index(first) :]:
-                groups[other] = first
-        seen[row[:3], times[at]] = at
+    current: dict[object, list[int]] = collections.defaultdict(list)
+    for at, (_, meaning) in enumerate(rows):
+        members = current[times[at]]
+        copy = next((other for other in members if rows[other][1] is meaning), at)
+        members.append(at)
+        if copy != at:
+            first = max((other for other in members if other > copy and rows[other][0].has_metric), default=at)
+            del members[: members.index(first)]
+        for other in members if copy != at else (at,):
+            groups[other] = members[0]
     return groups
 
 
 def _sum(printout: Printout, rows: Sequence[PrintedRow], meaning: _Meaning) -> PrintedRow:
     """Which row is which PMU's does not matter to their sum."""
     pairs = zip(rows, meaning.events, strict=True)
-    readings = without_task_scaling(printout, [_reading((r, meaning._replace(events=(e,))), 0) for r, e in pairs])
+    readings = without_task_scaling(printout, [_reading(r, meaning._replace(events=(e,)), 0) for r, e in pairs])
     missing = next((row for row, reading in zip(rows, readings, strict=True) if reading.count is None), None)
     total = count_of(meaning.name, meaning.place, readings)
     if missing and (total.value is None or not total.parts):  # only a core type may have had nothing to count

@@ -23,7 +23,11 @@ _DECIMAL = r"[0-9]{1,24}(?:[.,\u066b][0-9]{1,9})?"
 _TIME = r"[0-9]{1,10}\.[0-9]{9}"
 # A CPU; a socket, core or the like, which the number of its CPUs follows; or a thread, whose name is any text.
 _PLACE = r"(CPU\d+|(?P<area>S-?\d+(?:-[A-Z]+-?\d+)*|N\d+)|(?!\s)[^\x1b\ufeff]{0,64}?-\d+)"
-_JSON_PLACES = ("core", "cache", "cluster", "die", "socket", "node", "thread")
+# By their keys in -j.
+_KINDS = {
+    "cpu": r"CPU\d+", "node": r"N\d+", "socket": r"S-?\d+", "die": r"S-?\d+-D-?\d+", "core": r"S.*\d-C-?\d+",
+    "cluster": r"S.*\d-CLS-?\d+", "cache": r"S.*\d-ID\d+", "thread": "(?s).+",
+}  # fmt: skip
 
 # The patterns are compiled on first use, as a file needs only those of its own form.
 _pattern = functools.lru_cache(maxsize=64)(re.compile)
@@ -32,18 +36,19 @@ _HEADER = r"Performance counter stats for (?:'(system wide)'|'CPU\(s\) ([\d,-]+)
 _CLOCK = rf"\s*({_DECIMAL})(?: \+- \S+)? seconds (time elapsed|user|sys)\b"
 _CLOCK_NAMES = {"time elapsed": "duration_time", "user": "user_time", "sys": "system_time"}
 _SHARE = rf"[(\[] *({_DECIMAL})%[)\]]$"
+_METRIC_AMONG_TABS = r"\t{3}[-\d.,]+\t[^\t]+$"  # in -x, but it would pass for a row of text
 _SEPARATOR = rf"(?=([^\w.]{{1,4}}?)\d+\1{_DECIMAL}(?:\1|$))"
 _JSON_PAIR = r'"([\w-]+)"\s*:\s*(?:"(.*?)"(?=\s*(?:,\s*"[\w-]+"\s*:|}$))|([^\s,}]+(?:,\d+)?))'
 _TEXT_PREFIX = rf"\s*(?:({_TIME})\s+)?(?:{_PLACE}\s+(?(area)(?:\d+\s+)?))?"
 _TEXT_ROW = (
-    rf"{_TEXT_PREFIX}({_NO_COUNT}|{_GROUPED})(?: ([^\s#]+)(?=\s+\w))?\s+((?=\S*[A-Za-z])\w\S*)"
+    rf"{_TEXT_PREFIX}(?!{_TIME})({_NO_COUNT}|{_GROUPED})(?: ([^\s#]+)(?=\s+\w))?\s+((?=\S*[A-Za-z])\w\S*)"
     r"(?: \[(\w+)\]| \((msec)\))?(?:\s+([^\s#(\[]\S*))?(\s+(?:#|[(\[] *[+\d]).*)?"
 )
 _LIKE_A_ROW = "|".join((
     rf'"counter-value"|{_NO_COUNT}',
     r"\d(?:[ \t]{2,}|\t| (?:msec|ns|Joules|MiB) +)[A-Za-z]\S*(?:$|\s+(?:#|\(\s*[+\d]))",  # the text form
     rf"(?<!\d){_TIME}\W+(?:CPU\d+\W+)?\d[\d{_MARKS}]*$",  # an interval's row, cut after its count
-    r"\d\"?([,;\t|])(?:msec|ns|Joules|MiB)?\1\"?[A-Za-z]",  # the start of a row of -x
+    r"\d\"?( ?[,;\t|]{1,2} ?)(?:msec|ns|Joules|MiB)?\1\"?[A-Za-z]",  # the start of a row of -x
     r"[A-Za-z/]([,;\t|])[\d.,+E ]{1,30}\2\d+[.,]\d\d(?:\2|$)",  # and its end
 ))  # fmt: skip
 _decode_json = json.JSONDecoder(parse_float=str, parse_int=str).decode
@@ -82,6 +87,12 @@ class Printout:
     cpu_list: str | None = None  # of -C
     is_mean: bool = False
     doubts: dict[str, list[int]] = field(default_factory=dict)  # what to say of some lines, and their numbers
+
+    @property
+    def per(self) -> str | None:
+        """The kind of its places."""
+        place = next((row.place for row in self.rows if row.place), "")
+        return next((kind for kind, spelling in _KINDS.items() if _pattern(spelling).fullmatch(place)), None)
 
     def doubt(self, what: str, *lines: int) -> None:
         if lines:
@@ -178,7 +189,7 @@ class _Reader:
             self._current = Printout(has_header=True, is_task=not any(header.groups()), cpu_list=header[2])
             self._current.is_mean = line.rstrip().endswith(" runs):")
             return self._ended(earlier)
-        return None
+        return [] if "\t" in line and _pattern(_METRIC_AMONG_TABS).search(line) else None
 
     def _add(self, row: PrintedRow) -> list[Printout]:
         earlier = self._current
@@ -241,10 +252,11 @@ def _text_row(number: int, found: re.Match[str]) -> PrintedRow:
 @functools.lru_cache(maxsize=32)
 def _separated(separator: str) -> re.Pattern[str]:
     gap, mark = re.escape(separator), re.escape((separator.strip() or separator)[0])
+    rest = rf"[^{mark}]*(?:{mark}[^{mark}]*)*?" if len(separator) == 1 else ".*?"  # the same, but quicker
     return re.compile(
         rf" *(?:({_TIME}){gap}|summary{gap})?(?:{_PLACE}{gap}(?(area)(?:\d+{gap})?)|{gap})??"
         rf"({_DECIMAL}|{_NO_COUNT}){gap}((?!\d)[^{mark}]*){gap}"
-        rf"((?=[^{mark}A-Za-z]*[A-Za-z])\w[^{mark}]*(?:{mark}[^{mark}]*)*?)(?:{gap}({_DECIMAL})%)?"
+        rf"((?=[^{mark}A-Za-z]*[A-Za-z])\w{rest})(?:{gap}({_DECIMAL})%)?"
         rf"{gap}([0-9]{{1,24}}){gap}([0-9]{{1,3}}(?:[.,\u066b][0-9]{{1,9}})?)(?:{gap}.*)?\n?"
     )
 
@@ -281,7 +293,7 @@ def _json_row(number: int, line: str) -> PrintedRow | None:
     if not is_whole or not (is_number(count) or count in (NOT_COUNTED, NOT_SUPPORTED)):
         return None
     (event, pmu, _), (time, runtime, share) = _split_label(pairs["event"]), numbers
-    place = f"CPU{pairs['cpu']}" if "cpu" in pairs else next(filter(None, map(pairs.get, _JSON_PLACES)), None)
+    place = f"CPU{pairs['cpu']}" if "cpu" in pairs else next(filter(None, map(pairs.get, _KINDS)), None)
     value = None if count[0] == "<" else _decimal(count)
     return PrintedRow(
         event, pairs.get("unit", ""), pmu, place, pairs.get("cgroup") or None, value,

@@ -14,7 +14,7 @@ from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.terminal import printable
 
 _BARE = ("interval", "counters", "variance", "event-runtime", "pcnt-running")  # -j quotes the rest, even a count
-_AREAS = ("socket", "die", "core", "node")
+_AREAS = ("socket", "die", "cluster", "cache", "core", "node")
 
 
 def perf_rows(report: Report, separator: str | None) -> Iterator[str]:

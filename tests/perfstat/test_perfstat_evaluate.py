@@ -160,6 +160,11 @@ def test_on_a_machine_with_smt_they_do_not(tmp_path):
     assert values(found.metrics) == [None]
 
 
+def test_shares_far_outside_0_to_100_are_named_in_a_warning():
+    found = report("cpu:skylake", "skylake-sysfs-topdown.txt", topdown=1)
+    assert told(found, "211.9%") and told(found, "485.6%")
+
+
 def test_the_rows_of_unmerged_instances_add_up():
     found = report(SKYLAKE_SERVER, "unmerged.csv", metrics=BANDWIDTH)
     assert values(found.metrics) == [19_881.81, 19_652.18] and not found.warnings
