@@ -57,28 +57,32 @@ class Blocks:
         ends, and the block is then ended for it.
         """
         block = _coming.block = _Block(region)
-        leave = functools.partial(self.leave, block)
+        leave = functools.partial(Blocks.leave, self, block)
         block.guard = weakref.ref(leave, lambda _: self._end(block))
         return leave
 
-    def enter(self, region: str | None) -> None:
+    def enter(self, region: str | None) -> bool:
+        """Whether the groups are now to be enabled. The caller does that, and holds the lock meanwhile."""
         block = vars(_coming).pop("block", None)
         if not (block and block.guard and block.guard()):  # __enter__ is called by hand, or by an ExitStack
             block = _Block(region)
         self.check_open()
-        if self._is_forked:
-            return self._check_in_child(region)
+        if self._is_forked:  # a child shares its parent's events, so only the parent switches them
+            if region is None and self._is_on[0]:
+                return False
+            cause = f"a forked process cannot begin a {'block' if region is None else 'region'} of its parent's counter"
+            raise CountError(cause, "put one block around all the work in the parent, or make a counter in the child")
         if self._uncounted and threading.current_thread() in self._uncounted:
             cause = "this thread already ran when the counter was made in another, so it would not be counted"
             raise CountError(cause, "make the counter in this thread, or pass pids=[os.getpid()]")
-        with self.lock:
-            self.meter.watch()
-            self.open.append(block)
-            self._follow_regions()
-            if not self.meter.opened.is_on:
-                self._is_on[0] = True
-                self.meter.start_clock()
-                self.meter.opened.enable()
+        self.meter.watch()
+        self.open.append(block)
+        self._follow_regions()
+        if self.meter.opened.is_on:
+            return False
+        self._is_on[0] = True
+        self.meter.start_clock()
+        return True
 
     def leave(self, block: _Block, kind: object, error: object, traceback: object) -> None:
         with self.lock:
@@ -86,9 +90,6 @@ class Blocks:
                 self.meter.opened.disable()
             self._end(block if block in self.open else self._entered_by_hand(block.region))
             block.guard = None
-
-    def leave_by_hand(self, region: str | None) -> None:
-        self.leave(_Block(region), None, None, None)
 
     def _entered_by_hand(self, region: str | None) -> _Block | None:
         return next((block for block in reversed(self.open) if block.region == region and not block.guard), None)
@@ -115,12 +116,6 @@ class Blocks:
 
     def _regions_at(self, now: Totals) -> dict[str, Totals]:
         return {**self._regions, **{name: now.minus(self._mark).plus(self._regions[name]) for name in self._running}}
-
-    def _check_in_child(self, region: str | None) -> None:
-        """A child shares its parent's events, so only the parent switches them."""
-        if region is not None or not self._is_on[0]:
-            cause = f"a forked process cannot begin a {'block' if region is None else 'region'} of its parent's counter"
-            raise CountError(cause, "put one block around all the work in the parent, or make a counter in the child")
 
 
 def _after_fork() -> None:

@@ -30,7 +30,7 @@ class _Exit:
 
     def __get__(self, region: Region | None, kind: object = None) -> Callable[..., None]:
         if region is None:  # as an ExitStack asks for it
-            return lambda region, *exception: region._blocks.leave_by_hand(region._name)
+            return lambda region, *exception: region.__exit__(*exception)
         return region._blocks.prepare_exit(region._name)
 
 
@@ -41,7 +41,9 @@ class Region:
         self._blocks, self._name = blocks, name
 
     def __enter__(self: Own) -> Own:
-        self._blocks.enter(self._name)
+        with self._blocks.lock:
+            if self._blocks.enter(self._name):
+                self._blocks.meter.opened.enable()  # last of all, as whatever follows is counted
         return self
 
     __exit__ = _Exit()

@@ -113,13 +113,16 @@ class Runs:
             counted = workload if workload and not request.has_target else target
             meter = self._schedule.open(counted, number, with_times=not request.interval)
             stack.callback(meter.opened.close)
-            if not request.delay:
+            if request.delay:
+                counted.times()  # the first look loads psutil, which must not lengthen the delay
+            else:
                 meter.start_clock()
                 meter.opened.enable_before_exec()
+            start = syscall.kernel.now() + max(request.delay, 0)
             if workload:
                 workload.release()
             since = Totals()
-            for nth, (time, is_last) in enumerate(self._moments(meter, workload), 1):
+            for nth, (time, is_last) in enumerate(self._moments(meter, workload, start), 1):
                 if is_last := is_last or nth == request.interval_count:
                     _turn(meter, on=False)
                 totals = meter.totals()
@@ -130,11 +133,10 @@ class Runs:
             if workload:
                 self._finish(workload)
 
-    def _moments(self, meter: Meter, workload: Workload | None) -> Iterator[tuple[float, bool]]:
+    def _moments(self, meter: Meter, workload: Workload | None, start: float) -> Iterator[tuple[float, bool]]:
         """Waits, and yields at the end of each interval and at the very end: the time, and whether it is the last."""
         kernel, request = syscall.kernel, self._request
         is_delayed, interval = request.delay > 0, request.interval or math.inf
-        start = kernel.now() + max(request.delay, 0)
         due, end = start + interval, start + (request.timeout or math.inf)
         while not (workload or self._schedule.target).has_ended() and (now := kernel.now()) < end:
             if is_delayed and now >= start:

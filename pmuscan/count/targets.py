@@ -269,7 +269,7 @@ class Workload(Target):
         return (self._child.pid,)
 
     def times(self) -> Times:
-        if not self._is_held and self.status is None:
+        if self.status is None and not (self._is_held and self.starts_at_exec):
             self._add_up(self._kernel.process_times(self._child.pid))
         return self._times
 

@@ -92,9 +92,11 @@ class Kernel:
         return switch_all
 
     @functools.cached_property
-    def _ioctl(self) -> Callable[..., int]:
+    def _ioctl(self) -> Callable[..., object]:
         # A third of the instructions of fcntl.ioctl. PyDLL also keeps the GIL, so no other thread gets in between.
-        return ctypes.PyDLL(None).ioctl
+        ioctl = ctypes.PyDLL(None).ioctl
+        ioctl.restype = None
+        return ioctl
 
     def read(self, descriptor: int, size: int) -> bytes:
         return os.read(descriptor, size)
