@@ -78,6 +78,8 @@ def plan_with_warnings(
 
 def why_lacking(index: Metrics, specs: Sequence[str] = (), metrics: Sequence[str] = ()) -> str | None:
     """Why a name of these specs, or every one of these metrics, would have no value on this machine."""
+    from pmuscan.plan.record import only_samples
+
     try:
         selection = select(index, specs, metrics)
     except CatalogError:
@@ -87,6 +89,8 @@ def why_lacking(index: Metrics, specs: Sequence[str] = (), metrics: Sequence[str
     for support in (support_of(events) for _, events in selection.asked if events):
         if support.status == UNSUPPORTED:
             return support.reason
+    if any(only_samples(event) for events in selection.specs for event in events):
+        return "it is for sampling, which `stat` does not do; it needs a `perf record` line"
     problems = [_unless_refused(index.encoder, metric).problem for metric in selection.metrics]
     return problems[0] if problems and all(problems) else None
 

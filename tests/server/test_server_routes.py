@@ -196,10 +196,10 @@ def test_without_a_root_local_is_the_running_machine():
 
 
 def test_a_selection_names_all_that_is_lacking_and_plans_the_rest(service, conforms):
-    events = ["cs", "nope", "{cs,stalled-cycles-frontend}", "duration_time"]
+    events = ["cs", "nope", "{cs,stalled-cycles-frontend}", "mem-loads", "duration_time"]
     reply = service.get("/v1/machines/server/selection", event=events, metric=["demo_lacking", "Demo", "Nope"])
     answer = reply.json
-    assert (list(answer["lacking_events"]), list(answer["lacking_metrics"])) == (events[1:3], ["demo_lacking", "Nope"])
+    assert (list(answer["lacking_events"]), list(answer["lacking_metrics"])) == (events[1:4], ["demo_lacking", "Nope"])
     assert "no_such_event is missing" in answer["lacking_metrics"]["demo_lacking"]
     assert answer["plan"] == service.get("/v1/machines/server/plan", event=["cs", "duration_time"], metric="Demo").json
     conforms(reply, "/v1/machines/{machine}/selection")

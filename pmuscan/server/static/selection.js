@@ -42,7 +42,7 @@ export function markLacking(lacking) {
     if (!Object.hasOwn(lacking[option], name)) continue;
     item.classList.add("lacking");
     item.title = lacking[option][name];
-    item.firstChild.append(element("b.badge.no", {}, "missing"));
+    item.firstChild.append(element("b.badge.no", {}, "left out"));
   }
 }
 
@@ -89,7 +89,7 @@ function notesView(machine, lacking, plan, actions) {
         { open: plan ? null : "" },
         element("summary.warning", {}, `${machine.name} cannot count ${reasons.length} of these.${outcome}`),
         reasons.map(([name, reason]) => element("p.note", {}, !reason.includes(name) && `${name}: `, reason)),
-        element("button", { click: remove }, "Remove what is missing"),
+        element("button", { click: remove }, "Remove those"),
       ),
     warnings.length > MOST_OPEN_WARNINGS && !misfit
       ? element("details", {}, element("summary.warning", {}, counted(warnings.length, "warning")), warnings)
