@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pmuscan.errors import PmuscanError
+from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.server import bounds
 from pmuscan.server.access import Access
 from pmuscan.server.errors import Error, RequestError, quoted
@@ -41,12 +40,11 @@ _FAULTS = {
     "less_than_equal": "must be {le} or less",
     "int_parsing": "must be a whole number",
     "bool_parsing": "must be true or false",
-    "string_type": "must be text",
+    "string_type": "must hold only text",
     "extra_forbidden": "is no key of a batch",
     "json_invalid": "is not JSON",
 }
 _CHUNK_BYTES = 64 << 10
-_CLOSE = {"Connection": "close"}
 
 
 class Gate:
@@ -95,8 +93,6 @@ class Gate:
             raise RequestError("unauthorized", cause, {"WWW-Authenticate": "Bearer"})
         if len(scope["query_string"]) > bounds.QUERY_BYTES:
             raise RequestError("too_large", f"the query is longer than the limit of {bounds.QUERY_BYTES} bytes")
-        if int(headers.get(b"content-length", 0)) > bounds.BODY_BYTES:
-            raise _body_too_large()
         is_full = self._open_requests > bounds.OPEN_REQUESTS or self._unsent_bytes > bounds.UNSENT_BYTES
         if is_full and scope["path"] != "/v1/health":
             raise RequestError("busy", "too many requests are open; try again", {"Retry-After": "1"})
@@ -116,9 +112,11 @@ async def _with_whole_body(scope: Scope, receive: Receive) -> Receive:
     if scope["method"] != "POST":
         return receive
     try:
-        waiting = [{"type": "http.request", "body": await asyncio.wait_for(_body(receive), bounds.CLIENT_SECONDS)}]
-    except asyncio.TimeoutError:
-        raise RequestError("timeout", f"the body took more than {bounds.CLIENT_SECONDS:g} s", _CLOSE) from None
+        body = await asyncio.wait_for(_body(Request(scope, receive)), bounds.CLIENT_SECONDS)
+    except (asyncio.TimeoutError, ClientDisconnect):
+        cause = f"the body took more than {bounds.CLIENT_SECONDS:g} s"
+        raise RequestError("timeout", cause, {"Connection": "close"}) from None
+    waiting = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
         return waiting.pop() if waiting else await receive()
@@ -126,22 +124,14 @@ async def _with_whole_body(scope: Scope, receive: Receive) -> Receive:
     return replay
 
 
-async def _body(receive: Receive) -> bytes:
-    body = bytearray()
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise RequestError("timeout", "the client has left")
-        body += message.get("body", b"")
+async def _body(request: Request) -> bytes:
+    body = b""
+    async for piece in request.stream():
+        body += piece
         if len(body) > bounds.BODY_BYTES:
-            raise _body_too_large()
-        if not message.get("more_body"):
-            return bytes(body)
-
-
-def _body_too_large() -> RequestError:
-    # The connection stays open: closing it under a client that still writes would lose this answer.
-    return RequestError("too_large", f"the body is larger than the limit of {bounds.BODY_BYTES} bytes")
+            # The connection stays open: closing it under a client that still writes would lose this answer.
+            raise RequestError("too_large", f"the body is larger than the limit of {bounds.BODY_BYTES} bytes")
+    return body
 
 
 def _route(file: Path) -> Route:
@@ -172,27 +162,27 @@ def create_app(fleet: Fleet, access: Access) -> ASGIApp:
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
     app.openapi = lambda: document  # type: ignore[method-assign]
-    _answer_errors(app, RequestError, lambda request, error: error)
-    _answer_errors(app, PmuscanError, lambda request, error: RequestError("unusable", str(error)))
-    _answer_errors(app, RequestValidationError, _invalid)
-    _answer_errors(app, HTTPException, _unrouted)
-    _answer_errors(app, Exception, lambda request, error: RequestError("defect", "a defect in pmuscan; see its log"))
+    for kind in (RequestError, PmuscanError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _answer_error)
     return Gate(app, access)
 
 
-def _answer_errors(app: FastAPI, kind: type[Exception], convert: Callable[[Request, Any], RequestError]) -> None:
-    async def answer(request: Request, error: Exception) -> Response:
-        return convert(request, error).response()
+async def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = _invalid(error)
+    elif isinstance(error, HTTPException):
+        error = _unrouted(request, error)
+    elif isinstance(error, PmuscanError):
+        error = RequestError("refused" if isinstance(error, SpecError) else "unusable", str(error))
+    elif not isinstance(error, RequestError):
+        error = RequestError("defect", "a defect in pmuscan; see its log")
+    return error.response()
 
-    app.add_exception_handler(kind, answer)
 
-
-def _invalid(request: Request, error: RequestValidationError) -> RequestError:
+def _invalid(error: RequestValidationError) -> RequestError:
     first = error.errors()[0]
     source, *inside = first["loc"]
     place = "the body" if first["type"] == "json_invalid" or not inside else str(inside[0])[:80]
-    if len(inside) > 1 and source == "body":
-        place = f"item {inside[1] + 1} of {place}"
     cause = f"{place} {_FAULTS.get(first['type'], 'is malformed').format_map(first.get('ctx', {}))}"
     if first["type"] in ("too_long", "string_too_long"):
         return RequestError("too_large", cause)

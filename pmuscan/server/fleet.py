@@ -84,9 +84,8 @@ def hotplug_stamp(files: Files) -> object:
 def tables_stamp(catalogs: Iterable[str]) -> str:
     """Of the named catalogs and the added ones. An add or a remove always replaces a manifest."""
     paths = []
-    for catalog in filter(None, catalogs):
-        inside = _files_below(catalog) if os.path.isdir(catalog) else None
-        paths += [catalog] if inside is None else inside
+    for catalog in catalogs:
+        paths += _files_below(catalog) if os.path.isdir(catalog) else [catalog]
         if os.path.basename(catalog) == MAPFILE:
             paths += _files_below(os.path.dirname(catalog) or ".")
     with contextlib.suppress(OSError):
@@ -145,9 +144,12 @@ class Served:
         if stamps == self._stamps and self._rounds_to_full_read > 0:
             return
         self._stamps = stamps
+        last = self.state.scan.frozen if self.state.scan else None
         start = time.thread_time()
         try:
-            frozen = self._good_reading(tables)
+            frozen = self._steady_reading(last, tables)
+            if last and frozen is not last and (part := frozen.part_lost_since(last)):
+                raise RootError(part, "it is gone; put it back, or restart the service to do without it")
             cost = time.thread_time() - start
             self.state = self._updated(frozen, tables)
         except PmuscanError as error:
@@ -155,13 +157,6 @@ class Served:
             self.state = State(self.state.scan, str(error))
         is_settled = self._is_one_file() and not self.state.error
         self._rounds_to_full_read = math.inf if is_settled else cost / _READING_SECONDS_A_ROUND
-
-    def _good_reading(self, tables: Tables) -> FrozenRoot:
-        last = self.state.scan.frozen if self.state.scan else None
-        frozen = self._steady_reading(last, tables)
-        if last and frozen is not last and (part := frozen.part_lost_since(last)):
-            raise RootError(part, "it is gone; put it back, or restart the service to do without it")
-        return frozen
 
     def _steady_reading(self, previous: FrozenRoot | None, tables: Tables) -> FrozenRoot:
         """A reading that overlaps a change mixes two states, so one counts only if it repeats the one before."""
@@ -262,7 +257,11 @@ class Fleet:
 
     def refresh(self) -> None:
         problems: list[str] = []
-        self._refresh_tables(problems)
+        try:
+            if (stamp := tables_stamp(self._settings.paths)) != self._tables.stamp:
+                self._tables = self._open_tables(stamp)
+        except PmuscanError as error:
+            problems.append(str(error))
         machines = {**self._named, **self._in_folders(problems)}
         for served in machines.values():
             try:
@@ -293,13 +292,6 @@ class Fleet:
             with contextlib.suppress(CatalogError):
                 list(catalog.every_table())
         return Tables(catalogs, self._settings.compat_syntax, stamp, self._settings.options())
-
-    def _refresh_tables(self, problems: list[str]) -> None:
-        try:
-            if (stamp := tables_stamp(self._settings.paths)) != self._tables.stamp:
-                self._tables = self._open_tables(stamp)
-        except PmuscanError as error:
-            problems.append(str(error))
 
     def _in_folders(self, problems: list[str]) -> dict[str, Served]:
         found: dict[str, Served] = {}

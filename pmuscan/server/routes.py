@@ -1,7 +1,7 @@
 """The routes under /v1. A function's name is its operationId, and its docstring its description."""
 
 import re
-from typing import Annotated, cast
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,7 +14,7 @@ from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
 from pmuscan.server.errors import JSON, RequestError, quoted
-from pmuscan.server.fleet import LOCAL, Fleet, Health, MachineSummary
+from pmuscan.server.fleet import LOCAL, Health, MachineSummary
 from pmuscan.server.questions import Name, StrictRoute, present_keys, question, run_job, schema_of
 from pmuscan.views import Document, Hex, Note, Wide, record_document
 from pmuscan.views.events import Encoded, EventRow, Refused, each_list_row, encode_document
@@ -195,13 +195,13 @@ def perf_data(machine: Machine) -> bytes:
 @router.get("/health", response_model=schema_of(Health))
 async def health(request: Request) -> Response:
     """Always 200 while the service runs. It is degraded while a root, a folder or a table cannot be read."""
-    return _json(_fleet(request).health())
+    return _json(request.app.state.fleet.health())
 
 
 @router.get("/machines", response_model=schema_of(list[MachineSummary]))
 async def machines(request: Request, has: Had = "") -> Response:
     """Every served machine."""
-    states = {name: served.state for name, served in _fleet(request).machines.items()}
+    states = {name: served.state for name, served in request.app.state.fleet.machines.items()}
     if has:
         states = await run_job(
             request, lambda: {name: it for name, it in states.items() if it.scan and it.scan.has(has)}
@@ -212,18 +212,14 @@ async def machines(request: Request, has: Had = "") -> Response:
 @router.get("/machines/{machine}", response_model=schema_of(MachineSummary))
 async def machine(request: Request, machine: Name) -> Response:
     """One row of /v1/machines."""
-    return _json(_fleet(request).state_of(machine).summary(machine))
+    return _json(request.app.state.fleet.state_of(machine).summary(machine))
 
 
 @router.get("/diff", response_model=schema_of(list[testing.Change]))
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
-    (before, _), (after, _) = map(_fleet(request).scan_of, (a, b))
+    (before, _), (after, _) = map(request.app.state.fleet.scan_of, (a, b))
     return await run_job(request, lambda: _json([*map(record_document, testing.diff(before.machine, after.machine))]))
-
-
-def _fleet(request: Request) -> Fleet:
-    return cast(Fleet, request.app.state.fleet)
 
 
 def _json(document: object) -> Response:
