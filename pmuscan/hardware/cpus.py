@@ -7,8 +7,7 @@ from typing import NamedTuple
 FIXED = 64
 GENERAL = (1 << FIXED) - 1
 
-ANY_THREAD, CHECKPOINTED = 1 << 21, 1 << 33
-_EVENT, _CODE, _IN_TX = 0xFF, 0xFFFF, 3 << 32
+_EVENT, _CODE, _ANY, _IN_TX = 0xFF, 0xFFFF, 1 << 21, 3 << 32
 _FILTERS = 0xFF840000  # cmask, inv and edge
 _CYCLES, _INSTRUCTIONS = 0x3C, 0xC0
 
@@ -41,14 +40,14 @@ class Core(NamedTuple):
 
     def counters(self, config: int, precise_ip: int = 0, among: int = -1) -> int:
         """Those that the driver gives an event, or 0 if it refuses it. Some of them may not exist."""
-        config &= _CODE | _FILTERS | ANY_THREAD | _IN_TX
-        if precise_ip and config & ~ANY_THREAD == _CYCLES:
-            config = self.precise_cycles[precise_ip == 3] | config & ANY_THREAD
+        config &= _CODE | _FILTERS | _ANY | _IN_TX
+        if precise_ip and config & ~_ANY == _CYCLES:
+            config = self.precise_cycles[precise_ip == 3] | config & _ANY
         mask = self._pebs_counters(config) if precise_ip else None
-        mask = (self._plain_counters(config & ~ANY_THREAD) if mask is None else mask) & among
+        mask = (self._plain_counters(config & ~_ANY) if mask is None else mask) & among
         if precise_ip < 3 or self.ppp is None:
             return mask
-        if config & ~ANY_THREAD == _INSTRUCTIONS:
+        if config & ~_ANY == _INSTRUCTIONS:
             return self.ppp[0]
         return self.ppp[1] if self.ppp_overrides else self.ppp[1] & mask
 

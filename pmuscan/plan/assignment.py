@@ -90,7 +90,7 @@ def overfull_register(demands: Sequence[Demand]) -> tuple[str, int, int] | None:
     return None
 
 
-def crowded_counters(demands: Sequence[Demand]) -> tuple[int, list[int]] | None:
+def crowded(demands: Sequence[Demand]) -> tuple[int, list[int]] | None:
     """The fewest counters that are the only choices of more events than they can hold, and those events."""
     reaches = {demand.reach for demand in demands}
     everything = functools.reduce(operator.or_, reaches, 0)

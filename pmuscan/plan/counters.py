@@ -8,20 +8,13 @@ from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus
+from pmuscan.hardware.arm import arm_cpu
 from pmuscan.hardware.cpus import FIXED, GENERAL, fixed
-from pmuscan.plan.assignment import (
-    NOTHING,
-    Demand,
-    Register,
-    assign,
-    crowded_counters,
-    overfull_register,
-    pairs,
-    singles,
-)
+from pmuscan.plan.assignment import NOTHING, Demand, Register, assign, crowded, overfull_register, pairs, singles
 from pmuscan.plan.plans import CounterSet
 from pmuscan.resolve.index import EventIndex
 from pmuscan.spec.event import Event
+from pmuscan.spec.opencall import term_of
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import some_of
 
@@ -41,6 +34,8 @@ NO_COUNTERS = 0, False, "its events never wait for a counter"
 class PmuCounters:
     """Counters that each take any event, and one set of filter registers for them all. A PMU may need none."""
 
+    has_watchdog = False  # the NMI watchdog, where it is on, counts cycles on this PMU
+
     def __init__(self, index: EventIndex, pmu: Pmu, watchdog: bool, given: int | None = None) -> None:
         self.index = index
         self.hardware = index.hardware
@@ -51,7 +46,8 @@ class PmuCounters:
         self.general, self.assumed, self._source = (given, False, "as given") if given and own[0] else own
         self.anywhere = singles(range(self.general))
         # Who holds a counter before any group does.
-        self.residents = [demand] if watchdog and (demand := self.watchdog_demand()) else []
+        cycles = Event("cycles", pmu, None, abi.Attr(abi.HARDWARE, CYCLES))
+        self.residents = [self.demand(cycles)] if watchdog and self.has_watchdog else []
 
     def own_size(self) -> Size:
         known, umask = self.driver.counters, self.pmu.format("umask") if self.pmu.name == "amd_df" else None
@@ -77,10 +73,6 @@ class PmuCounters:
         """By their number, which counts from 0."""
         return {}
 
-    def watchdog_demand(self) -> Demand | None:
-        """What the NMI watchdog's cycles event needs, on a PMU that it uses."""
-        return None
-
     def obeys(self, event: Event, name: str, is_set: bool) -> bool:
         """Whether this filter bears on the event."""
         return is_set
@@ -99,9 +91,7 @@ class PmuCounters:
         return found
 
     def term(self, event: Event, name: str) -> int:
-        """The value of a format field in an event; 0 where the PMU has no such field."""
-        field = self.pmu.format(name)
-        return field.unpack(event.attr.words[field.word]) if field else 0
+        return term_of(self.pmu, event.attr, name)
 
     def describe(self) -> CounterSet:
         names = (*map(str, range(self.general)), *self.fixed_names().values())
@@ -121,20 +111,10 @@ class PmuCounters:
                 self._demands[key] = own, self.by_table(event, own) if own.reach else own
         return [self._demands[event.attr, event.entry][by_table] for event in events]
 
-    def packs(self, event: Event) -> bool:
-        """Whether the event is put into groups with others."""
-        return self.driver.takes_groups and self.demands([event]) != [NOTHING]
-
-    def group_misfit(self, events: Sequence[Event]) -> str | None:
-        """Why these events cannot be one group, or None."""
-        if not self.driver.takes_groups and sum(event.pmu is self.pmu for event in events) > 1:
-            return "its driver takes one event to a group"
-        return self.misfit(events)
-
-    def misfit(self, events: Sequence[Event]) -> str | None:
-        """Why the kernel cannot count these events at once, or None."""
-        demands = self.demands(events, by_table=False)
-        if assign([*self.residents, *demands]) is not None or assign([*self.residents, *self.demands(events)]):
+    def misfit(self, events: Sequence[Event], *, by_table: bool = False) -> str | None:
+        """Why the kernel cannot count these events at once, or with `by_table` why their table forbids it."""
+        demands = self.demands(events, by_table=by_table)
+        if any(assign([*self.residents, *wanted]) is not None for wanted in (demands, self.demands(events))):
             return None
         if assign(demands) is None:
             reason = self._obstacle(events, demands)
@@ -143,18 +123,13 @@ class PmuCounters:
         return reason + (f" (assuming {self.general} general counters)" if self.assumed else "")
 
     def caveat(self, events: Sequence[Event]) -> str | None:
-        """Where the kernel counts these events at once although their table forbids it."""
-        demands = self.demands(events)
-        if assign([*self.residents, *demands]) or self.misfit(events):
-            return None
-        reason = (
-            "the NMI watchdog holds a counter that they need" if assign(demands) else self._obstacle(events, demands)
-        )
-        return f"the kernel will run it, but by Intel's table {reason}, so a count may be wrong"
+        """For events that the kernel counts at once."""
+        reason = self.misfit(events, by_table=True)
+        return reason and f"the kernel will run it, but by Intel's table {reason}, so a count may be wrong"
 
     def _obstacle(self, events: Sequence[Event], demands: Sequence[Demand]) -> str:
-        if crowded := crowded_counters(demands):
-            counters, inside = crowded
+        if found := crowded(demands):
+            counters, inside = found
             names = some_of((events[at].name for at in inside), _NAMES_SHOWN)
             if not counters:
                 return f"no counter of {self.pmu.name} takes {names}"
@@ -182,10 +157,6 @@ def generic_id(event: Event) -> int | None:
     return event.attr.config & 0xFFFFFFFF if event.attr.type == abi.HARDWARE else None
 
 
-def is_generic(event: Event) -> bool:
-    return event.attr.type in (abi.HARDWARE, abi.HW_CACHE)
-
-
 _ZEN, _BULLDOZER = 0x17, 0x15
 _AMD_PAIRED_EVENT = 0x003
 _ARM_CYCLES = 0x11
@@ -195,6 +166,8 @@ _POWER_GENERIC = {INSTRUCTIONS: 0, CYCLES: 1}
 class AmdCore(PmuCounters):
     """arch/x86/events/amd/core.c"""
 
+    has_watchdog = True
+
     def own_size(self) -> Size:
         if self.hardware.is_guest:
             has_six = "perfctr_core" in self.hardware.cpus.info.get("flags", "").split()
@@ -203,11 +176,8 @@ class AmdCore(PmuCounters):
             return 6, False, "as on every Zen"
         return 6 if self._family == _BULLDOZER else 4, True, "the usual number before Zen"
 
-    def watchdog_demand(self) -> Demand:
-        return Demand(self.anywhere)
-
     def demand(self, event: Event) -> Demand:
-        is_paired = self._family >= _ZEN and not is_generic(event) and self.term(event, "event") == _AMD_PAIRED_EVENT
+        is_paired = self._family >= _ZEN and self.term(event, "event") == _AMD_PAIRED_EVENT
         return Demand(pairs(self.general) if is_paired else self.anywhere)
 
     @cached_property
@@ -219,29 +189,22 @@ class AmdCore(PmuCounters):
 class ArmCore(PmuCounters):
     """drivers/perf/arm_pmuv3.c"""
 
+    has_watchdog = True
+
     def own_size(self) -> Size:
         usual = 4 if self.pmu.name.startswith("armv7") else 6
         return usual, True, "the usual number; only the kernel's boot log tells"
 
     def fixed_names(self) -> Mapping[int, str]:
-        from pmuscan.hardware.arm import arm_cpu
-
         core = arm_cpu(self.hardware.cpuid_of(self.pmu))
         return {} if core and not core.uses_cycle_counter else {0: "cycles"}
 
-    def watchdog_demand(self) -> Demand:
-        return Demand((*self._cycle_counter, *self.anywhere))
-
     def demand(self, event: Event) -> Demand:
-        is_cycles = generic_id(event) == CYCLES if is_generic(event) else self.term(event, "event") == _ARM_CYCLES
-        own = self._cycle_counter if is_cycles and not self.term(event, "threshold") else ()
+        is_cycles = generic_id(event) == CYCLES or self.term(event, "event") == _ARM_CYCLES
+        own = map(fixed, self.fixed_names()) if is_cycles and not self.term(event, "threshold") else ()
         # Before PMUv3.5 a 64-bit count chains two counters, and sysfs does not tell the version.
         is_chained = self.term(event, "long") and not self.term(event, "rdpmc")
         return Demand((*own, *(pairs(self.general) if is_chained else self.anywhere)))
-
-    @cached_property
-    def _cycle_counter(self) -> tuple[int, ...]:
-        return tuple(map(fixed, self.fixed_names()))
 
 
 class PowerCore(PmuCounters):
@@ -257,7 +220,7 @@ class PowerCore(PmuCounters):
         generic = generic_id(event)
         if generic in _POWER_GENERIC:
             return Demand((fixed(_POWER_GENERIC[generic]), *self.anywhere))
-        pmc = 0 if is_generic(event) else self.term(event, "pmc")
+        pmc = self.term(event, "pmc")
         if pmc in (5, 6):
             return Demand((fixed(pmc - 5),))
         return Demand(singles([pmc - 1]) if 0 < pmc <= self.general else self.anywhere)
@@ -276,4 +239,4 @@ class RiscvCore(PmuCounters):
         generic = generic_id(event)
         if generic in (CYCLES, INSTRUCTIONS):
             return Demand((fixed(generic), *self.anywhere))
-        return NOTHING if not is_generic(event) and self.term(event, "firmware") else Demand(self.anywhere)
+        return NOTHING if self.term(event, "firmware") else Demand(self.anywhere)

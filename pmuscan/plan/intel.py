@@ -5,9 +5,9 @@ from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.catalog.facts import Facts
-from pmuscan.hardware.cpus import CHECKPOINTED, FIXED, GENERAL, MEMORY_EVENTS, Core, fixed, model_with_id
+from pmuscan.hardware.cpus import FIXED, GENERAL, MEMORY_EVENTS, Core, fixed, model_with_id
 from pmuscan.plan.assignment import NOTHING, UNSEEN, Demand, Register, choices_in
-from pmuscan.plan.counters import MAIN_FILTER, NO_COUNTERS, PmuCounters, Size, is_generic
+from pmuscan.plan.counters import MAIN_FILTER, NO_COUNTERS, PmuCounters, Size
 from pmuscan.resolve.tablefacts import Code, TableLimits
 from pmuscan.spec.event import Event, is_topdown_metric
 from pmuscan.spec.opencall import OpenCall, intel_config, intel_counters
@@ -26,6 +26,8 @@ _LOOKUP, _QUEUE_EVENTS = 0x34, (0x35, 0x36)
 
 
 class IntelCore(PmuCounters):
+    has_watchdog = True
+
     def own_size(self) -> Size:
         if self._has_both_halves:
             # Only the firmware's switch hands a thread the other half; Linux's own leaves it idle.
@@ -34,28 +36,25 @@ class IntelCore(PmuCounters):
         elif self._table.general:
             size = self._table.general, False, "from the event table"
         else:
-            return 8 if self._has_slots else 4, True, "no event table tells"
+            return 8 if "slots" in self.pmu.event_names else 4, True, "no event table tells"
         return (size[0], True, "the CPU's own; a hypervisor may offer fewer") if self.hardware.is_guest else size
 
     def fixed_names(self) -> Mapping[int, str]:
         # KVM shows no fixed counter after the third.
         count = 0 if self.hardware.is_guest else max(self._table.fixed, 1 + max(self._core.fixed_codes.values()))
-        numbers = [0, 1, 2, *([3] if self._has_slots else []), *range(4, count)]
+        numbers = [0, 1, 2, *([3] if "slots" in self.pmu.event_names else []), *range(4, count)]
         return {number: f"fixed{number}" for number in numbers}
-
-    def watchdog_demand(self) -> Demand:
-        return Demand((fixed(1), *self.anywhere))
 
     def demand(self, event: Event) -> Demand:
         attr = event.attr
         if is_topdown_metric(event):  # a byte of the PERF_METRICS register
             return Demand((1 << UNSEEN + (attr.config >> 8 & 7),))
-        mask = intel_counters(self._call(event)) & sum((*self.anywhere, *map(fixed, self.fixed_names())))
-        if attr.config & CHECKPOINTED and not is_generic(event) and self.pmu.format("in_tx_cp"):
+        present = sum((*self.anywhere, *map(fixed, self.fixed_names())))
+        mask = intel_counters(self._call(event), attr.precise_ip) & present
+        if self.term(event, "in_tx_cp"):
             mask &= 1 << 2
         demand = Demand(choices_in(mask), self._registers(event))
-        is_memory_event = not is_generic(event) and self._code(event)[0] in MEMORY_EVENTS
-        if is_memory_event and self._core.leaks and self.hardware.topology.smt:
+        if self.term(event, "event") in MEMORY_EVENTS and self._core.leaks and self.hardware.topology.smt:
             reason = "halves the usable counters of this CPU while SMT is on, to work around an erratum"
             demand = demand._replace(most_in_use=self.general // 2, why_so_few=reason)
         return demand if self._core.parts else self.by_table(event, demand)  # an unknown driver may be as strict
@@ -85,10 +84,8 @@ class IntelCore(PmuCounters):
         return self._table.facts(event.entry, self._code(event))
 
     def _code(self, event: Event) -> Code:
-        if not is_generic(event):
-            return self.term(event, "event"), self.term(event, "umask")
         config = intel_config(self._call(event))
-        return config & 0xFF, config >> 8 & 0xFF
+        return config & 0xFF, config >> 8 & 0xFF | config >> 32 & 0xFF00  # a umask's high byte is in bits 40 to 47
 
     def _call(self, event: Event) -> OpenCall:
         return OpenCall(self.pmu, event.attr, (), self.index.evidence)
@@ -100,10 +97,6 @@ class IntelCore(PmuCounters):
     @cached_property
     def _core(self) -> Core:
         return self.index.evidence.intel_core(self.pmu)
-
-    @property
-    def _has_slots(self) -> bool:
-        return "slots" in self.pmu.event_names
 
     @property
     def _has_both_halves(self) -> bool:
@@ -118,7 +111,9 @@ class IntelUncore(PmuCounters):
         return (self._table.general, False, "from the event table") if self._table.general else super().own_size()
 
     def fixed_names(self) -> Mapping[int, str]:
-        return {0: "fixed"} if self.general and self._has_fixed else {}
+        clock = self.pmu.event("clockticks")
+        has_one = self._table.fixed > 0 or (clock is not None and clock.terms.startswith("event=0xff"))
+        return {0: "fixed"} if self.general and has_one else {}
 
     def demand(self, event: Event) -> Demand:
         code = self._code(event)
@@ -152,11 +147,6 @@ class IntelUncore(PmuCounters):
     @cached_property
     def _table(self) -> TableLimits:
         return TableLimits(self.index, self.pmu)
-
-    @cached_property
-    def _has_fixed(self) -> bool:
-        clock = self.pmu.event("clockticks")
-        return self._table.fixed > 0 or (clock is not None and clock.terms.startswith("event=0xff"))
 
 
 def _narrowed(demand: Demand, counters: Sequence[int]) -> Demand:

@@ -15,12 +15,7 @@ from pmuscan.spec.groups import groups_of
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import did_you_mean, near_names
 
-_CORES: Mapping[str | None, type[PmuCounters]] = {
-    "x86": IntelCore,
-    "arm64": ArmCore,
-    "powerpc": PowerCore,
-    "riscv": RiscvCore,
-}
+_CORES = {"x86": IntelCore, "arm64": ArmCore, "powerpc": PowerCore, "riscv": RiscvCore}
 
 
 class Fit(NamedTuple):
@@ -84,18 +79,16 @@ class MachineCounters:
     def _model_of(self, pmu: Pmu) -> type[PmuCounters]:
         family = self._hardware.arch_family
         if pmu.kind == "core":
-            return AmdCore if self._index.evidence.driver(pmu).name == "amd" else _CORES.get(family, PmuCounters)
-        return (
-            IntelUncore if (pmu.kind, family) == ("uncore", "x86") and pmu.name.startswith("uncore_") else PmuCounters
-        )
+            return AmdCore if self._index.evidence.driver(pmu).name == "amd" else _CORES.get(family or "", PmuCounters)
+        is_intel = pmu.kind == "uncore" and family == "x86" and pmu.name.startswith("uncore_")
+        return IntelUncore if is_intel else PmuCounters
 
     def _by_pmu(self, counters: int | Mapping[str, int] | None) -> dict[Pmu, int]:
-        if isinstance(counters, int):
-            _check_number(counters)
-            return dict.fromkeys(self._hardware.core_pmus, counters)
+        wanted = {pmu.name: counters for pmu in self._hardware.core_pmus} if isinstance(counters, int) else counters
         given: dict[Pmu, int] = {}
-        for name, number in (counters or {}).items():
-            _check_number(number)
+        for name, number in (wanted or {}).items():
+            if not 1 <= number <= FIXED:
+                raise PmuscanError(f"a PMU has 1 to {FIXED} general counters, not {number}")
             if not (pmus := pmus_named(self._hardware, name)):
                 near = did_you_mean(near_names(name, self._hardware.pmus))
                 raise PmuscanError(f"a number of counters is given for '{name}', which is no PMU of this machine{near}")
@@ -107,8 +100,3 @@ def group_label(events: Sequence[Event]) -> str:
     """Enough of a group for its writer to know it."""
     names = [event.name for event in events if not event.implied]
     return names[0] if len(names) == 1 else f"{{{names[0]},{names[1] if len(names) == 2 else '...'}}}"
-
-
-def _check_number(number: int) -> None:
-    if not 1 <= number <= FIXED:
-        raise PmuscanError(f"a PMU has 1 to {FIXED} general counters, not {number}")

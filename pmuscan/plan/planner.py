@@ -9,7 +9,7 @@ from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.hardware.drivers import X86_CORES
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric
-from pmuscan.plan.assignment import LOOK_BACK, Demand, Packer, assign, members
+from pmuscan.plan.assignment import LOOK_BACK, NOTHING, Demand, Packer, assign, members
 from pmuscan.plan.counters import PmuCounters
 from pmuscan.plan.models import MachineCounters, group_label
 from pmuscan.plan.plans import Plan, PlannedGroup, Spot
@@ -117,10 +117,11 @@ def make_plan(
     for events, number in zip(written, kept, strict=True):
         if number is None:
             planner.want(events, together=True)
+    # Whether each MetricConstraint now keeps a metric's events from being one group. A threshold adds no event.
+    apart = {"NO_GROUP_EVENTS": True, "NO_GROUP_EVENTS_SMT": encoder.hardware.topology.smt}
+    apart |= dict.fromkeys(("NO_GROUP_EVENTS_NMI", "NO_NMI_WATCHDOG"), models.watchdog)
     for metric in selection.metrics:
-        planner.want(
-            metric.events, together=_may_group(metric.constraint, models.watchdog, encoder.hardware.topology.smt)
-        )
+        planner.want(metric.events, together=not apart.get(metric.constraint))
     planner.pack()
 
     found: dict[int, Spot] = {}  # by identity, as a user may put equal events into several groups
@@ -138,15 +139,6 @@ def make_plan(
     planned = tuple(planner.finish(readers))
     used = tuple(models.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
     return Plan(planned, used, planner.warnings, spots, metric_spots, encoder, selection.times)
-
-
-def _may_group(constraint: str, watchdog: bool, smt: bool | None) -> bool:
-    """Whether a MetricConstraint lets the metric's events be one group. A threshold adds no event to a plan."""
-    if constraint in ("NO_GROUP_EVENTS_NMI", "NO_NMI_WATCHDOG"):
-        return not watchdog
-    if constraint == "NO_GROUP_EVENTS_SMT":
-        return not smt
-    return constraint != "NO_GROUP_EVENTS"
 
 
 class _Planner:
@@ -170,12 +162,14 @@ class _Planner:
             return None
         keys = tuple(map(attr_key, events))
         if keys not in self._kept:
-            pmu = self._counters.owner(events)
-            reason = self._counters.of(pmu).group_misfit(events) if pmu else None
-            if pmu and reason:
-                self._complain(f"the group {group_label(events)} will never be counted", pmu, reason)
-            elif pmu and (caveat := self._counters.of(pmu).caveat(events)):
-                self._complain(f"the group {group_label(events)}", pmu, caveat)
+            pmu, reason = self._counters.owner(events), None
+            if pmu:
+                counters, label = self._counters.of(pmu), f"the group {group_label(events)}"
+                is_refused = not counters.driver.takes_groups and sum(event.pmu is pmu for event in events) > 1
+                if reason := "its driver takes one event to a group" if is_refused else counters.misfit(events):
+                    self._complain(f"{label} will never be counted", pmu, reason)
+                elif caveat := counters.caveat(events):
+                    self._complain(label, pmu, caveat)
             self._kept[keys] = self._add(pmu, events, asked=True, fits=not reason)
         return self._kept[keys]
 
@@ -206,8 +200,8 @@ class _Planner:
             if problem not in solved:
                 solved[problem] = Packer(demands, residents).pack(pool.sets)
             for numbers in sorted(list(members(group)) for group in solved[problem]):
-                events = sorted((pool.events[number] for number in numbers), key=_rank_in_group)
-                self._add(pool.pmu, events)
+                events = (pool.events[number] for number in numbers)
+                self._add(pool.pmu, sorted(events, key=lambda one: (not is_slots(one), not is_topdown_metric(one))))
 
     def spots(self, events: Sequence[Event], group: int | None = None) -> list[Spot]:
         """Where to read some events: in the user's own group, or in as few groups as can be."""
@@ -253,7 +247,8 @@ class _Planner:
         attr = event.attr
         if attr.pinned or attr.exclusive or attr.sample_period or attr.sample_freq or attr.precise_ip:
             return True
-        return event.pmu is None or not self._counters.of(event.pmu).packs(event)
+        counters = self._counters.of(event.pmu) if event.pmu else None
+        return not counters or not counters.driver.takes_groups or counters.demands([event]) == [NOTHING]
 
     def _is_held(self, events: Sequence[Event]) -> bool:
         """Whether one of the user's groups has them all."""
@@ -332,7 +327,3 @@ def _rotation(
 def _with_leader(event: Event) -> list[Event]:
     """A top-down event counts only behind `slots`."""
     return arrange([event._replace(group=None)]) if is_topdown_metric(event) else [event]
-
-
-def _rank_in_group(event: Event) -> tuple[bool, bool]:
-    return not is_slots(event), not is_topdown_metric(event)

@@ -22,6 +22,9 @@ from pmuscan.hardware.cpus import ARCH_MODELS, ASSUMED_MODELS, CPU_MODELS, Core,
 from pmuscan.hardware.drivers import core_driver
 from pmuscan.wording import did_you_mean, near_names
 
+_ARM_PMU = "armv8_pmuv3_0"
+_CPUS_PER_PMU = 4
+
 
 class Cpu(NamedTuple):
     """A CPU that `cpu:NAME` can model. Use the fields by name; their order may change."""
@@ -83,12 +86,9 @@ def _as_cpuid(text: str) -> str | None:
 
 def _cpu_with_id(catalogs: Sequence[Catalog], cpuid: str, label: str) -> Cpu:
     arch = arch_of_cpuid(cpuid) or ""
-    for catalog in catalogs:
-        for choice in catalog.for_cpu(arch_family(arch), cpuid, lambda warning: None):
-            if choice.cpus:
-                table = short_name(choice.table.name)
-                core = arm_cpu(cpuid)
-                return Cpu(_root_name(core) if core and core.table == table else table, arch, cpuid, table)
+    if tables := _tables(cpuid, catalogs):
+        table, core = short_name(tables[0].name), arm_cpu(cpuid)
+        return Cpu(_root_name(core) if core and core.table == table else table, arch, cpuid, table)
     stepping = "; some models need the stepping too" if arch == "x86_64" and cpuid.count("-") == 2 else ""
     raise RootError(label, f"no event table is for this CPU id (`pmuscan cpus` lists them){stepping}")
 
@@ -97,15 +97,11 @@ def _root_name(core: ArmCpu) -> str:
     return core.name.lower().replace(" ", "-")
 
 
-_ARM_PMU = "armv8_pmuv3_0"
-_CPUS_PER_PMU = 4
-
-
 def describe_cpu(wanted: str, catalogs: Sequence[Catalog], warn: Warn) -> dict[str, Any]:
     """In the form of a YAML machine. The built-in tables name the CPUs even where `catalogs` leaves them out."""
     catalogs = [builtin_catalog(), *catalogs]
     cpu = find_cpu(catalogs, wanted.strip(), f"cpu:{wanted}")
-    model = _arm_model(cpu) if arch_family(cpu.arch) == "arm64" else _model(cpu, catalogs, warn)
+    model = _model(cpu, catalogs, warn)
     pmus = {name: _merged(core.parts) for name, core in model.pmus.items()}
     for position, pmu in enumerate(pmus.values()):
         if model.pmu_name:
@@ -123,6 +119,8 @@ def describe_cpu(wanted: str, catalogs: Sequence[Catalog], warn: Warn) -> dict[s
 
 
 def _model(cpu: Cpu, catalogs: Sequence[Catalog], warn: Warn) -> CpuModel:
+    if arch_family(cpu.arch) == "arm64":
+        return CpuModel(cpu.table, "", "", 1, {_ARM_PMU: Core(f"arm {cpu.table}" if cpu.table in _parts() else "arm")})
     by_table = (row for row in CPU_MODELS if cpu.table in row.tables.split())
     if model := model_with_id(cpu.cpuid) or next(by_table, None) or ARCH_MODELS.get(cpu.arch):
         return model
@@ -130,12 +128,9 @@ def _model(cpu: Cpu, catalogs: Sequence[Catalog], warn: Warn) -> CpuModel:
     if model is None:
         raise RootError(f"cpu:{cpu.name}", f"pmuscan does not know the driver of any {cpu.arch} CPU")
     warn(f"pmuscan does not know the driver of {cpu.name}, so it assumes that of {model.tables}")
-    hybrid = _hybrid_units(cpu, catalogs)
+    units = {scope.unit for table in _tables(cpu.cpuid, catalogs) for scope in table.contents.events}
+    hybrid = [unit for unit in ROLE_UNITS.values() if unit in units]
     return model._replace(pmus=dict.fromkeys(hybrid, model.pmus["cpu"])) if len(hybrid) > 1 else model
-
-
-def _arm_model(cpu: Cpu) -> CpuModel:
-    return CpuModel(cpu.table, "", "", 1, {_ARM_PMU: Core(f"arm {cpu.table}" if cpu.table in _parts() else "arm")})
 
 
 @functools.cache
@@ -153,20 +148,15 @@ def _merged(parts: str) -> dict[str, Any]:
     return pmu
 
 
-def _tables(cpu: Cpu, catalogs: Sequence[Catalog]) -> list[Table]:
-    choices = (catalog.for_cpu(arch_family(cpu.arch), cpu.cpuid, lambda warning: None) for catalog in catalogs)
+def _tables(cpuid: str, catalogs: Sequence[Catalog]) -> list[Table]:
+    choices = (catalog.for_cpu(arch_family(arch_of_cpuid(cpuid)), cpuid, lambda warning: None) for catalog in catalogs)
     return [choice.table for found in choices for choice in found if choice.cpus]
-
-
-def _hybrid_units(cpu: Cpu, catalogs: Sequence[Catalog]) -> list[str]:
-    units = {scope.unit for table in _tables(cpu, catalogs) for scope in table.contents.events}
-    return [unit for unit in ROLE_UNITS.values() if unit in units]
 
 
 def _common_arm_events(cpu: Cpu, catalogs: Sequence[Catalog]) -> dict[str, str]:
     """The driver names the common events that the core says it has, and the core's table tells which those are."""
     events = {}
-    for table in _tables(cpu, catalogs):
+    for table in _tables(cpu.cpuid, catalogs):
         for name, entry in table.contents.events.get(Scope(), {}).items():
             found = re.fullmatch(r"event=(\w+)", entry.terms)
             code = parse_number(found[1]) if found else 0

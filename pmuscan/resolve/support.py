@@ -74,7 +74,6 @@ class Evidence:
         self.hardware = hardware
         self._probe = probe
         self._drivers: dict[Pmu, Driver] = {}
-        self._cores: dict[Pmu, Core] = {}
         self._usual: dict[Pmu, Support | None] = {}
         self._listed: dict[Pmu, set[int | None]] = {}
         self._generics: dict[tuple[Pmu, int, int], Support] = {}
@@ -93,12 +92,10 @@ class Evidence:
         return self._drivers[pmu]
 
     def intel_core(self, pmu: Pmu) -> "Core":
-        if pmu not in self._cores:
-            from pmuscan.hardware.cpus import intel_core
+        from pmuscan.hardware.cpus import intel_core
 
-            pmu_name = None if self.hardware.cpus.override else pmu.caps.get("pmu_name")
-            self._cores[pmu] = intel_core(pmu.name, pmu_name, self.hardware.cpuid)
-        return self._cores[pmu]
+        pmu_name = None if self.hardware.cpus.override else pmu.caps.get("pmu_name")
+        return intel_core(pmu.name, pmu_name, self.hardware.cpuid)
 
     def is_before(self, release: tuple[int, int]) -> bool:
         """A machine that does not tell its kernel is taken to have the newest."""

@@ -32,13 +32,10 @@ def counter_count(index: EventIndex, pmu: Pmu) -> CounterCount | None:
     """The PMU's row of counter.json. Linux adds a row for the one box whose fixed counter its driver offers."""
     for layer in reversed(_layers(index, pmu)):
         rows = () if layer.compat_only else layer.table.contents.counters.items()
-        if found := [count for unit, count in rows if _is_for(unit, pmu)]:
+        units = (("" if unit.lower() == "core" else unit, count) for unit, count in rows)
+        if found := [n for unit, n in units if judge_unit(unit, pmu.name, pmu.alias, core=pmu.kind == "core").matched]:
             return CounterCount(max(count.general for count in found), max(count.fixed for count in found))
     return None
-
-
-def _is_for(unit: str, pmu: Pmu) -> bool:
-    return judge_unit("" if unit.lower() == "core" else unit, pmu.name, pmu.alias, core=pmu.kind == "core").matched
 
 
 def _layers(index: EventIndex, pmu: Pmu) -> list[Layer]:
@@ -67,40 +64,31 @@ class TableLimits:
         """The number of general counters; 0 where the tables do not tell."""
         if (row := counter_count(self._index, self._pmu)) and row.general:
             return row.general
-        return 1 + max((max(facts.counters, default=-1) for _, facts in self._known), default=-1)
+        return 1 + max((max(entry.facts.counters, default=-1) for entry in self._entries), default=-1)
 
     @cached_property
     def fixed(self) -> int:
         """One more than the number of the last fixed counter."""
-        return 1 + max((facts.fixed for _, facts in self._known if facts.fixed is not None), default=-1)
+        return 1 + max((fixed for entry in self._entries if (fixed := entry.facts.fixed) is not None), default=-1)
 
     def facts(self, entry: Entry | None, code: Code) -> Facts | None:
-        """Those of the event's own entry. For a raw or changed event, those of the entries with its code."""
+        """Those of the event's own entry, or else of the most generous one with its code or its event number."""
         if entry and code_of(entry.terms) == code:
             own = facts_of(self._index, self._pmu, entry.name)
             if own.counters or own.fixed is not None or own.free_running:
                 return own
-        return self.by_code(code)
-
-    def by_code(self, code: Code) -> Facts | None:
-        """The most generous entry of that code, or else of that event number."""
-        if same := self._by_event.get(code[0]):
-            exact = [facts for umask, facts in same if umask == code[1]]
-            found = max(exact or (facts for _, facts in same), key=lambda facts: len(facts.counters))
-            return found._replace(taken_alone=False, registers=found.registers if exact else ())
-        return None
+        same = [(known, facts) for known, facts in self._by_code if known and known[0] == code[0]]
+        exact = [facts for known, facts in same if known == code]
+        found = max(exact or (facts for _, facts in same), key=lambda facts: len(facts.counters), default=None)
+        return found and found._replace(taken_alone=False, registers=found.registers if exact else ())
 
     @cached_property
-    def _known(self) -> list[tuple[str, Facts]]:
-        return [(entry.terms, entry.facts) for entry in entries_with_facts(self._index, self._pmu)]
+    def _entries(self) -> list[Entry]:
+        return entries_with_facts(self._index, self._pmu)
 
     @cached_property
-    def _by_event(self) -> dict[int, list[tuple[int, Facts]]]:
-        found: dict[int, list[tuple[int, Facts]]] = {}
-        for terms, facts in self._known:
-            if facts.counters and (code := code_of(terms)):
-                found.setdefault(code[0], []).append((code[1], facts))
-        return found
+    def _by_code(self) -> list[tuple[Code | None, Facts]]:
+        return [(code_of(entry.terms), entry.facts) for entry in self._entries if entry.facts.counters]
 
 
 def code_of(terms: str) -> Code | None:

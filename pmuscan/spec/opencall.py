@@ -21,6 +21,12 @@ _CODE = 0xFFFF  # x86's event and umask
 _BRANCHES, _ALL_LOADS = 0xC4, 0x81D0
 _BRANCH_CACHE = 5  # of enum perf_hw_cache_id
 _BRANCH_LEVELS, _ANY_BRANCH, CALL_STACK = 0b111, 1 << 3, 1 << 11  # in branch_sample_type
+# Intel Processor Trace: the terms that need each cap, and the cap that lists each term's values.
+_TRACE_FEATURES = {
+    "psb_cyc": "cyc cyc_thresh psb_period", "mtc": "mtc mtc_period", "ptwrite": "ptw fup_on_ptw",
+    "power_event_trace": "pwr_evt", "event_trace": "event", "tnt_disable": "notnt",
+}  # fmt: skip
+_TRACE_CHOICES = {"psb_period": "psb_periods", "cyc_thresh": "cycle_thresholds", "mtc_period": "mtc_periods"}
 _IBS_CONFIGS = {(abi.HARDWARE, 0): 0, (abi.RAW, 0x76): 0, (abi.RAW, 0xC1): 1 << 19}  # cycles, or micro-ops
 
 
@@ -47,11 +53,7 @@ class OpenCall(NamedTuple):
         return self.evidence.intel_core(self.pmu)
 
     def term(self, name: str) -> int:
-        """A format field's value; 0 if the PMU lacks it, or if it is in a generic event's config."""
-        field = self.pmu.format(name)
-        if field is None or (self.is_generic and not field.word):
-            return 0
-        return field.unpack(self.attr.words[field.word])
+        return term_of(self.pmu, self.attr, name)
 
     def lacks_cap(self, name: str) -> bool:
         """Only a kernel that shows caps proves that one is missing."""
@@ -62,8 +64,12 @@ class OpenCall(NamedTuple):
 Test = Callable[[OpenCall], object]  # anything true breaks the rule, and stands for {} in its message
 
 
-def always(_: OpenCall) -> bool:
-    return True
+def term_of(pmu: Pmu, attr: Attr, name: str) -> int:
+    """A format field's value; 0 if the PMU lacks it, or if it is in a generic event's config."""
+    field = pmu.format(name)
+    if field is None or (attr.type in (abi.HARDWARE, abi.HW_CACHE) and not field.word):
+        return 0
+    return field.unpack(attr.words[field.word])
 
 
 def shares_pmu_in_group(call: OpenCall) -> bool:
@@ -78,42 +84,33 @@ def has_no_trace_leader(call: OpenCall) -> bool:
     return not (call.earlier and call.earlier[0].pmu and call.earlier[0].pmu.is_trace)
 
 
-def above_cap(value: Callable[[OpenCall], int], cap: str) -> Test:
-    def test(call: OpenCall) -> str:
-        wanted = value(call)
-        most = call.pmu.number_cap(cap) if wanted else None
-        return f"{wanted} is above the PMU's {cap}={most}" if most is not None and wanted > most else ""
-
-    return test
+def above_cap(call: OpenCall, wanted: int, cap: str) -> str:
+    most = call.pmu.number_cap(cap) if wanted else None
+    return f"{wanted} is above the PMU's {cap}={most}" if most is not None and wanted > most else ""
 
 
-def above_sysctl(field: str, name: str) -> Test:
-    def test(call: OpenCall) -> str:
-        most = call.evidence.hardware.reader.value(f"{SYSCTL}/{name}", parse_number)
-        return f"kernel.{name}={most}" if most is not None and getattr(call.attr, field) > most else ""
-
-    return test
+def above_sysctl(call: OpenCall, wanted: int, name: str) -> str:
+    most = call.evidence.hardware.reader.value(f"{SYSCTL}/{name}", parse_number)
+    return f"kernel.{name}={most}" if most is not None and wanted > most else ""
 
 
 def outside(term: str, least: int, most: int) -> Test:
     return lambda call: call.term(term) and not least <= call.term(term) <= most
 
 
-def without_cap(terms: str, cap: str) -> Test:
-    return lambda call: ", ".join(term for term in terms.split() if call.term(term) and call.pmu.number_cap(cap) == 0)
+def missing_trace_features(call: OpenCall) -> str:
+    lacked = (term for cap, terms in _TRACE_FEATURES.items() if call.pmu.number_cap(cap) == 0 for term in terms.split())
+    return ", ".join(filter(call.term, lacked))
 
 
-def not_offered(term: str, cap: str, enabler: str = "") -> Test:
-    """Each set bit of the cap offers one value of the term. 0 needs no offer, unless `enabler` is set."""
-
-    def test(call: OpenCall) -> str:
+def trace_value_not_offered(call: OpenCall) -> str:
+    """Each set bit of a cap offers one value of its term. 0 needs no offer, but for mtc_period with mtc."""
+    for term, cap in _TRACE_CHOICES.items():
         value, offered = call.term(term), call.pmu.number_cap(cap)
-        if not offered or not (value or (enabler and call.term(enabler))) or offered >> value & 1:
-            return ""
-        choices = ", ".join(str(bit) for bit in range(offered.bit_length()) if offered >> bit & 1)
-        return f"{term}={value}; the CPU offers {choices}"
-
-    return test
+        if offered and (value or (term == "mtc_period" and call.term("mtc"))) and not offered >> value & 1:
+            choices = ", ".join(str(bit) for bit in range(offered.bit_length()) if offered >> bit & 1)
+            return f"{term}={value}; the CPU offers {choices}"
+    return ""
 
 
 def unknown_word(word: int) -> Test:
@@ -128,22 +125,15 @@ def has_stray_bits(call: OpenCall) -> bool:
     return call.evidence.is_proof and stray != 0
 
 
-def is_topdown(call: OpenCall) -> bool:
-    """`slots` or one of its metrics, whatever else is set."""
-    code = call.attr.config & _CODE
-    is_pseudo_event = code == SLOTS or code & ~0x0700 == 0x8000
-    return is_pseudo_event and not call.is_generic and "slots" in call.pmu.event_names
-
-
 def is_metric(call: OpenCall) -> bool:
     return is_topdown_metric(Event("", call.pmu, None, call.attr))
 
 
 def has_topdown_filter(call: OpenCall) -> bool:
-    attr = call.attr
-    if attr.config & 0xFF or not is_topdown(call):
+    attr, code = call.attr, call.attr.config & _CODE
+    if (code != SLOTS and code & ~0x0700 != 0x8000) or call.is_generic or "slots" not in call.pmu.event_names:
         return False
-    clears = 1 if attr.config & _CODE == SLOTS and call.pmu.format("metrics_clear") else 0
+    clears = 1 if code == SLOTS and call.pmu.format("metrics_clear") else 0
     return bool(attr.config & ~_CODE or attr.config1 & ~clears or attr.config2)
 
 
@@ -157,9 +147,8 @@ def reserved_register_bits(call: OpenCall) -> str:
 
 def is_branch_trace(call: OpenCall) -> bool:
     """Intel's driver hands every branch, at a period of 1, to the Branch Trace Store."""
-    attr = call.attr
-    is_branches = attr.config & 0xFFFFFFFF == 4 if attr.type == abi.HARDWARE else attr.config & _CODE == _BRANCHES
-    return is_branches and attr.sample_period == 1 and not attr.exclude_host and attr.type != abi.HW_CACHE
+    is_branches = call.attr.type != abi.HW_CACHE and intel_config(call) & _CODE == _BRANCHES
+    return is_branches and call.attr.sample_period == 1 and not call.attr.exclude_host
 
 
 def intel_config(call: OpenCall) -> int:
@@ -172,22 +161,10 @@ def intel_config(call: OpenCall) -> int:
     return attr.config
 
 
-def intel_counters(call: OpenCall) -> int:
+def intel_counters(call: OpenCall, precise_ip: int) -> int:
     """The mask of counters that the driver allows the event. Only the first few can be logged with each branch."""
     logged = call.pmu.branch_counters if call.attr.branch_sample_type & abi.BRANCH_COUNTERS else None
-    return call.intel_core.counters(intel_config(call), call.attr.precise_ip, (1 << logged.nr) - 1 if logged else -1)
-
-
-def with_precise_ip(call: OpenCall, level: int) -> OpenCall:
-    return call._replace(attr=call.attr._replace(precise_ip=level))
-
-
-def has_no_pebs(call: OpenCall) -> bool:
-    return not intel_counters(with_precise_ip(call, 1)) and intel_counters(with_precise_ip(call, 0)) != 0
-
-
-def has_no_ppp(call: OpenCall) -> bool:
-    return call.attr.precise_ip == 3 and not intel_counters(call) and intel_counters(with_precise_ip(call, 2)) != 0
+    return call.intel_core.counters(intel_config(call), precise_ip, (1 << logged.nr) - 1 if logged else -1)
 
 
 def logs_without_branches(call: OpenCall) -> bool:
@@ -226,11 +203,6 @@ def below_intel_period(call: OpenCall) -> int:
     return least if attr.sample_period < least else 0
 
 
-def ibs_config(event: Event) -> int | None:
-    """The config of ibs_op that stands for a precise event of an AMD core."""
-    return _IBS_CONFIGS.get((event.attr.type, event.attr.config))
-
-
 def ibs_of(event: Event, evidence: Evidence) -> Pmu | None:
     """The PMU that takes the precise events of this event's core."""
     is_amd = event.pmu is not None and evidence.driver(event.pmu).name == "amd"
@@ -240,8 +212,8 @@ def ibs_of(event: Event, evidence: Evidence) -> Pmu | None:
 def forwarded_to_ibs(event: Event, evidence: Evidence) -> tuple[Pmu | None, Attr]:
     """Where an event ends up, and as what (forward_event_to_ibs in arch/x86/events/amd/ibs.c)."""
     attr = event.attr
-    if attr.precise_ip in (1, 2) and (ibs := ibs_of(event, evidence)) and (config := ibs_config(event)) is not None:
-        return ibs, attr._replace(type=ibs.type or 0, config=config)
+    if attr.precise_ip in (1, 2) and (ibs := ibs_of(event, evidence)) and (attr.type, attr.config) in _IBS_CONFIGS:
+        return ibs, attr._replace(type=ibs.type or 0, config=_IBS_CONFIGS[attr.type, attr.config])
     return event.pmu, attr
 
 
@@ -294,15 +266,7 @@ def is_on_x86(call: OpenCall) -> bool:
     return call.evidence.hardware.arch_family == "x86"
 
 
-def names_its_pmu(call: OpenCall) -> bool:
-    return call.is_generic and call.attr.config >> 32 != 0
-
-
 def as_arm_code(call: OpenCall) -> Attr | None:
     name = generic.name_of(call.attr.type, call.attr.config & 0xFFFFFFFF)
     code = call.evidence.raw_config(call.pmu, name)
     return None if code is None or call.pmu.type is None else call.attr._replace(type=call.pmu.type, config=code)
-
-
-def without_guests(call: OpenCall) -> Attr | None:
-    return None if call.attr.exclude_host else call.attr._replace(exclude_guest=True)

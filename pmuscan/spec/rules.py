@@ -20,7 +20,7 @@ from pmuscan.resolve.support import (
 )
 from pmuscan.spec import opencall as tests
 from pmuscan.spec.event import Event, warned
-from pmuscan.spec.opencall import OpenCall, Test, above_cap, above_sysctl, not_offered, outside, without_cap
+from pmuscan.spec.opencall import OpenCall, Test, above_cap, above_sysctl, intel_counters, outside
 from pmuscan.sysfs.pmu import Pmu
 
 
@@ -32,7 +32,7 @@ class Rule(NamedTuple):
     problem: str  # {pmu} is the PMU, and {} is what the test gave
     remedy: str
     source: str
-    test: Test = tests.always
+    test: Test = lambda call: True
     since: tuple[int, int] | None = None  # the first release with the rule
     until: tuple[int, int] | None = None  # the first without it
     is_uncertain: bool = False  # stable updates have dropped it from some of those releases
@@ -79,10 +79,10 @@ RULES = (
     Rule("core", "", "a group cannot span core PMUs, even behind a trace", "name one of them, as in {pmu}/NAME/",
          f"{_X86_CORE}, {_ARM}", tests.follows_another_core, for_members=True),
     Rule("all", "sample_freq", "the frequency is above {}", "lower it, or raise the sysctl", _CORE,
-         above_sysctl("sample_freq", "perf_event_max_sample_rate")),
+         lambda call: above_sysctl(call, call.attr.sample_freq, "perf_event_max_sample_rate")),
     Rule("all", "sample_max_stack", "max-stack is above {}", "lower it, or raise the sysctl",
          "kernel/events/callchain.c", lambda call: call.attr.sample_type & SAMPLE_CALLCHAIN
-         and above_sysctl("sample_max_stack", "perf_event_max_stack")(call)),
+         and above_sysctl(call, call.attr.sample_max_stack, "perf_event_max_stack")),
     Rule("all", "config3", "this kernel's attr has no config3", "drop the term", _CORE, tests.unknown_word(3),
          until=(6, 3)),
     Rule("all", "config4", "this kernel's attr has no config4", "drop the term", _CORE, tests.unknown_word(4),
@@ -123,7 +123,7 @@ RULES = (
 
     # x86 cores
     Rule(_X86, "precise_ip", "{}", "use fewer p, or P for the most that it has", _X86_CORE,
-         lambda call: not tests.has_ibs(call) and above_cap(lambda c: c.attr.precise_ip, "max_precise")(call)),
+         lambda call: not tests.has_ibs(call) and above_cap(call, call.attr.precise_ip, "max_precise")),
     Rule(_X86, "precise_ip", "x86 opens a precise event only with a period", "add period=N or freq=N, or drop p",
          _X86_CORE, lambda call: not call.samples and not tests.has_ibs(call), since=(4, 10), needs_period=True),
     Rule(_X86, _BRANCHES, "{pmu} has no branch records here", "drop branch_type",
@@ -142,7 +142,7 @@ RULES = (
          "write branch_type=any for branch_type=stack", _INTEL, tests.logs_beside_call_stack),
     Rule("intel", _BRANCHES, "only the first general counters can be branch counters, and none takes this event",
          "use its twin for the general counters, if it has one such as topdown.slots_p", _INTEL,
-         lambda call: tests.logs_with_branches(call) and not tests.intel_counters(tests.with_precise_ip(call, 0))),
+         lambda call: tests.logs_with_branches(call) and not intel_counters(call, 0)),
     Rule("intel", _BRANCHES, "this core's branch records have no call stacks", "drop stack from branch_type", _LBR,
          lambda call: call.attr.branch_sample_type & tests.CALL_STACK and not call.intel_core.has_call_stacks),
     Rule("intel", _BRANCHES, "a call stack goes with no other kind of branch", "write branch_type=stack", _LBR,
@@ -151,9 +151,10 @@ RULES = (
     Rule("intel", _BRANCHES, "pp on this core needs the records of all branches in the event's own modes",
          "write branch_type=any, or p", _X86_CORE, tests.hides_branches_from_pebs),
     Rule("intel", "precise_ip", "PEBS on this core cannot take this event, or not with cmask, inv, edge or any",
-         "drop p", "arch/x86/events/intel/ds.c", tests.has_no_pebs),
+         "drop p", "arch/x86/events/intel/ds.c", lambda call: intel_counters(call, 0) and not intel_counters(call, 1)),
     Rule("intel", "precise_ip", "none of the counters that can do ppp takes this event",
-         "write pp, or P for the most that opens", _INTEL, tests.has_no_ppp),
+         "write pp, or P for the most that opens", _INTEL,
+         lambda call: call.attr.precise_ip == 3 and intel_counters(call, 2) and not intel_counters(call, 3)),
     Rule("intel", "", *ANY_THREAD_IN_GUEST, _INTEL,
          lambda call: call.evidence.hardware.is_guest and call.term("any"), term="any"),
     Rule("intel", "", "the bits {} of config1 are reserved in the event's extra register", "clear them",
@@ -215,19 +216,8 @@ RULES = (
     Rule("ibs", "", "fetchlat is 0, or from 128 to 1920", "give such a value", _IBS, outside("fetchlat", 128, 1920)),
 
     # Intel Processor Trace
-    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT,
-         without_cap("cyc cyc_thresh psb_period", "psb_cyc")),
-    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT, without_cap("mtc mtc_period", "mtc")),
-    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT, without_cap("ptw fup_on_ptw", "ptwrite")),
-    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT, without_cap("pwr_evt", "power_event_trace")),
-    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT, without_cap("event", "event_trace")),
-    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT, without_cap("notnt", "tnt_disable")),
-    Rule("pt", "", "the trace cannot take {}", "choose one of those", _PT,
-         not_offered("psb_period", "psb_periods")),
-    Rule("pt", "", "the trace cannot take {}", "choose one of those", _PT,
-         not_offered("cyc_thresh", "cycle_thresholds")),
-    Rule("pt", "", "the trace cannot take {}", "choose one of those", _PT,
-         not_offered("mtc_period", "mtc_periods", "mtc")),
+    Rule("pt", "", "the CPU's trace lacks {}", "drop the term", _PT, tests.missing_trace_features),
+    Rule("pt", "", "the trace cannot take {}", "choose one of those", _PT, tests.trace_value_not_offered),
     Rule("pt", "", "fup_on_ptw needs ptw", "add ptw", _PT,
          lambda call: call.term("fup_on_ptw") and not call.term("ptw")),
     Rule("pt", "", "branch=1 needs pt=1", "drop pt=0", _PT,
@@ -238,17 +228,19 @@ RULES = (
 
     # Arm cores
     Rule("pmuv3 apple", "", "a generic event cannot name its PMU on this kernel", "use the core's own event", _ARM,
-         tests.names_its_pmu, until=EXTENDED_TYPES_ON_ARM, repair=tests.as_arm_code),
+         lambda call: call.is_generic and call.attr.config >> 32, until=EXTENDED_TYPES_ON_ARM,
+         repair=tests.as_arm_code),
     Rule("pmuv3 spe", "exclude_idle", "{pmu} cannot exclude idle time", "drop I", f"{_PMUV3}, {_SPE}"),
     Rule("pmuv3", "", "threshold={}", "lower it; 0 means that the core has no thresholds", _PMUV3,
-         lambda call: call.attr.config1 and above_cap(lambda c: c.term("threshold"), "threshold_max")(call)),
+         lambda call: call.attr.config1 and above_cap(call, call.term("threshold"), "threshold_max")),
     Rule("pmuv3", _BRANCHES, "{pmu} has no branch records (BRBE)", "drop branch_type", _ARM,
          lambda call: call.lacks_cap("branches")),
     Rule("pmuv3", _BRANCHES, "BRBE cannot record only guests, or only the hypervisor", "drop G or h",
          "drivers/perf/arm_brbe.c",
          lambda call: call.attr.exclude_host or (call.attr.exclude_user and call.attr.exclude_kernel)),
     Rule("apple", "", "Apple's cores cannot count in guests on this kernel", "drop G", _APPLE,
-         lambda call: not call.attr.exclude_guest, until=(6, 15), repair=tests.without_guests),
+         lambda call: not call.attr.exclude_guest, until=(6, 15),
+         repair=lambda call: None if call.attr.exclude_host else call.attr._replace(exclude_guest=True)),
 
     # Arm's Statistical Profiling Extension
     Rule("spe", "sample_freq", "SPE takes a period, not a frequency", "write period=N", _SPE),
