@@ -16,6 +16,10 @@ from typing import TYPE_CHECKING, Any, TextIO
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+
+Piece = str | tuple[str, str]  # text, or a style and text
+
 
 class _Outlet(io.FileIO):
     """Discards what it is given, once a write has failed. That one raises, unless its error is `forgiven`."""
@@ -72,11 +76,6 @@ def reader_left(stream: TextIO) -> bool:
     """Whether what was last flushed went nowhere. A command whose output has no end stops then."""
     outlet = getattr(getattr(stream, "buffer", None), "raw", None)
     return isinstance(outlet, _Outlet) and outlet.is_lost
-
-
-BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
-
-Piece = str | tuple[str, str]  # text, or a style and text
 
 
 def printable(text: str) -> str:

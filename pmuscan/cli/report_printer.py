@@ -62,15 +62,10 @@ class ReportPrinter:
         self._is_perfs = wants_perfs_rows(args)
         tell = _comment if self._is_perfs and stream is sys.stderr else warn
         self._warn_once = functools.lru_cache(maxsize=1000)(tell)  # each interval may bring new ones
-        # Counted live, the four shares of level 1 are best followed as a row for each interval.
-        draws_trees = not (args.topdown == 1 and getattr(args, "interval_print", None))
-        self._text = TextReports(
-            stream,
-            draws_trees=draws_trees,
-            groups_digits=getattr(args, "big_num", True),
-            by_pmu=getattr(args, "no_merge", True),
-            advice=self._next_step,
-        )
+        self._text = TextReports(stream, self._next_step)
+        if hasattr(args, "command"):  # stat's own options
+            self._text.groups_digits, self._text.is_side_by_side = args.big_num, not args.no_merge
+            self._text.draws_trees = not (args.topdown == 1 and args.interval_print)  # four shares fit a row
         self._csv = csv.DictWriter(stream, _COLUMNS, lineterminator="\n") if args.csv else None
         self._has_header = False
 
@@ -96,7 +91,7 @@ class ReportPrinter:
             self._text.print(report)
         self._stream.flush()
 
-    def _next_step(self, report: Report, bottleneck: Branch) -> tuple[str, str]:
+    def _next_step(self, bottleneck: Branch) -> tuple[str, str]:
         args, metric = self._args, bottleneck.metric
         index = args.scanned[0].metric_index
         given = [("--root", args.root), ("--cpuid", args.cpuid), *(("--catalog", path) for path in args.catalog)]

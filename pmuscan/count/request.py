@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 from pmuscan.count.targets import Cgroups, EveryThread, RunningTasks, Target, WholeCpus
 from pmuscan.errors import CountError, SpecError
 from pmuscan.live.groups import placed
-from pmuscan.live.refusals import explained, of_event, read_rights
+from pmuscan.live.refusals import explained, of_event
 from pmuscan.live.trial import Trial
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric
@@ -24,6 +24,7 @@ Per = Literal["socket", "die", "core", "cpu", "node", "thread"]
 _SOFTWARE = ("context-switches", "cpu-migrations", "page-faults")
 _HARDWARE = ("cycles", "instructions", "branches", "branch-misses")
 _ARM_BRANCHES = ("br_retired", "br_mis_pred_retired")
+_BOTH_THREADS = "cpu_clk_unhalted.thread_any"
 _CHEAP_METRICS = "std_default"
 _DETAILS = (  # what each -d adds
     ("L1-dcache-loads", "L1-dcache-load-misses", "LLC-loads", "LLC-load-misses"),
@@ -100,8 +101,6 @@ def selection_of(index: Metrics, request: Request, target: Target) -> tuple[Sele
     hardware = index.hardware
     # A cgroup shares its cores with others, as a task does.
     coverage = coverage_of(hardware, None if isinstance(target, Cgroups) else target.cpus)
-    if not read_rights(hardware).may_count_cpus:
-        coverage = coverage._replace(any_thread=False)
 
     def obstacle(event: Event) -> str:
         """The kernel decides among the events that the user did not name."""
@@ -115,6 +114,9 @@ def selection_of(index: Metrics, request: Request, target: Target) -> tuple[Sele
     def countable(names: Iterable[str]) -> list[str]:
         return [name for name in names if not all(map(obstacle, index.formulas.events_of(name)))]
 
+    # Formulas have an estimate for where the kernel refuses to count a core's other thread.
+    if (request.metrics or request.topdown) and any(map(obstacle, index.formulas.events_of(_BOTH_THREADS))):
+        coverage = coverage._replace(any_thread=False)
     wanted = [name for names in _DETAILS[: request.detail] for name in names]
     details, skipped = countable(wanted), dict[str, tuple[str, str]]()
     if request.specs or request.metrics or request.topdown is not None:

@@ -29,11 +29,6 @@ class Rights(NamedTuple):
     sys_admin: bool = False  # of the two capabilities that make it privileged, it has the greater
 
     @property
-    def may_count_cpus(self) -> bool:
-        """It takes the same right to count a core's other thread, with Intel's `any`."""
-        return bool(self.privileged) or (self.paranoid or 0) <= 0
-
-    @property
     def is_locked_down(self) -> bool:
         """Debian's and Ubuntu's levels above 2 yield only to CAP_SYS_ADMIN."""
         return (self.paranoid or 0) > 2 and not self.sys_admin

@@ -177,9 +177,8 @@ def _groups_on(index: Metrics, owner: str) -> dict[Key, list[str]]:
 def _lacks_register(index: Metrics, owner: str, coverage: Coverage) -> bool:
     """Whether std must do without the metrics register of this core, on which all of Intel's own levels stand."""
     formulas, key = index.formulas, ("std.retiring", owner)
-    if key not in index.entries:
-        return False
-    return formulas.needs(key, coverage) != formulas.needs(key, coverage._replace(metrics_register=True))
+    with_one = coverage._replace(metrics_register=True)
+    return key in index.entries and formulas.needs(key, coverage) != formulas.needs(key, with_one)
 
 
 def _vendor_tree(index: Metrics, groups: Mapping[Key, list[str]]) -> dict[Key, Position]:

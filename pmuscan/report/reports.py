@@ -198,84 +198,54 @@ def _deviation(values: Iterable[float | None]) -> float | None:
     return statistics.stdev(known) if len(known) > 1 else None
 
 
-# For a report and its bottleneck: what to do next, and the command for it.
-Advice = Callable[[Report, Branch], tuple[str, str]]
-
-
 class TextReports:
     """Prints the reports of a run as they come. What one has said of the run, later ones do not repeat."""
 
-    def __init__(
-        self,
-        stream: TextIO,
-        *,
-        draws_trees: bool = True,
-        groups_digits: bool = True,
-        by_pmu: bool = False,
-        advice: Advice | None = None,
-    ) -> None:
-        self._stream, self._draws_trees, self._by_pmu, self._advice = stream, draws_trees, by_pmu, advice
-        self._comma = "," if groups_digits else ""
-        self._counts, self._metrics = text.TextTable(stream), text.TextTable(stream)
-        self._intervals = text.TextTable(stream, ends_with_name=False)
-        self._may_fit = True  # the values of an interval, side by side
+    def __init__(self, stream: TextIO, advice: Callable[[Branch], tuple[str, str]] | None = None) -> None:
+        """For a bottleneck, `advice` gives what to do next and the command for it."""
+        self._stream, self._advice, self._table = stream, advice, text.TextTable(stream)
         self._said: set[object] = set()
+        self.draws_trees = self.groups_digits = True
+        self.is_side_by_side = True  # the values of an interval, for as long as they fit a line
 
     def print(self, report: Report) -> None:
-        time = "" if report.time is None else f"{report.time:.3f}"
+        time, comma = "" if report.time is None else f"{report.time:.3f}", "," * self.groups_digits
         if (heading := _heading(report)) and self._is_new(heading):
             emit(stream=self._stream)
             emit((BOLD, heading), stream=self._stream)
-        has_trees = self._draws_trees and any(metric.level for metric in report.metrics)
-        if time and not has_trees and self._print_side_by_side(report, time):
-            return
+        has_trees = self.draws_trees and any(metric.level for metric in report.metrics)
+        if time and self.is_side_by_side and not has_trees and (report.counts or report.metrics):
+            titles, rows, notes = text.interval_rows(report.counts, report.metrics, time, comma)
+            widths = self._table.widths(titles, rows).values()
+            if sum(widths) + 2 * (len(widths) - 1) <= terminal_width(self._stream):
+                self._table.print(titles, rows)
+                for note in filter(self._is_new, notes):
+                    emit_wrapped(f"({note})", 2, style=DIM, stream=self._stream)
+                return
+            self.is_side_by_side = False
+        if has_trees or not time:  # or else the intervals run on beneath one header
+            self._table = text.TextTable(self._stream)
         idle = text.idle_core_types(report.counts, report.metrics)
         counts = [_without_parts(count, idle) for count in report.counts] if idle else report.counts
         metrics = [metric for metric in report.metrics if metric.pmu not in idle]
-        plain = [metric for metric in metrics if not (has_trees and metric.level)]
-        # Intervals of one table run on beneath one header; anything else is set apart.
-        runs_on = bool(time) and not has_trees and not (counts and plain)
-        for table, titles, rows in (
-            (self._counts, text.COUNT_TITLES, list(text.count_rows(counts, time, self._comma))),
-            (self._metrics, text.METRIC_TITLES, list(text.metric_rows(plain, time, self._comma))),
-        ):
-            if rows and not runs_on:
-                emit(stream=self._stream)
-            if rows:
-                table.print(titles, rows, with_header=not runs_on)
+        if rows := list(text.value_rows(counts, [m for m in metrics if not (has_trees and m.level)], time, comma)):
+            self._table.print(text.TITLES, rows)
         for tree in trees_of(metrics) if has_trees else ():
-            emit(stream=self._stream)
             text.print_tree(tree, time, self._stream)
-            self._advise(report, bottleneck_of(tree).path)
-        for pmu, reason in idle.items():
-            if not time or self._is_new(reason):
-                emit(stream=self._stream)
-                emit_wrapped(f"Nothing on {pmu}: {reason}", style=DIM, stream=self._stream)
+            self._advise(bottleneck_of(tree).path)
+        remarks = [f"Nothing on {pmu}: {why}" for pmu, why in idle.items() if not time or self._is_new(why)]
         if not time and report.duration is not None:
+            remarks.append(_times(report, report.duration))
+        for remark in remarks:
             emit(stream=self._stream)
-            emit_wrapped(_times(report, report.duration), stream=self._stream)
+            emit_wrapped(remark, stream=self._stream)
 
-    def _print_side_by_side(self, report: Report, time: str) -> bool:
-        """Unless the values are too many for a line."""
-        if not self._may_fit or not (report.counts or report.metrics):
-            return self._may_fit
-        counts = [row._replace(parts=()) if row.parts and not self._by_pmu else row for row in report.counts]
-        titles, rows, notes = text.interval_rows(counts, report.metrics, time, self._comma)
-        needed = sum(width + 2 for width in self._intervals.widths(titles, rows).values()) - 2
-        self._may_fit = needed <= terminal_width(self._stream)
-        if self._may_fit:
-            self._intervals.print(titles, rows, with_header=False)
-            for note in filter(self._is_new, notes):
-                emit_wrapped(f"({note})", 2, style=DIM, stream=self._stream)
-        return self._may_fit
-
-    def _advise(self, report: Report, path: Sequence[Branch]) -> None:
+    def _advise(self, path: Sequence[Branch]) -> None:
         if path and (meaning := meaning_of(path[0].metric)) and self._is_new(meaning):
             emit_wrapped(meaning, 2, stream=self._stream)
-        if path and self._advice and self._is_new((path[-1].metric.name, path[-1].metric.pmu)):
-            purpose, command = self._advice(report, path[-1])
-            emit((BOLD, "Next, "), f"{purpose}:", stream=self._stream)
-            emit("  ", command, stream=self._stream)  # unwrapped, so that it can be pasted
+        if path and self._advice and self._is_new(advice := self._advice(path[-1])):
+            emit((BOLD, "Next, "), f"{advice[0]}:", stream=self._stream)
+            emit("  ", advice[1], stream=self._stream)  # unwrapped, so that it can be pasted
 
     def _is_new(self, remark: object) -> bool:
         is_new = remark not in self._said

@@ -7,9 +7,8 @@ from pmuscan.report.readings import Count, MetricValue
 from pmuscan.report.topdown import Branch, Tree, bottleneck_of
 from pmuscan.terminal import BOLD, DIM, RED, YELLOW, emit, emit_wrapped, printable, terminal_width
 
-COUNT_TITLES = ("time", "place", "value", "unit", "spread", "ran", "event")
-METRIC_TITLES = ("time", "place", "value", "unit", "spread", "metric")
-_LEFT_ALIGNED = ("place", "pmu", "unit")
+TITLES = ("time", "place", "value", "unit", "spread", "ran", "name")
+_LEFT_ALIGNED = ("place", "unit")
 _INTERVAL_WIDTHS = {"time": 8, "value": 13}  # so that later intervals seldom need more
 _BAR = 25  # columns for 100%
 _OVER = "over threshold"
@@ -26,31 +25,28 @@ class TextRow(NamedTuple):
 class TextTable:
     """A column with nothing in it is left out. The header is printed again only when the columns have had to change."""
 
-    def __init__(self, stream: TextIO, *, ends_with_name: bool = True) -> None:
-        self._stream, self._ends_with_name = stream, ends_with_name
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
         self._widths: dict[tuple[int, str], int] = {}
 
     def widths(self, titles: Sequence[str], rows: Sequence[TextRow]) -> dict[tuple[int, str], int]:
-        """By each column's position and title."""
-        widths, is_interval = {}, bool(rows[0].cells[0])
-        for column, cells in zip(enumerate(titles), zip(*(row.cells for row in rows), strict=True), strict=True):
-            needed = max(map(len, cells))
-            if needed or column in self._widths:
-                least = _INTERVAL_WIDTHS.get(column[1], 0) if is_interval else 0
-                widths[column] = max(needed, len(column[1]), least, self._widths.get(column, 0))
-        if self._ends_with_name:
-            widths.pop((len(titles) - 1, titles[-1]), None)
+        """By each column's position and title. The last column needs none."""
+        widths, least = {}, _INTERVAL_WIDTHS if rows[0].cells[0] else {}
+        for column in enumerate(titles[:-1]):
+            if (needed := max(len(row.cells[column[0]]) for row in rows)) or column in self._widths:
+                widths[column] = max(needed, len(column[1]), least.get(column[1], 0), self._widths.get(column, 0))
         return widths
 
-    def print(self, titles: Sequence[str], rows: Sequence[TextRow], *, with_header: bool) -> None:
+    def print(self, titles: Sequence[str], rows: Sequence[TextRow]) -> None:
         widths, stream, room = self.widths(titles, rows), self._stream, terminal_width(self._stream)
         form = "".join(f"{{{at}:{'<' if title in _LEFT_ALIGNED else '>'}{n}}}  " for (at, title), n in widths.items())
-        if with_header or widths != self._widths:
+        if widths != self._widths:
             self._widths = widths
-            emit((BOLD, (form.format(*titles) + titles[-1] * self._ends_with_name).rstrip()), stream=stream)
+            emit(stream=stream)
+            emit((BOLD, (form.format(*titles) + titles[-1]).rstrip()), stream=stream)
         for cells, reason, style in rows:
-            start, name = form.format(*cells), cells[-1] if self._ends_with_name else ""
-            if len(start) + len(name) > room > len(name) + 4 and name:
+            start, name = form.format(*cells), cells[-1]
+            if name and len(start) + len(name) > room > len(name) + 4:
                 emit(start, stream=stream)
                 start = " " * (room - len(name))
             if style:
@@ -61,69 +57,62 @@ class TextTable:
                 emit_wrapped(reason, min(len(start) + 2, room // 2), style=DIM, stream=stream)
 
 
-def count_rows(counts: Sequence[Count], time: str, comma: str) -> Iterator[TextRow]:
-    def row(count: Count, name: str, reason: str) -> TextRow:
-        return TextRow((*_cells(count, time, count.value, comma), _percent(count.running), printable(name)), reason)
+def value_rows(counts: Sequence[Count], metrics: Sequence[MetricValue], time: str, comma: str) -> Iterator[TextRow]:
+    """A row for each value, under TITLES."""
+
+    def cells(row: Count | MetricValue, name: str, ran: str = "") -> tuple[str, ...]:
+        place, value, spread = row.place or "", _number(row.value, comma), spread_text(row.spread, row.value)
+        return time, printable(place), value, printable(row.unit), spread, ran, printable(name)
 
     for count in counts:
-        yield row(count, count.name, count.reason)
+        yield TextRow(cells(count, count.name, _percent(count.running)), count.reason)
         for part in count.parts:
-            yield row(part, f"  {part.pmu}", "" if count.reason else part.reason)
-
-
-def metric_rows(metrics: Sequence[MetricValue], time: str, comma: str) -> Iterator[TextRow]:
+            yield TextRow(cells(part, f"  {part.pmu}", _percent(part.running)), "" if count.reason else part.reason)
     several = _core_types(metrics)
     for metric in metrics:
-        name = printable(f"{metric.name} on {metric.pmu}" if metric.pmu in several else metric.name)
-        cells = _cells(metric, time, None if metric.value is None else float(metric.value), comma)
-        if metric.over_threshold:
-            yield TextRow((*cells, f"{name} ({_OVER})"), style=YELLOW)
-        else:
-            yield TextRow((*cells, name), metric.reason)
+        name = f"{metric.name} on {metric.pmu}" if metric.pmu in several else metric.name
+        is_over = bool(metric.over_threshold)
+        yield TextRow(cells(metric, name + f" ({_OVER})" * is_over), metric.reason, YELLOW * is_over)
 
 
 def interval_rows(
     counts: Sequence[Count], metrics: Sequence[MetricValue], time: str, comma: str
 ) -> tuple[list[str], list[TextRow], list[str]]:
     """A row for each place, with a column for each name, as vmstat prints. Gives the titles, the rows and notes."""
-    titles: dict[tuple[str, int], int] = {}
-    lines: dict[tuple[str, str], dict[tuple[str, int], str]] = {}
+    columns: dict[tuple[str, int], int] = {}
+    lines: dict[str, dict[tuple[str, int], str]] = {}
     notes: dict[str, None] = {}
 
-    def put(row: Count | MetricValue, pmu: str | None, name: str, mark: str, least: int) -> None:
-        line = lines.setdefault((printable(row.place or ""), printable(pmu or "")), {})
-        title = printable(f"{name} ({row.unit})" if row.unit else name)
+    def put(row: Count | MetricValue, place: str, name: str, mark: str, least: int = 0) -> None:
+        line, title = lines.setdefault(printable(place), {}), printable(f"{name} ({row.unit})" if row.unit else name)
         column = title, sum(title == other for other, _ in line)  # an event may be asked for twice
-        titles[column] = least
+        columns[column] = least
         line[column] = "-" if row.value is None else mark + _number(row.value, comma)
         if row.value is None or mark:
             notes[f"- {name}: {row.reason}" if row.value is None else f"{mark} {_LEGEND[mark]}"] = None
 
     for count in counts:
-        for row in (count, *count.parts):
-            put(row, row.pmu, count.name, _ESTIMATE if row.running < 1 else "", _INTERVAL_WIDTHS["value"])
+        put(count, count.place or "", count.name, _ESTIMATE * (count.running < 1), _INTERVAL_WIDTHS["value"])
     several = _core_types(metrics)
     for metric in metrics:
-        share, pmu = Branch(metric, ()), metric.pmu if metric.pmu in several else None
-        name = f"{share.label}%" if metric.level else metric.name
-        if pmu and counts:  # which are of all core types together
-            name, pmu = f"{name} on {pmu}", None
-        shown = metric._replace(value=share.percent, unit="") if metric.level else metric
-        put(shown, pmu, name, _HIGH if metric.over_threshold else "", 0)
+        place, name, share = metric.place or "", metric.name, Branch(metric, ())
+        if metric.level:
+            metric, name = metric._replace(value=share.percent, unit=""), f"{share.label}%"
+        if metric.pmu in several:  # a core type gets a row of its own, unless that would part it from the counts
+            place, name = (place, f"{name} on {metric.pmu}") if counts else (f"{place} {metric.pmu}".lstrip(), name)
+        put(metric, place, name, _HIGH * bool(metric.over_threshold))
     rows = [
-        TextRow((time, *where, *(line.get(column, "").rjust(least) for column, least in titles.items())))
-        for where, line in lines.items()
+        TextRow((time, place, *(line.get(column, "").rjust(least) for column, least in columns.items()), ""))
+        for place, line in lines.items()
     ]
-    return ["time", "place", "pmu", *(title for title, _ in titles)], rows, list(notes)
+    return ["time", "place", *(title for title, _ in columns), ""], rows, list(notes)
 
 
 def idle_core_types(counts: Sequence[Count], metrics: Sequence[MetricValue]) -> dict[str | None, str]:
     """Those that gave no value at all beside one that did, each with the first reason."""
     several = _core_types(metrics)
-    rows: list[Count | MetricValue] = [
-        *(part for count in counts for part in count.parts),
-        *(row for row in metrics if row.pmu in several),
-    ]
+    rows: list[Count | MetricValue] = [part for count in counts for part in count.parts]
+    rows += (metric for metric in metrics if metric.pmu in several)
     busy = {row.pmu for row in rows if row.value is not None}
     return {row.pmu: row.reason for row in reversed(rows) if busy and row.pmu not in busy}
 
@@ -134,10 +123,6 @@ def _core_types(metrics: Iterable[MetricValue]) -> set[str]:
     for metric in metrics:
         pmus.setdefault(metric.name, set()).add(metric.pmu)
     return {pmu for several in pmus.values() if len(several) > 1 for pmu in several}
-
-
-def _cells(row: Count | MetricValue, time: str, value: float | None, comma: str) -> tuple[str, ...]:
-    return time, printable(row.place or ""), _number(value, comma), printable(row.unit), spread_text(row.spread, value)
 
 
 def _number(value: float | None, comma: str) -> str:
@@ -160,6 +145,7 @@ def spread_text(spread: float | None, value: float | None) -> str:
 
 
 def print_tree(tree: Tree, time: str, stream: TextIO) -> None:
+    emit(stream=stream)
     rows = list(tree_rows(tree.branches, 1))
     title = f"{'Stalled cycles' if tree.is_of_cycles else 'Top-down'} on {tree.pmu}"
     title += (f", {tree.place}" if tree.place else "") + (f", in the interval that ended at {time} s" if time else "")

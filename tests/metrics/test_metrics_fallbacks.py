@@ -1,5 +1,7 @@
 """Top-down and bandwidth where the usual events are absent: in guests, without privilege, and on older kernels."""
 
+import errno
+
 import pytest
 from scripted_kernel import ScriptedKernel
 from support import PROJECT, SERVER, TREES, copy_tree, run, write_files
@@ -73,13 +75,11 @@ def test_without_any_thread_the_shares_are_estimates_and_say_so(root):
     assert shares(report) == pytest.approx([20, 10, 40, 30]) and "per-thread estimates" in report.warnings[0]
 
 
-@pytest.mark.parametrize(("paranoid", "is_estimate"), [(0, False), (1, True)])
-def test_any_thread_needs_privilege_in_a_vendor_s_formula_too(tmp_path, paranoid, is_estimate):
+@pytest.mark.parametrize("is_estimate", [False, True])
+def test_the_kernel_s_refusal_of_any_thread_changes_a_vendor_s_formula_too(tmp_path, is_estimate):
     formula = "INT_MISC.RECOVERY_CYCLES_ANY / 2 if #SMT_on else INT_MISC.RECOVERY_CYCLES"
     write_files(tmp_path, {"t.json": [{"MetricName": "mine", "MetricExpr": formula}]})
-    pmuscan.scan("cpu:skylakex").write_tree(root := tmp_path / "tree")
-    write_files(root, {"proc/sys/kernel/perf_event_paranoid": str(paranoid)})
-    kernel = ScriptedKernel(root)
+    kernel = ScriptedKernel("cpu:skylakex", refuse=lambda attr, *_: is_estimate and attr.config >> 21 and errno.EACCES)
     (report,) = kernel.reports("--catalog", tmp_path / "t.json", "-M", "mine")
     assert report["metrics"][0]["value"] == (100_000 if is_estimate else 50_000)
     assert any("per-thread estimates" in warning for warning in report["warnings"]) == is_estimate

@@ -27,13 +27,11 @@ def test_it_names_the_command_gives_an_idle_core_type_one_line_and_ends_with_the
     assert lines(HYBRID, *args, command=("work", "a b\x1b"), rate=lambda attr, cpu: 1_234_567) == [
         "Counted for: work 'a b\\x1b'",
         "",
-        "      value  unit   ran  event",
-        "     123.46  msec  100%  task-clock",
-        "123,456,700        100%  cycles",
-        "123,456,700        100%  instructions",
-        "",
-        "value  unit       metric",
-        " 1.00  per cycle  std.ipc",
+        "      value  unit        ran  name",
+        "     123.46  msec       100%  task-clock",
+        "123,456,700             100%  cycles",
+        "123,456,700             100%  instructions",
+        "       1.00  per cycle        std.ipc",
         "",
         "Nothing on cpu_atom: the task did not run on the CPUs 4-7",
         "",
@@ -49,11 +47,11 @@ def test_core_types_that_both_counted_keep_their_rows():
         ["400000", "cpu_atom"],
         ["400000", "cpu_core"],
     ]
-    assert [line.split()[-1] for line in text[8:10]] == ["cpu_atom", "cpu_core"]
+    assert [line.split()[-1] for line in text[6:8]] == ["cpu_atom", "cpu_core"]
 
 
 def test_a_few_values_make_one_row_for_each_interval_and_place():
-    assert lines(INTEL, "-a", "--per-socket", "-I", "50", "-e", "cycles,cycles", "-M", "std.ipc")[1:] == [
+    assert lines(INTEL, "-a", "--per-socket", "-I", "50", "-e", "cycles,cycles", "-M", "std.ipc")[2:] == [
         "    time  place         cycles         cycles  std.ipc (per cycle)",
         "   0.050  S0           800,000        800,000                 1.00",
         "   0.050  S1           800,000        800,000                 1.00",
@@ -70,9 +68,19 @@ def test_such_rows_explain_their_marks_and_gaps_once():
 
 
 def test_level_1_is_such_a_row_too():
-    header, first, legend, second = lines(INTEL, "-I", "50", "--topdown", rate=slots)[1:]
+    header, first, legend, second = lines(INTEL, "-I", "50", "--topdown", rate=slots)[2:]
     assert header.split() == ["time", "frontend_bound%", "bad_speculation%", "backend_bound%", "retiring%"]
     assert first.split()[3:] == second.split()[3:] == ["*50.00", "25.00"] and "* over threshold" in legend
+
+
+def test_core_types_get_a_row_each_or_beside_counts_a_column():
+    assert [line.split()[1] for line in lines(HYBRID, "-a", "-I", "60", "-M", "std.ipc")[3:5]] == [
+        "cpu_atom",
+        "cpu_core",
+    ]
+    header, first, _ = lines(HYBRID, "-a", "-I", "60", "-e", "cycles", "-M", "a=cycles/2")[2:]
+    assert header.endswith("cycles  a on cpu_atom  a on cpu_core")
+    assert first.split() == ["0.060", "480,000", "120,000.00", "120,000.00"]
 
 
 def test_values_that_do_not_fit_a_line_get_a_row_each():
@@ -99,12 +107,10 @@ def test_a_report_prints_itself_with_its_warnings_in_a_notebook_too():
         2.0, (Count("cycles", None, 1234),), (MetricValue("m", "cpu", None, None, reason="why"),), ("mind",)
     )
     assert str(report).splitlines() == [
-        "value   ran  event",
-        "1,234  100%  cycles",
-        "",
-        "   value  metric",
-        "no value  m",
-        "            why",
+        "   value   ran  name",
+        "   1,234  100%  cycles",
+        "no value        m",
+        "                  why",
         "",
         "2.000000 s elapsed",
         "warning: mind",
