@@ -1,8 +1,9 @@
-"""perf's metric expressions: parsed, folded before counting, and made functions. No text is ever run as code."""
+"""perf's metric expressions: parsed into a tree, which becomes a function. No text is ever run as code."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 import re
@@ -166,42 +167,63 @@ class Input(NamedTuple):
     text: str
 
 
-class Value(NamedTuple):
-    number: float | None  # None where it depends on something unknown, or divides by zero
-    inputs: tuple[Input, ...] = ()  # the unknown ones that it waits for
+class Unknown(float):
+    """NaN, with the inputs that it waits for. With none, the formula has no value, as when it divides by zero."""
+
+    inputs: tuple[Input, ...]
+
+    def __new__(cls, *causes: Input | float) -> Unknown:
+        self = super().__new__(cls, math.nan)
+        inputs = ((cause,) if isinstance(cause, Input) else getattr(cause, "inputs", ()) for cause in causes)
+        self.inputs = tuple(dict.fromkeys(itertools.chain(*inputs)))
+        return self
 
 
-# Gives the value of a leaf: a name, a #literal, or a function of a name such as has_event().
-Environment = Callable[[Node], Value]
-# A formula's value from the numbers that its leaves look up; NaN where it has none.
+# A formula's value from the numbers that its leaves look up. Before counting, that tells which inputs it needs.
 Function = Callable[[MutableMapping[Any, float]], float]
 
 
-def evaluate(node: Node, environment: Environment) -> Value:
-    """Where counts are unknown, the value is the formula's constants folded and the inputs that are left."""
+def function_of(node: Node, leaf: Callable[[Node], Function]) -> Function:
+    """`leaf` gives that of a name, a #literal, or a function of a name such as has_event()."""
     if node.kind == "number":
-        return _finite(float(node.text))
-    if _is_leaf(node):
-        return environment(node)
-    first = evaluate(node.children[0], environment)
-    if node.kind == "if":
-        if first.number is not None:  # a dead branch needs no events
-            return evaluate(node.children[1 if first.number else 2], environment)
-        return _unknown(first, *(evaluate(child, environment) for child in node.children[1:]))
+        return constant(float(node.text))
+    if node.kind in ("name", "literal") or (node.kind == "call" and node.text not in _OPERATIONS):
+        return leaf(node)
     if node.kind == "negate":
-        return Value(first.number and -first.number, first.inputs)
-    for operation, child in _steps(node):
-        second = evaluate(child, environment)
-        number = operation(*(math.nan if value.number is None else value.number for value in (first, second)))
-        first = Value(number) if math.isfinite(number) else _unknown(first, second)
-    return first
+        return function_of(Node("chain", "-", (Node("number", "0"), *node.children)), leaf)
+    first = function_of(node.children[0], leaf)
+    if node.kind == "if":
+        branch = functools.cache(lambda at: function_of(node.children[at], leaf))  # a dead one needs no events
+
+        def choice(known: MutableMapping[Any, float]) -> float:
+            if math.isnan(holds := first(known)):
+                return Unknown(holds, branch(1)(known), branch(2)(known))
+            return branch(1 if holds else 2)(known)
+
+        return choice
+    signs = zip(node.text if node.kind == "chain" else [node.text], node.children[1:], strict=True)
+    steps = [(_OPERATIONS[sign], function_of(child, leaf)) for sign, child in signs]
+
+    def chain(known: MutableMapping[Any, float]) -> float:
+        left = first(known)
+        for operation, operand in steps:
+            result = operation(left, right := operand(known))
+            left = result if math.isfinite(result) else Unknown(left, right)
+        return left
+
+    return chain
 
 
-def applying(node: Node, environment: Environment) -> Node:
+def constant(number: float) -> Function:
+    value = float(number) if math.isfinite(number) else Unknown()
+    return lambda _: value
+
+
+def applying(node: Node, value: Callable[[Node], float]) -> Node:
     """Without the branches that their conditions rule out."""
-    if node.kind == "if" and (holds := evaluate(node.children[0], environment).number) is not None:
-        return applying(node.children[1 if holds else 2], environment)
-    return node._replace(children=tuple(applying(child, environment) for child in node.children))
+    if node.kind == "if" and not math.isnan(holds := value(node.children[0])):
+        return applying(node.children[1 if holds else 2], value)
+    return node._replace(children=tuple(applying(child, value) for child in node.children))
 
 
 def readable(node: Node, in_unit: Callable[[str, float], str | None] | None = None, lowest: int = 0) -> str:
@@ -223,48 +245,3 @@ def readable(node: Node, in_unit: Callable[[str, float], str | None] | None = No
         limit = in_unit(left.text, float(right.text)) if in_unit and is_limit else None
         text += f" {_WORDS.get(sign, sign)} {limit or readable(right, in_unit, _PRECEDENCE[sign] + (sign not in '&|'))}"
     return f"({text})" if _PRECEDENCE[node.text[-1]] < lowest else text
-
-
-def function_of(node: Node, leaf: Callable[[Node], Function]) -> Function:
-    """What evaluate() gives as a number, without walking the tree for each place and interval."""
-    if node.kind == "number":
-        return constant(float(node.text))
-    if _is_leaf(node):
-        return leaf(node)
-    first = function_of(node.children[0], leaf)
-    if node.kind == "negate":
-        return lambda known: 0.0 - first(known)
-    if node.kind == "if":
-        then, otherwise = (function_of(child, leaf) for child in node.children[1:])
-        return lambda known: test if math.isnan(test := first(known)) else then(known) if test else otherwise(known)
-    steps = [(operation, function_of(child, leaf)) for operation, child in _steps(node)]
-
-    def chain(known: MutableMapping[Any, float]) -> float:
-        number = first(known)
-        for operation, operand in steps:
-            number = operation(number, operand(known))
-        return number
-
-    return chain
-
-
-def constant(number: float) -> Function:
-    return lambda _: number
-
-
-def _is_leaf(node: Node) -> bool:
-    return node.kind in ("name", "literal") or (node.kind == "call" and node.text not in _OPERATIONS)
-
-
-def _steps(node: Node) -> Iterator[tuple[Callable[[float, float], float], Node]]:
-    """Each operation of a chain or a call, with its right side."""
-    signs = node.text if node.kind == "chain" else [node.text]
-    return zip(map(_OPERATIONS.__getitem__, signs), node.children[1:], strict=True)
-
-
-def _finite(number: float) -> Value:
-    return Value(number if math.isfinite(number) else None)
-
-
-def _unknown(*values: Value) -> Value:
-    return Value(None, tuple(dict.fromkeys(wanted for value in values for wanted in value.inputs)))

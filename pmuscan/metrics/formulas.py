@@ -6,7 +6,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from pmuscan import limits
@@ -20,10 +20,9 @@ from pmuscan.metrics.expressions import (
     Function,
     Input,
     Node,
-    Value,
+    Unknown,
     applying,
     constant,
-    evaluate,
     function_of,
     names_in,
     parse_expression,
@@ -39,7 +38,6 @@ from pmuscan.spec.event import CountKey, Event, count_key, support_of
 from pmuscan.spec.syntax import MODIFIERS
 
 Key = tuple[str, str]  # a metric's name in lower case, and its PMU
-Source = Callable[[Input], Value]
 NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
 _STANDARD_UNCORE = ("std.memory_", "std.package_")
 # The top-down shares are refined by these events, which older perfs did not count. Without one, a share still holds.
@@ -95,25 +93,24 @@ class Formulas:
         self.hardware = encoder.hardware
         self.entries = entries
         self._encoder = encoder
-        self._encoded: dict[str, tuple[Event, ...] | str] = {}
-        self._keys: dict[tuple[str, Variant], tuple[CountKey, ...]] = {}
-        self._meanings: dict[tuple[Key, Node], Value | Input | Key] = {}
-        self._literals: dict[tuple[str, str, tuple[int, ...] | None], float | None] = {}
-        self._functions: dict[Key, Function] = {}
-        self._folded: dict[Coverage, Evaluation] = {}
+        # Each is worked out once.
+        self._encode, self.count_keys = cache(self._encoded), cache(self._count_keys)
+        self.literal, self.function = cache(self._literal), cache(self._formula)
+        self._uncounted = cache(lambda coverage: Evaluation(self, partial(self._before_counting, coverage)))
 
     def needs(self, key: Key, coverage: Coverage) -> Needs:
         entry = self.entries[key]
         try:
-            value = self._uncounted(coverage).metric(key)
+            value = self._uncounted(coverage)[key]
         except ExpressionError as error:
             self.hardware.warn(f"{entry.file}: the MetricExpr of {entry.name} cannot be used: {error}")
             return Needs(error=str(error), problem=f"its formula cannot be used: {error}")
-        if value == Value(None):
+        inputs = value.inputs if isinstance(value, Unknown) else ()
+        if math.isnan(value) and not inputs:
             return Needs(problem=self._excuse(key) or "its formula has no value on this machine")
 
         def texts(*kinds: str) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(text for kind, text in value.inputs if kind in kinds))
+            return tuple(dict.fromkeys(text for kind, text in inputs if kind in kinds))
 
         written, latencies = texts("event", "correction", "source_count", "aggr_nr"), texts("latency")
         parameters = self._parameters(key, *written)
@@ -127,9 +124,11 @@ class Formulas:
         causes += [untold_latency(spec) for spec in latencies if self.mean_latency(spec) is None]
         available = not lacks and not (untold and is_standard(key))
         problem = (not available and self._excuse(key)) or next(iter(causes), "")
-        needs = Needs(events, latencies, texts("clock"), TSC in texts("literal"), parameters, written=written)
-        needs = needs._replace(corrections=tuple(spec for spec in texts("correction") if spec not in texts("event")))
-        return needs._replace(missing=tuple(lacks), available=available, is_computable=is_computable, problem=problem)
+        corrections = tuple(spec for spec in texts("correction") if spec not in texts("event"))
+        return Needs(
+            events, latencies, texts("clock"), TSC in texts("literal"), parameters, tuple(lacks), available,
+            is_computable, None, problem, written, corrections,
+        )  # fmt: skip
 
     def for_people(self, key: Key, text: str, *, in_units: bool = False) -> tuple[str, list[str]]:
         """A metric's formula or threshold as it applies to system-wide counting here, and the metrics that it names."""
@@ -141,25 +140,18 @@ class Formulas:
             return f"{number * scale:.12g}{'' if unit in ('', '%') else ' '}{unit}"
 
         try:
-            node = applying(parse_expression(text), partial(self._uncounted(SYSTEM_WIDE).leaf, key))
+            node = applying(
+                parse_expression(text), lambda test: self._function(test, key)(self._uncounted(SYSTEM_WIDE))
+            )
         except ExpressionError:
             return text, []
         named = [name for name in names_in(node) if self._metric_named(name, key) not in (None, key)]
         return readable(node, in_unit if in_units else None), named
 
-    def function(self, key: Key) -> Function:
-        """It looks up each Input, and each other metric by its Key. A formula that cannot be used gives NaN."""
-        if key not in self._functions:
-            try:
-                self._functions[key] = self._function(self.entries[key].expr or "NaN", key)
-            except ExpressionError:  # needs() tells of it
-                self._functions[key] = constant(math.nan)
-        return self._functions[key]
-
     def threshold(self, key: Key) -> Function | None:
         entry = self.entries[key]
         try:
-            return self._function(entry.threshold, key) if entry.threshold else None
+            return self._function(parse_expression(entry.threshold), key) if entry.threshold else None
         except ExpressionError as error:
             self.hardware.warn(f"{entry.file}: the MetricThreshold of {entry.name} cannot be used: {error}")
             return None
@@ -168,13 +160,6 @@ class Formulas:
         """On every PMU that has it, without a leader that the encoder added. Empty where it is refused."""
         found = self._encode(spec)
         return () if isinstance(found, str) else found
-
-    def count_keys(self, spec: str, variant: Variant) -> tuple[CountKey, ...]:
-        """What must have been counted for one event of a formula: its part on each PMU that has a CPU online."""
-        if (spec, variant) not in self._keys:
-            online = (event for event in self.events_of(with_parameter(spec, variant.parameter)) if event.cpus != ())
-            self._keys[spec, variant] = tuple(count_key(_filtered(event, variant.filters)) for event in online)
-        return self._keys[spec, variant]
 
     def why_missing(self, spec: str) -> str | None:
         found = self._encode(spec)
@@ -189,12 +174,6 @@ class Formulas:
         latency = facts_of(self._encoder.index, events[0].pmu, written["name"].lower()).latency
         return latency.mean if latency else None
 
-    def literal(self, name: str, owner: str = "", place: tuple[int, ...] | None = None) -> float | None:
-        asked = name, owner, place
-        if asked not in self._literals:
-            self._literals[asked] = literal_value(self.hardware, name, self.hardware.pmus.get(owner), place)
-        return self._literals[asked]
-
     def varying(self, name: str, coverage: Coverage, place: tuple[int, ...] | None = None) -> float | None:
         """A literal that depends on the way of counting, or on the CPUs of the place."""
         told: bool | None = getattr(coverage, name) if name in Coverage._fields else None
@@ -202,20 +181,27 @@ class Formulas:
             return self.literal(name, "", place)
         return told
 
-    def meaning(self, key: Key, leaf: Node) -> Value | Input | Key:
-        """A leaf of this metric's formula or threshold: a constant, an input, or another metric."""
-        if (key, leaf) not in self._meanings:
-            self._meanings[key, leaf] = self._meaning(key, leaf)
-        return self._meanings[key, leaf]
+    def _count_keys(self, spec: str, variant: Variant) -> tuple[CountKey, ...]:
+        """What must have been counted for one event of a formula: its part on each PMU that has a CPU online."""
+        online = (event for event in self.events_of(with_parameter(spec, variant.parameter)) if event.cpus != ())
+        return tuple(count_key(_filtered(event, variant.filters)) for event in online)
 
-    def _function(self, text: str, key: Key) -> Function:
+    def _literal(self, name: str, owner: str = "", place: tuple[int, ...] | None = None) -> float | None:
+        return literal_value(self.hardware, name, self.hardware.pmus.get(owner), place)
+
+    def _formula(self, key: Key) -> Function:
+        return self._function(parse_expression(self.entries[key].expr or "NaN"), key)
+
+    def _function(self, node: Node, key: Key) -> Function:
+        """With names read as in this metric's formula. It looks up each Input, and each other metric by its Key."""
+
         def leaf(node: Node) -> Function:
-            meaning = self.meaning(key, node)
-            return constant(meaning.number or 0.0) if isinstance(meaning, Value) else operator.itemgetter(meaning)
+            meaning = self._meaning(key, node)
+            return operator.itemgetter(meaning) if isinstance(meaning, tuple) else constant(meaning)
 
-        return function_of(parse_expression(text), leaf)
+        return function_of(node, leaf)
 
-    def _meaning(self, key: Key, leaf: Node) -> Value | Input | Key:
+    def _meaning(self, key: Key, leaf: Node) -> float | Input | Key:
         if leaf.kind == "literal":
             return self._literal_meaning(leaf.text, key)
         if leaf.kind == "name":
@@ -224,28 +210,22 @@ class Formulas:
         if leaf.text == "strcmp_cpuid_str":
             return self._is_cpu(argument, key[1])
         if tool_name(argument):
-            return Value(1)
+            return 1
         spec = self._on_own_pmu(argument, key[1])
         if leaf.text == "has_event":
             specs = (with_parameter(spec, number) for number in self._parameters(key, spec))
-            return Value(not any(self._why_lacking(one, key) for one in specs))
+            return not any(self._why_lacking(one, key) for one in specs)
         if leaf.children[0].kind == "number" or self._metric_named(argument, key):
-            return Value(1)
+            return 1
         return Input("aggr_nr" if leaf.text == "aggr_nr" else "source_count", spec)
 
-    def _literal_meaning(self, name: str, key: Key) -> Value | Input:
+    def _literal_meaning(self, name: str, key: Key) -> float | Input:
         varies = name in (*SIZES, *Coverage._fields, TSC)  # with the place, the coverage or the options
         number = None if varies else self.literal(name, key[1])
-        return Input("literal", name) if number is None else Value(number)
+        return Input("literal", name) if number is None else number
 
-    def _uncounted(self, coverage: Coverage) -> Evaluation:
-        if coverage not in self._folded:
-            self._folded[coverage] = Evaluation(self, partial(self._before_counting, coverage))
-        return self._folded[coverage]
-
-    def _before_counting(self, coverage: Coverage, wanted: Input) -> Value:
-        number = self.varying(wanted.text, coverage) if wanted.kind == "literal" else None
-        return Value(None, (wanted,)) if number is None else Value(number)
+    def _before_counting(self, coverage: Coverage, wanted: Input) -> float | None:
+        return self.varying(wanted.text, coverage) if wanted.kind == "literal" else None
 
     def _metric_named(self, name: str, key: Key) -> Key | None:
         for owner in (key[1], ANY_CORE, *(pmu.name for pmu in self.hardware.core_pmus[:1] if self._is_uncore(key[1]))):
@@ -255,7 +235,7 @@ class Formulas:
                 return other
         return None
 
-    def _input_named(self, name: str, key: Key) -> Value | Input:
+    def _input_named(self, name: str, key: Key) -> float | Input:
         if tool := tool_name(name):
             return Input("clock", tool) if tool in generic.TIME_EVENTS else self._literal_meaning(tool, key)
         if (
@@ -273,14 +253,11 @@ class Formulas:
             spec = twin
         return Input("latency" if is_latency(spec) else "event", spec)
 
-    def _encode(self, spec: str) -> tuple[Event, ...] | str:
-        if spec not in self._encoded:
-            try:
-                events = self._encoder.encode(spec)
-                self._encoded[spec] = tuple(event._replace(group=None) for event in events if not event.implied)
-            except SpecError as error:
-                self._encoded[spec] = error.cause
-        return self._encoded[spec]
+    def _encoded(self, spec: str) -> tuple[Event, ...] | str:
+        try:
+            return tuple(event._replace(group=None) for event in self._encoder.encode(spec) if not event.implied)
+        except SpecError as error:
+            return error.cause
 
     def _why_lacking(self, spec: str, key: Key) -> str | None:
         """A vendor's metric needs only that its events encode, as in perf. A std one needs that they count."""
@@ -329,14 +306,14 @@ class Formulas:
             return spec
         return f"{owner}/{name}{',' if terms else ''}{terms}/{modifiers}"
 
-    def _is_cpu(self, pattern: str, owner: str) -> Value | Input:
+    def _is_cpu(self, pattern: str, owner: str) -> float | Input:
         pmu = self.hardware.pmus.get(owner)
         cpuid = self.hardware.cpuid_of(pmu) if pmu else self.hardware.cpuid
         if not cpuid:
             return Input("literal", "cpuid")
         ids = filter(None, (cpuid, corrected_cpuid(cpuid)))
         try:
-            return Value(any(cpuid_matches(pattern, one, self.hardware.arch_family) for one in ids))
+            return any(cpuid_matches(pattern, one, self.hardware.arch_family) for one in ids)
         except PatternError as error:
             raise ExpressionError(f"strcmp_cpuid_str({pattern}): {error}") from None
 
@@ -355,31 +332,26 @@ def untold_latency(spec: str) -> str:
     return f"{spec} is a retirement latency, and the table gives no mean for it"
 
 
-class Evaluation:
-    """The metrics' values over one source of inputs, each worked out once. Raises ExpressionError."""
+class Evaluation(dict[Input | Key, float]):
+    """The values of inputs and metrics, each worked out on first use. That of a metric may raise ExpressionError.
 
-    def __init__(self, formulas: Formulas, source: Source) -> None:
-        self._formulas = formulas
-        self._source = source
-        self._values: dict[Key, Value] = {}
+    `source` gives an input's number, or anything else where that is not known.
+    """
+
+    def __init__(self, formulas: Formulas, source: Callable[[Input], float | str | None]) -> None:
+        self._formulas, self._source = formulas, source
         self._pending: list[Key] = []
 
-    def metric(self, key: Key) -> Value:
-        if key not in self._values:
-            if key in self._pending:
-                raise ExpressionError("it depends on itself: " + " > ".join(name for name, _ in (*self._pending, key)))
-            self._pending.append(key)
-            try:
-                formula = parse_expression(self._formulas.entries[key].expr or "NaN")
-                self._values[key] = evaluate(formula, partial(self.leaf, key))
-            except RecursionError:
-                raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}") from None
-            finally:
-                self._pending.pop()
-        return self._values[key]
-
-    def leaf(self, key: Key, leaf: Node) -> Value:
-        meaning = self._formulas.meaning(key, leaf)
-        if isinstance(meaning, Value):
-            return meaning
-        return self._source(meaning) if isinstance(meaning, Input) else self.metric(meaning)
+    def __missing__(self, wanted: Input | Key) -> float:
+        if isinstance(wanted, Input):
+            number = self._source(wanted)
+            return self.setdefault(wanted, float(number) if isinstance(number, int | float) else Unknown(wanted))
+        if wanted in self._pending:
+            raise ExpressionError("it depends on itself: " + " > ".join(name for name, _ in (*self._pending, wanted)))
+        self._pending.append(wanted)
+        try:
+            return self.setdefault(wanted, self._formulas.function(wanted)(self))
+        except RecursionError:
+            raise ExpressionError(f"nested deeper than the limit of {limits.NESTING}") from None
+        finally:
+            self._pending.pop()

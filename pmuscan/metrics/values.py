@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric
-from pmuscan.metrics.expressions import ExpressionError, Function, Input, Value, constant
+from pmuscan.metrics.expressions import ExpressionError, Function, Input, Unknown
 from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, untold_literal, with_parameter
 from pmuscan.metrics.literals import SYSTEM_WIDE, TSC
 from pmuscan.metrics.tallies import Tallies, Tally
@@ -44,7 +44,6 @@ class _Binding(NamedTuple):
 
     metric: ChosenMetric
     inputs: _Inputs
-    function: Function
     threshold: Function | None
     operands: list[list[int]]  # the positions of each event's readings
     warnings: list[str]
@@ -86,12 +85,12 @@ class Calculator:
             took_turns = any(reading.running < _ALWAYS or reading.run for reading in readings)
             broken = _broken_registers(readings) if self._reads_register else {}
             for binding, number in zip(bindings, _numbers(bindings), strict=True):
-                metric, inputs, _, threshold, operands, warnings = binding
+                metric, inputs, threshold, operands, warnings = binding
                 value, is_over, reason = number * metric.scale, None, ""
                 if broken and (events := [e for e in metric.events if e.pmu in broken and is_topdown_metric(e)]):
                     reason, warnings = broken[events[0].pmu], []
                 elif not math.isfinite(value):
-                    reason, warnings = metric.problem or inputs.reason(metric.key), []
+                    reason, warnings = metric.problem or inputs.reason(number), []
                 else:
                     if threshold and not math.isnan(verdict := threshold(inputs)):
                         is_over = bool(verdict)
@@ -122,8 +121,7 @@ class Calculator:
             operands = [found for found in map(inputs.expect, metric.needs.events) if not isinstance(found, str)]
             if any(tally.place.readings[own[0]].events[0].support.status == UNSUPPORTED for own in operands):
                 warnings = [*warnings, _UNSUPPORTED]
-            function = self.formulas.function(metric.key) if metric.needs.is_computable else constant(math.nan)
-            bindings.append(_Binding(metric, inputs, function, threshold, operands, warnings))
+            bindings.append(_Binding(metric, inputs, threshold, operands, warnings))
         return bindings
 
     def _applies(self, metric: ChosenMetric, keys: list[CountKey], tally: Tally) -> bool:
@@ -178,7 +176,7 @@ def _numbers(bindings: list[_Binding]) -> list[float]:
     views = {id(binding.inputs): binding.inputs for binding in bindings}.values()
     for inputs in views:
         inputs.refill()
-    numbers = [binding.function(binding.inputs) for binding in bindings]
+    numbers = [one.inputs[one.metric.key] if one.metric.needs.is_computable else math.nan for one in bindings]
     # A threshold reads the values that are shown, whichever copies of the events they came from.
     for inputs in views if len(views) > 1 else ():
         shown = zip(bindings, numbers, strict=True)
@@ -204,15 +202,12 @@ def seconds_of(measurement: Measurement, clock: str) -> float | None:
     return times[TIME_EVENTS.index(clock)]
 
 
-class _Inputs(dict[Input | Key, float]):
-    """What formulas read at one place, each worked out on first use; NaN where it is not known.
-
-    `groups` are the ones to read first, where an event was counted in several.
-    """
+class _Inputs(Evaluation):
+    """Those of the place in hand. `groups` are the ones to read first, where an event was counted in several."""
 
     def __init__(self, calculator: Calculator, tally: Tally, variant: Variant, groups: tuple[int, ...]) -> None:
-        self._calculator, self._formulas, self._tally = calculator, calculator.formulas, tally
-        self.variant, self._groups = variant, groups
+        super().__init__(calculator.formulas, self._lookup)
+        self._calculator, self._tally, self.variant, self._groups = calculator, tally, variant, groups
         self._expected: dict[Input, int] = {}
 
     def expect(self, spec: str) -> list[int] | str:
@@ -230,32 +225,19 @@ class _Inputs(dict[Input | Key, float]):
                 self[wanted] = float(count)
 
     def __missing__(self, wanted: Input | Key) -> float:
-        self[wanted] = math.nan  # and so it stays for a metric that depends on itself
-        if not isinstance(wanted, Input):
-            try:
-                self[wanted] = self._formulas.function(wanted)(self)
-            except RecursionError:  # reason() tells of it
-                return math.nan
-        elif not isinstance(number := self._lookup(wanted), str):
-            self[wanted] = float(number)
-        return self[wanted]
+        try:
+            return super().__missing__(wanted)
+        except ExpressionError:  # in a metric that only a threshold names
+            return Unknown()
 
     def lacking(self, specs: Sequence[str]) -> list[str]:
         return [spec for spec in specs if math.isnan(self[Input("event", spec)])]
 
-    def reason(self, key: Key) -> str:
-        """Why a metric has no value."""
-
-        def source(wanted: Input) -> Value:
-            return Value(None, (wanted,)) if math.isnan(self[wanted]) else Value(self[wanted])
-
-        try:
-            number, inputs = Evaluation(self._formulas, source).metric(key)
-        except ExpressionError as error:
-            return f"its formula cannot be used: {error}"
-        if inputs:
-            return str(self._lookup(inputs[0]))
-        return "its formula divides by zero" if number is None else "it is too large for a number"
+    def reason(self, number: float) -> str:
+        """Why a formula's number gives no value."""
+        if not isinstance(number, Unknown):
+            return "it is too large for a number"
+        return str(self._lookup(number.inputs[0])) if number.inputs else "its formula divides by zero"
 
     def _find(self, spec: str) -> list[int] | str:
         return self._tally.find(self._formulas.count_keys(spec, self.variant), self._groups)
@@ -303,10 +285,9 @@ class _Inputs(dict[Input | Key, float]):
 def _why_no_count(reading: Reading) -> str:
     if reading.count is None:
         return f"has no count: {reading.reason}" if reading.reason else "has no count"
-    support = reading.events[0].support
+    if reading.count:
+        return ""
     # Arm opens any event, and one that the core lacks reads 0.
-    if not reading.count and support == HIDDEN_SLOT_EVENT:
+    if (support := reading.events[0].support) == HIDDEN_SLOT_EVENT:
         return "read 0: this virtual machine does not let the slot events count; `-M std_stalls` gives stalled cycles"
-    return (
-        f"read 0, and is not supported: {support.reason}" if not reading.count and support.status == UNSUPPORTED else ""
-    )
+    return f"read 0, and is not supported: {support.reason}" if support.status == UNSUPPORTED else ""

@@ -19,7 +19,7 @@ from pmuscan.metrics.choice import ChosenMetric, bind, without_twins
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Coverage, coverage_of
 from pmuscan.metrics.tallies import Tallies, Tally
 from pmuscan.metrics.values import Calculator, seconds_of
-from pmuscan.perfstat.matching import Matched, Matcher, without_task_scaling
+from pmuscan.perfstat.matching import Matched, Matcher
 from pmuscan.perfstat.printouts import PrintedRow, Printout, read_printouts
 from pmuscan.plan.selection import AskedEvent, Selection, select
 from pmuscan.report.readings import Count, Measurement, Place, Reading, count_of
@@ -56,7 +56,8 @@ def evaluate_output(
         if error.kind not in ("no-core-pmu", "no-tracefs"):
             raise
         raise CountError(str(error), "name the machine that counted it with --root") from None
-    label = _label(output)
+    label = "the text" if isinstance(output, str) else "the dict" if isinstance(output, Mapping) else "standard input"
+    label = os.fspath(output) if isinstance(output, os.PathLike) else label
     printouts = [_printout_of(output)] if isinstance(output, Mapping) else read_printouts(_lines(output, label))
     held: dict[str, None] | None = {}  # the warnings of what came before the first usable count
     failure = _NO_COUNTS
@@ -88,12 +89,6 @@ def _printout_of(counts: Mapping[str, float | None]) -> Printout:
     if not rows:
         raise InputError("the dict", "it is empty")
     return Printout(rows, is_task=False)  # its core types' counts are true ones, which add up as they are
-
-
-def _label(output: Output) -> str:
-    if isinstance(output, os.PathLike):
-        return os.fspath(output)
-    return "the text" if isinstance(output, str) else "the dict" if isinstance(output, Mapping) else "standard input"
 
 
 def _lines(output: str | os.PathLike[str] | io.BufferedReader, label: str) -> Iterator[str]:
@@ -239,11 +234,32 @@ class Replay:
                 yield Count(name, place.name, None, events[0].unit, 0.0, f"it {found}")
             else:
                 readings = [_as_spelt(place.readings[at], events[0]) for at in found]
-                yield count_of(name, place.name, without_task_scaling(printout, readings))
+                yield count_of(name, place.name, _without_task_scaling(printout, readings))
 
 
 def _as_spelt(reading: Reading, asked: Event) -> Reading:
     """perf may have printed the event under another spelling, which has another scale and unit."""
-    if (reading.events[0].scale, reading.events[0].unit) == (asked.scale, asked.unit):
-        return reading
     return reading._replace(events=(reading.events[0]._replace(scale=asked.scale, unit=asked.unit),))
+
+
+def _without_task_scaling(printout: Printout, readings: list[Reading]) -> list[Reading]:
+    """perf scales each core type's count of a task up to its whole time, so that their sum is too large. Undo that."""
+    pmus = [pmu for reading in readings if (pmu := reading.events[0].pmu) and pmu.kind == "core"]
+    share = sum(reading.running for reading in readings)
+    if len(pmus) < 2 or printout.is_task is False:
+        return readings
+    if printout.is_task is None:
+        # A task's events are all enabled for its own time, and a CPU's for a time that grows with the number of CPUs.
+        times = [reading.enabled for reading in readings if reading.count is not None]
+        is_same_time = bool(times) and math.isclose(min(times), max(times), rel_tol=0.05)
+        has_even_sizes = len({len(pmu.cpus or ()) for pmu in pmus}) == 1
+        has_even_shares = len({round(reading.running, 1) for reading in readings}) == 1
+        if not is_same_time or share > 1.001 or (has_even_sizes and has_even_shares):
+            return readings
+    share = min(share, 1.0)
+    return [
+        reading._replace(count=reading.count * reading.running / share, running=share, enabled=reading.running)
+        if reading.count is not None and share
+        else reading._replace(enabled=0.0)
+        for reading in readings
+    ]

@@ -5,16 +5,16 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
-import math
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
 from pmuscan.metrics.formulas import Formulas, is_latency, tool_name
 from pmuscan.metrics.literals import TSC
 from pmuscan.perfstat.printouts import NOT_COUNTED, NOT_SUPPORTED, PrintedRow, Printout
-from pmuscan.report.readings import Count, Measurement, Place, Reading, count_of
+from pmuscan.report.readings import Count, Measurement, Place, Reading
 from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.spec.event import CountKey, Event, count_key
 from pmuscan.wording import some_of
@@ -23,8 +23,8 @@ _SECONDS = {"msec": 1e-3}  # a time with any other unit, or none, is in nanoseco
 _MOST_NAMED = 50
 _CUT = "the log seems to begin in the middle of a run, so the length of its first interval is not known"
 _MEANS = "with -r, perf 7.3 prints only the first PMU's part of {}; count without -r"
-_UNLABELLED = "perf does not say which core type each row of {} is from, so only their sum can be used"
-_UNEVEN = "the rows of {} are not one for each of this machine's PMUs that have it, so they cannot be added up"
+_UNLABELLED = "perf does not say which core type each row of {} is from; they are taken in the order of the PMUs' names"
+_UNEVEN = "the rows of {} are not one for each of this machine's PMUs that have it; is --root the machine that counted?"
 
 
 class Matched(NamedTuple):
@@ -37,7 +37,6 @@ class Matched(NamedTuple):
 class _Meaning(NamedTuple):
     """What the rows of one label are. The row of a time or a latency is no reading, and has no sources."""
 
-    name: str
     place: str | None
     events: tuple[Event, ...] = ()  # that it is the sum of
     unit: str = ""
@@ -46,6 +45,7 @@ class _Meaning(NamedTuple):
     problem: str = ""
     is_elsewhere: bool = False  # perf shows a core type's event as not counted on the other type's CPUs
     may_be_unmerged: bool = False  # perf may print a row for each of the events, all under this label
+    pmu: str | None = None  # that such a row is taken to be of
 
 
 _Pair = tuple[PrintedRow, _Meaning]
@@ -69,34 +69,38 @@ class Matcher:
         if printout.time is not None or not rows or rows[0].runtime is None:
             return [printout]
         labels = [row[:5] for row in rows]
-        for size in (size for size in range(1, len(rows)) if labels[size] == labels[0] and not len(rows) % size):
-            if labels[size:] == labels[:-size] and not any(
-                len(own) % most for own, most in self._unmerged(rows[:size])
-            ):
-                return [
-                    dataclasses.replace(printout, rows=rows[at : at + size], doubts={} if at else printout.doubts)
-                    for at in range(0, len(rows), size)
-                ]
+        unmerged = self._unmerged(self._with_meanings(rows))
+        for runs in range(len(rows), 1, -1):
+            size, rest = divmod(len(rows), runs)
+            is_whole = not rest and all(len(own) % (runs * len(meaning.events)) == 0 for meaning, own in unmerged)
+            if is_whole and labels[size:] == labels[:-size]:
+                others = (Printout(rows[at : at + size]) for at in range(size, len(rows), size))
+                return [dataclasses.replace(printout, rows=rows[:size]), *others]
         return [printout]
 
     def match(self, printout: Printout) -> Matched:
         if len(self._meanings) > 2 * len(printout.rows) + 1000:  # threads and cgroups come and go
             self._meanings = {}
         noted: dict[str, dict[str, None]] = collections.defaultdict(dict)
-        rows = listed = self._with_meanings(printout.rows)
-        if any(meaning.may_be_unmerged for _, meaning in rows):
-            rows, listed = self._merged(printout, rows, noted)
+        listed = self._with_meanings(printout.rows)
+        for meaning, positions in self._unmerged(listed):
+            pmus, row = [event.pmu.name for event in meaning.events if event.pmu], listed[positions[0]][0]
+            if len(positions) % len(pmus) or any(event.pmu and event.pmu.kind == "core" for event in meaning.events):
+                noted[_UNEVEN if len(positions) % len(pmus) else _UNLABELLED][row.event] = None
+            own = [self._meaning(row._replace(pmu=pmu))._replace(pmu=pmu) for pmu in pmus]
+            for at, meaning_of_pmu in zip(positions, itertools.cycle(own)):
+                listed[at] = listed[at][0], meaning_of_pmu
         latencies: dict[CountKey, float] = {}
         left_out: dict[str, str] = {}
         tools = dict(printout.clocks)
-        for row, meaning in [pair for pair in rows if not pair[1].sources]:
+        for row, meaning in [pair for pair in listed if not pair[1].sources]:
             if meaning.problem:
                 left_out.setdefault(row.event, meaning.problem)
             elif row.value and (tool := tool_name(row.event)):  # one place has it, and the others show 0
                 tools[tool] = row.value * _SECONDS.get(meaning.unit, 1e-9) if tool in TIME_EVENTS else row.value
             elif row.value:
                 latencies |= dict.fromkeys(map(count_key, meaning.events), row.value)
-        rows = [pair for pair in rows if pair[1].sources]
+        rows = [pair for pair in listed if pair[1].sources]
         places: dict[str | None, Place] = {}
         readings: dict[str | None, list[Reading]] = {}
         for (row, meaning), group in zip(rows, _groups(rows), strict=True):
@@ -126,14 +130,13 @@ class Matcher:
         ]
 
     def _meaning(self, row: PrintedRow) -> _Meaning:
-        name = f"{row.event} [{row.pmu}]" if row.pmu else row.event
         place = " ".join(filter(None, (row.place, row.cgroup))) or None
         if tool := tool_name(row.event):
-            return _Meaning(name, place, unit=row.unit or ("ns" if tool in TIME_EVENTS else ""))
+            return _Meaning(place, unit=row.unit or ("ns" if tool in TIME_EVENTS else ""))
         if isinstance(found := self._events(*row[:3]), str):
-            return _Meaning(name, place, problem=f"line {row.line}: {found}" if row.line else found)
+            return _Meaning(place, problem=f"line {row.line}: {found}" if row.line else found)
         if is_latency(row.event):
-            return _Meaning(name, place, tuple(event for event, _ in found))
+            return _Meaning(place, tuple(event for event, _ in found))
         # A place holds only some of the core types, and of the PMUs that each serve one socket.
         cpus = self._cpus_at(row.place or "")
         sizes = [len(own.intersection(cpus) if own and cpus else own or cpus or (0,)) for _, own in found]
@@ -144,7 +147,7 @@ class Matcher:
         is_apart = is_core or row.event in self._renamed or (row.place or "").startswith("CPU")
         may_be_unmerged = is_apart and first.pmu is not events[-1].pmu
         is_elsewhere = is_core and not any(sizes)
-        return _Meaning(name, place, events, first.unit, scale, sum(sizes) or 1, "", is_elsewhere, may_be_unmerged)
+        return _Meaning(place, events, first.unit, scale, sum(sizes) or 1, "", is_elsewhere, may_be_unmerged)
 
     def _find_events(self, name: str, unit: str | None, pmu: str | None) -> list[tuple[Event, frozenset[int]]] | str:
         """Those that a row's name stands for, each with its CPUs, or why that cannot be told."""
@@ -161,33 +164,12 @@ class Matcher:
         online = [(event, frozenset(event.cpus or ())) for event in events if event.cpus != ()]
         return online or self._formulas.why_missing(spec) or "its PMU's CPUs are offline"
 
-    def _unmerged(self, rows: Sequence[PrintedRow]) -> Iterator[tuple[list[PrintedRow], int]]:
-        """The rows of each label that perf may have printed once for each PMU, and the number of those PMUs."""
+    def _unmerged(self, rows: Sequence[_Pair]) -> list[tuple[_Meaning, list[int]]]:
+        """The positions of the rows that perf printed under one label, for one PMU after another."""
         found = collections.defaultdict(list)
-        for row, meaning in self._with_meanings(rows):
-            if meaning.may_be_unmerged:
-                found[row[:5]].append(row)
-        return ((own, len(self._meanings[label].events)) for label, own in found.items())
-
-    def _merged(
-        self, printout: Printout, rows: list[_Pair], noted: dict[str, dict[str, None]]
-    ) -> tuple[list[_Pair], list[_Pair]]:
-        """With one row for the rows of several PMUs; and the same for the report, where core types stay apart."""
-        sums: dict[int, PrintedRow | None] = {}  # by line
-        apart = set()
-        for own, size in self._unmerged(printout.rows):
-            meaning = self._meanings[own[0][:5]]
-            if len(own) == 1:
-                continue
-            sums |= dict.fromkeys(row.line for row in own)
-            if not len(own) % size:
-                sums |= {own[at].line: _sum(printout, own[at : at + size], meaning) for at in range(0, len(own), size)}
-            if len(own) % size or any(event.pmu and event.pmu.kind == "core" for event in meaning.events):
-                noted[_UNEVEN if len(own) % size else _UNLABELLED][meaning.name] = None
-                apart |= {row.line for row in own}
-        merged = [(total, meaning) for row, meaning in rows if (total := sums.get(row.line, row))]
-        shown = ((row if row.line in apart else sums.get(row.line, row), meaning) for row, meaning in rows)
-        return merged, [(row, meaning) for row, meaning in shown if row]
+        for at in [at for at, (_, meaning) in enumerate(rows) if meaning.may_be_unmerged]:
+            found[rows[at][0][:5]].append(at)
+        return [(rows[positions[0]][1], positions) for positions in found.values() if len(positions) > 1]
 
 
 def _reading(row: PrintedRow, meaning: _Meaning, group: int) -> Reading:
@@ -206,16 +188,9 @@ def _count(row: PrintedRow, meaning: _Meaning) -> Count:
     elif not value % 1:
         value = int(value)
     return Count(
-        meaning.name,
-        meaning.place,
-        value,
-        meaning.unit,
-        row.running,
-        reason,
-        runtime=row.runtime,
-        cpus=meaning.sources or None,
-        supported=row.is_supported,
-    )
+        f"{row.event} [{row.pmu}]" if row.pmu else row.event, meaning.place, value, meaning.unit, row.running, reason,
+        meaning.pmu, runtime=row.runtime, cpus=meaning.sources or None, supported=row.is_supported,
+    )  # fmt: skip
 
 
 def _why_no_value(row: PrintedRow) -> str:
@@ -244,42 +219,6 @@ def _groups(rows: Sequence[_Pair]) -> list[int]:
         for other in members if copy != at else (at,):
             groups[other] = members[0]
     return groups
-
-
-def _sum(printout: Printout, rows: Sequence[PrintedRow], meaning: _Meaning) -> PrintedRow:
-    """Which row is which PMU's does not matter to their sum."""
-    pairs = zip(rows, meaning.events, strict=True)
-    readings = without_task_scaling(printout, [_reading(r, meaning._replace(events=(e,)), 0) for r, e in pairs])
-    missing = next((row for row, reading in zip(rows, readings, strict=True) if reading.count is None), None)
-    total = count_of(meaning.name, meaning.place, readings)
-    if missing and (total.value is None or not total.parts):  # only a core type may have had nothing to count
-        return missing._replace(line=rows[0].line)
-    value = sum(reading.count or 0 for reading in readings) * meaning.scale
-    runtime = None if rows[0].runtime is None else sum(row.runtime or 0 for row in rows)
-    return rows[0]._replace(value=value, running=total.running, runtime=runtime)
-
-
-def without_task_scaling(printout: Printout, readings: list[Reading]) -> list[Reading]:
-    """perf scales each core type's count of a task up to its whole time, so that their sum is too large. Undo that."""
-    pmus = [pmu for reading in readings if (pmu := reading.events[0].pmu) and pmu.kind == "core"]
-    share = sum(reading.running for reading in readings)
-    if len(pmus) < 2 or printout.is_task is False:
-        return readings
-    if printout.is_task is None:
-        # A task's events are all enabled for its own time, and a CPU's for a time that grows with the number of CPUs.
-        times = [reading.enabled for reading in readings if reading.count is not None]
-        is_same_time = bool(times) and math.isclose(min(times), max(times), rel_tol=0.05)
-        has_even_sizes = len({len(pmu.cpus or ()) for pmu in pmus}) == 1
-        has_even_shares = len({round(reading.running, 1) for reading in readings}) == 1
-        if not is_same_time or share > 1.001 or (has_even_sizes and has_even_shares):
-            return readings
-    share = min(share, 1.0)
-    return [
-        reading._replace(count=reading.count * reading.running / share, running=share, enabled=reading.running)
-        if reading.count is not None and share
-        else reading._replace(enabled=0.0)
-        for reading in readings
-    ]
 
 
 def _lines(numbers: Sequence[int]) -> str:

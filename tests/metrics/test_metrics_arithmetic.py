@@ -1,15 +1,18 @@
 import pytest
 
-from pmuscan.metrics.expressions import Value, evaluate, parse_expression
+from pmuscan.metrics.expressions import Input, Unknown, function_of, parse_expression
 
 KNOWN = {"two": 2.0, "eight": 8.0, "on": 1.0, "off": 0.0}
 
 
 def value(text):
-    def environment(node):
-        return Value(KNOWN[node.text]) if node.text in KNOWN else Value(None, (node.text,))
+    """Its number, and the names that it waits for."""
 
-    return evaluate(parse_expression(text), environment)
+    def leaf(node):
+        return lambda known: known.get(node.text, Unknown(Input("event", node.text)))
+
+    number = function_of(parse_expression(text), leaf)(KNOWN)
+    return (None, tuple(wanted.text for wanted in number.inputs)) if isinstance(number, Unknown) else (number, ())
 
 
 @pytest.mark.parametrize(
@@ -24,7 +27,7 @@ def value(text):
     ],
 )  # fmt: skip
 def test_arithmetic(text, number):
-    assert value(text).number == number
+    assert value(text) == (number, ())
 
 
 @pytest.mark.parametrize(
@@ -40,4 +43,4 @@ def test_arithmetic(text, number):
     ],
 )
 def test_constants_fold_and_dead_branches_need_no_events(text, number, events):
-    assert (value(text).number, value(text).inputs) == (number, events)
+    assert value(text) == (number, events)

@@ -99,11 +99,11 @@ def test_two_rows_of_one_name_are_two_rows():
     assert values(report("cpu:skylake", "1  cs\n2  cycles\n3  cs").counts) == [1, 2, 3]
 
 
-def test_rows_of_core_types_that_perf_does_not_name_add_up_and_give_no_metric():
+def test_rows_of_core_types_that_perf_does_not_name_are_taken_in_its_order():
     found = report("cpu:alderlake", "hybrid-unlabelled.txt", "LLC-loads")
     assert values(found.counts) == [round((18_537_217 * 0.27 + 4_445_579 * 89.51) / 89.78)] and told(found, "core type")
-    text = "1  cycles\n2  cycles\n3  instructions\n4  instructions"
-    assert values(report("cpu:alderlake", text, metrics=["std.ipc"]).metrics) == [None, None]
+    found = report("cpu:alderlake", "1  cycles\n2  cycles\n3  instructions\n4  instructions")
+    assert [(row.pmu, row.value) for row in found.metrics] == [("cpu_atom", 3), ("cpu_core", 2)]
 
 
 def test_of_several_copies_a_metric_takes_the_one_printed_with_its_other_events(tmp_path):
@@ -168,7 +168,7 @@ def test_shares_far_outside_0_to_100_are_named_in_a_warning():
 def test_the_rows_of_unmerged_instances_add_up():
     found = report(SKYLAKE_SERVER, "unmerged.csv", metrics=BANDWIDTH)
     assert values(found.metrics) == [19_881.81, 19_652.18] and not found.warnings
-    assert [(row.place, row.value) for row in found.counts[1:]] == [("CPU0", 465_980_000), ("CPU24", 460_598_000)]
+    assert len(found.counts) == 13 and found.value("unc_m_cas_count.rd", "CPU24", pmu="uncore_imc_1") == 15_616_000
 
 
 @pytest.mark.parametrize(
@@ -183,11 +183,11 @@ def test_copies_of_a_sum_do_not_add_up():
     assert values(report(SKYLAKE_SERVER, "7  unc_m_cas_count.rd\n" * 6, "unc_m_cas_count.rd").counts) == [7]
 
 
-def test_instances_that_are_too_few_or_not_all_counted_give_no_sum():
-    row = "CPU0  7  unc_m_cas_count.rd\n"
-    found = report(SKYLAKE_SERVER, row * 5 + "CPU0  1  cs", "unc_m_cas_count.rd")
-    assert values(found.counts) == [None] and told(found, "cannot be added up")
-    assert values(report(SKYLAKE_SERVER, row * 5 + row.replace("7", "<not counted>")).counts) == [None]
+def test_instances_that_are_too_few_or_not_all_counted_give_no_metric():
+    row, options = "CPU0  7  unc_m_cas_count.rd\n", {"metrics": BANDWIDTH, "duration": 1}
+    found = report(SKYLAKE_SERVER, row * 5, **options)
+    assert "not counted on uncore_imc_5" in found.metrics[0].reason and told(found, "not one for each")
+    assert values(report(SKYLAKE_SERVER, row * 5 + row.replace("7", "<not counted>"), **options).metrics) == [None]
 
 
 def test_a_log_may_begin_anywhere():
@@ -220,7 +220,9 @@ def test_runs_appended_to_one_file_stay_apart():
     text = "".join(f"{n},,instructions,9,100.00,,\n1,,cycles,9,100.00,,\n" for n in (1, 2, 3))
     assert [values(found.metrics) for found in reports("cpu:skylake", text)] == [[1], [2], [3]]
     instances = "".join((FIELD / "unmerged.csv").read_text().splitlines(keepends=True)[1:])
-    assert [values(found.counts)[0] for found in reports(SKYLAKE_SERVER, instances * 2)] == [465_980_000] * 2
+    assert [values(found.counts) for found in reports(SKYLAKE_SERVER, instances * 2, "unc_m_cas_count.rd")] == [
+        [465_980_000, 460_598_000]
+    ] * 2
 
 
 def test_a_run_with_no_usable_count_is_told_of():
