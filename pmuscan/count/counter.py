@@ -1,4 +1,4 @@
-"""machine.count(): counting from Python."""
+"""machine.count(): counting from Python, in `with` blocks that stay right under threads, forks and Ctrl-C."""
 
 from __future__ import annotations
 
@@ -13,12 +13,17 @@ from typing import ParamSpec, TypeVar
 from pmuscan.count.meter import Meter, Totals
 from pmuscan.count.request import Request
 from pmuscan.count.schedule import Schedule
-from pmuscan.count.targets import CallingThread, Cgroups
+from pmuscan.count.targets import CallingThread, Cgroups, Target
 from pmuscan.errors import CountError
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.report.reports import Report
 from pmuscan.wording import some_of
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Own = TypeVar("Own", bound="Region")
+
+_EMPTY_BLOCKS = 9  # the first few are slower, until Python has adapted their code
 _coming = threading.local()  # the block whose `with` statement has looked up __exit__, and calls __enter__ next
 _everyone: weakref.WeakSet[Blocks] = weakref.WeakSet()
 
@@ -34,8 +39,8 @@ class _Block:
 class Blocks:
     """The groups are on while any block is open. Each step may be cut short by Ctrl-C, and is then done again."""
 
-    def __init__(self, meter: Meter, uncounted: weakref.WeakSet[threading.Thread]) -> None:
-        self.meter, self.lock, self._uncounted = meter, threading.RLock(), uncounted
+    def __init__(self, meter: Meter, target: Target) -> None:
+        self.meter, self.lock, self._outsiders = meter, threading.RLock(), target.outsiders
         self.open: list[_Block] = []
         self.overlapping: dict[str, None] = {}  # regions that were open beside a block of another thread
         self.close = weakref.finalize(self, meter.close)
@@ -79,7 +84,7 @@ class Blocks:
                 return False
             cause = f"a forked process cannot begin a {'block' if region is None else 'region'} of its parent's counter"
             raise CountError(cause, "put one block around all the work in the parent, or make a counter in the child")
-        if self._uncounted and threading.current_thread() in self._uncounted:
+        if self._outsiders and threading.get_native_id() in self._outsiders:
             cause = "this thread already ran when the counter was made in another, so it would not be counted"
             raise CountError(cause, "make the counter in this thread, or pass pids=[os.getpid()]")
         self.meter.watch()
@@ -133,13 +138,6 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-Own = TypeVar("Own", bound="Region")
-
-_EMPTY_BLOCKS = 9  # the first few are slower, until Python has adapted their code
-
-
 class _Exit:
     """Gives each `with` statement an __exit__ of its own. Blocks.prepare_exit() says why."""
 
@@ -185,10 +183,9 @@ class Counter(Region):
     def __init__(self, index: Metrics, request: Request) -> None:
         self._schedule = Schedule(index, request)
         self._follows_cgroups = request.follows_cgroups
-        self._meter = self._schedule.open(self._schedule.target if request.has_target else CallingThread())
-        others = () if request.has_target else threading.enumerate()
-        uncounted = weakref.WeakSet(thread for thread in others if thread is not threading.current_thread())
-        super().__init__(Blocks(self._meter, uncounted), None)
+        target = self._schedule.target if request.has_target else CallingThread()
+        self._meter = self._schedule.open(target)
+        super().__init__(Blocks(self._meter, target), None)
         self._start = Totals()
         self._last_interval: dict[str | None, Totals] = {}
 

@@ -223,7 +223,7 @@ class Meter:
             warnings.append(f"CPU {cpus} went offline; nothing is counted there until it returns and is reopened")
         if self.opened.arrivals:
             warnings.append(f"CPU {format_cpus(self.opened.arrivals)} was offline at the start, and is not counted")
-        others = zip(self._target.outsiders, span.seconds[3:], strict=True)
+        others = zip(self._target.outsiders.values(), span.seconds[3:], strict=True)
         if busy := [name for name, seconds in others if seconds > span.seconds[0] * _NOTABLE_WORK]:
             warnings.append(
                 f"the work of {some_of(busy)} is not counted, as only tasks that begin after the counter are; make the "

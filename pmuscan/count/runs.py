@@ -21,11 +21,14 @@ from pmuscan.metrics.bindings import Metrics
 from pmuscan.report.readings import Measurement, mean_measurement
 from pmuscan.report.reports import Report, mean_of
 
+_LOOK_EVERY = 0.05  # seconds between two looks at the target and the online CPUs
 _ACK = b"ack\n\0"  # perf sends the NUL too, and programs read five bytes
 _FORMS = "fifo:CTL[,ACK] or fd:N[,M]"
 
 
 class Control:
+    """`--control`: a pipe through which a program turns counting on and off, by the protocol of perf-stat(1)."""
+
     def __init__(self, text: str) -> None:
         kind, _, rest = text.partition(":")
         names = rest.split(",")
@@ -70,9 +73,6 @@ def _open(kind: str, name: str, mode: str) -> FileIO:
     except OSError as error:
         remedy = "make it with mkfifo" if kind == "fifo" else "open it first, as with the shell's `exec 9<>FILE`"
         raise CountError(f"--control: {kind} {name}: {cause_of(error)}", remedy) from None
-
-
-_LOOK_EVERY = 0.05  # seconds between two looks at the target and the online CPUs
 
 
 class Runs:

@@ -64,6 +64,7 @@ class Schedule:
         """One run's groups, on the request's target or on what stands for it. Times cost a look at each task."""
         groups = [group for group in self._groups if group.run == run]
         needs_times = with_times or bool(target.outsiders) or any(t != "duration_time" for t in self._selection.times)
+        needs_times &= not self._request.cgroups  # the CPUs' times are not theirs
         return Meter(self._hardware, groups, target, self._request.per, self._needs_clocks(groups), needs_times)
 
     def report(self, measurement: Measurement, region: str | None = None, *, is_mean: bool = False) -> Report:
@@ -135,7 +136,10 @@ class Schedule:
         places = [(place.name, {(r.group, r.member): r for r in place.readings}) for place in measurement.places]
         for (name, events), spots in self._rows:
             if not events:
-                yield Count(name, None, round((times[TIME_EVENTS.index(name)] or 0) * 1e9), "ns")
+                if (seconds := times[TIME_EVENTS.index(name)]) is None:
+                    yield Count(name, None, None, "ns", 0.0, "it is not measured for cgroups, as cpu-clock is")
+                else:
+                    yield Count(name, None, round(seconds * 1e9), "ns")
                 continue
             if name in self._skipped or all(spot in self._refused for spot in spots):
                 name, cause = self._skipped.get(name) or (name, self._refused[spots[0]].cause)

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pmuscan import limits
 from pmuscan.abi.cpulist import format_cpus, parse_cpus
@@ -31,7 +31,7 @@ class Target:
     starts_at_exec = False
     may_end = False  # and take its times along
     label: str | None = None  # as a report names it
-    outsiders: Sequence[str] = ()  # tasks that a user may take for a part of it
+    outsiders: Mapping[int, str] = {}  # by id, the names of tasks that a user may take for a part of it
 
     def tasks(self) -> Sequence[int]:
         """The threads to open events on, which pass them on to those that they start; or the cgroups' folders."""
@@ -61,10 +61,10 @@ class CallingThread(Target):
         threads = [tid for tid in kernel.threads(pid) if tid != threading.get_native_id()]
         self._clocks = dict.fromkeys(threads, True) | dict.fromkeys(kernel.descendants(pid), False)
         self._seen = dict.fromkeys(self._clocks, 0.0)
-        self.outsiders = [
-            f"{'thread' if is_thread else 'process'} {task} ({names.get(task) or kernel.task_name(task)})"
+        self.outsiders = {
+            task: f"{'thread' if is_thread else 'process'} {task} ({names.get(task) or kernel.task_name(task)})"
             for task, is_thread in self._clocks.items()
-        ]
+        }
 
     def times(self) -> Sequence[float]:
         for task, is_thread in list(self._clocks.items()):

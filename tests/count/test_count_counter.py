@@ -4,7 +4,9 @@ import concurrent.futures
 import contextlib
 import gc
 import itertools
+import os
 import sys
+import threading
 import tracemalloc
 
 import pytest
@@ -109,7 +111,7 @@ def test_memory_stays_flat_over_intervals(kernel):
 
 def test_a_thread_that_would_not_be_counted_is_refused(kernel):
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        pool.submit(int).result()
+        kernel.tasks = {os.getpid(): [os.getpid(), pool.submit(threading.get_native_id).result()]}
         counter = count(kernel, "cycles")
         assert isinstance(pool.submit(counter.__enter__).exception(), CountError)
 

@@ -76,6 +76,11 @@ def test_a_wrong_choice_is_refused(kernel, args, words):
     assert result.status == 2 and words in result.err and not kernel.commands
 
 
+def test_the_cpus_times_are_not_given_as_a_cgroup_s(kernel):
+    (report,) = kernel.reports("-G", "web", "-e", "user_time")
+    assert (report["user_time"], report["counts"][0]["value"]) == (None, None) and report["counts"][0]["reason"]
+
+
 def test_without_cgroup_v2_it_says_so():
     assert "needs cgroup v2" in ScriptedKernel(INTEL).stat("-G", "web").err
 
