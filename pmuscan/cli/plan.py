@@ -14,7 +14,8 @@ from pmuscan.errors import PmuscanError
 from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup, sibling_groups
 from pmuscan.plan.record import only_samples, plan_recording
 from pmuscan.terminal import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, warn
-from pmuscan.views.metrics import plan_document, recording_document
+from pmuscan.views import record_document
+from pmuscan.views.metrics import plan_document
 
 _NO_COUNTER = "-"
 
@@ -76,7 +77,7 @@ def _record(machine: Machine, args: argparse.Namespace) -> int:
     for message in recording.warnings:
         warn(message)
     if args.json:
-        emit_json(recording_document(recording))
+        emit_json(record_document(recording))
         return 0
     emit_wrapped(f"{recording.summary} Put a command, `-p PID` or `-a` after this line:")
     emit("  ", (BOLD, recording.perf_command))

@@ -5,7 +5,6 @@ from typing import Annotated, TypedDict
 
 from pmuscan.metrics.bindings import Metric, metric_groups
 from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
-from pmuscan.plan.record import Recording
 from pmuscan.resolve.support import Status
 from pmuscan.views import Document, Note, record_document
 from pmuscan.views.events import EventDocument, event_document
@@ -57,24 +56,6 @@ class SelectionDocument(TypedDict):
     lacking_metrics: dict[str, str]
     plan: Annotated[PlanDocument | None, Note("Of the others. It is null if none is left, or there is an error.")]
     error: Annotated[str | None, Note("Why the others have no plan.")]
-
-
-class RecordingDocument(TypedDict):
-    summary: Annotated[str, Note("A sentence on what is recorded.")]
-    perf_args: Annotated[list[str], Note("The words after `perf record`.")]
-    perf_command: str
-    read_command: Annotated[str, Note("The command that reads the recording.")]
-    warnings: list[str]
-
-
-def recording_document(recording: Recording) -> RecordingDocument:
-    return {
-        "summary": recording.summary,
-        "perf_args": list(recording.perf_args),
-        "perf_command": recording.perf_command,
-        "read_command": recording.read_command,
-        "warnings": list(recording.warnings),
-    }
 
 
 def plan_document(plan: Plan) -> PlanDocument:
