@@ -31,7 +31,7 @@ from pmuscan.terminal import emit, emit_json, warn
 from pmuscan.wording import counted
 
 PORT = 8417
-_LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
+LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
 
 
 def configure(parser: Parser) -> None:
@@ -40,8 +40,8 @@ def configure(parser: Parser) -> None:
     add("--snapshots", metavar="DIR", action="append", default=[], help="serve each NAME.snapshot and NAME.yaml in DIR")
     add("--no-local", action="store_true", help=f"do not serve this machine (or --root) as `{LOCAL}`")
     add("--refresh", metavar="SECONDS", type=_seconds, default=2.0, help="how often to look for changes (default: 2)")
-    add("--port", metavar="N", type=_port, help=f"default: {PORT}; 0 takes a free one")
-    add("--host", metavar="ADDRESS", type=_address, help=f"the IP address to listen on (default: {_LOOPBACK})")
+    add("--port", metavar="N", type=port_number, help=f"default: {PORT}; 0 takes a free one")
+    add("--host", metavar="ADDRESS", type=ip_address, help=f"the IP address to listen on (default: {LOOPBACK})")
     add("--socket", metavar="PATH", help="listen on a Unix socket instead")
     add("--allow-remote", action="store_true", help="allow a --host that is not loopback; needs a token")
     add("--token-file", metavar="FILE", help=f"require the bearer token in FILE (default: ${TOKEN_VARIABLE})")
@@ -55,7 +55,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     named, access = _named_machines(args), _access(args)
-    _require_extra()
+    require_extra("serve", "fastapi", "uvicorn", "httptools")
     from pmuscan.server.runner import run_service
 
     try:
@@ -85,14 +85,14 @@ def _announce(args: argparse.Namespace, url: str | None, fleet: Fleet) -> None:
     sys.stdout.flush()
 
 
-def _require_extra() -> None:
-    if missing := [name for name in ("fastapi", "uvicorn", "httptools") if importlib.util.find_spec(name) is None]:
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
         project = os.path.dirname(os.path.dirname(os.path.abspath(pmuscan.__file__)))
         if os.path.isfile(os.path.join(project, "pyproject.toml")):
-            remedy = f"pip install -e {shlex.quote(project + '[serve]')}"
+            remedy = f"pip install -e {shlex.quote(f'{project}[{extra}]')}"
         else:
-            remedy = "pip install '.[serve]' in a checkout of pmuscan"
-        raise PmuscanError(f"serve needs {', '.join(missing)}, from the extra pmuscan[serve]: {remedy}")
+            remedy = f"pip install '.[{extra}]' in a checkout of pmuscan"
+        raise PmuscanError(f"{extra} needs {', '.join(missing)}, from the extra pmuscan[{extra}]: {remedy}")
 
 
 def _named_machines(args: argparse.Namespace) -> dict[str, Served]:
@@ -125,7 +125,7 @@ def _access(args: argparse.Namespace) -> Access:
 
 def _listener(args: argparse.Namespace) -> contextlib.AbstractContextManager[socket.socket]:
     if args.socket is None:
-        return tcp_listener(args.host or _LOOPBACK, PORT if args.port is None else args.port)
+        return tcp_listener(args.host or LOOPBACK, PORT if args.port is None else args.port)
     if not args.socket:
         raise PmuscanError("--socket needs a path")
     return unix_listener(args.socket)
@@ -140,7 +140,7 @@ def _machine(text: str) -> tuple[str, str]:
     return name, root
 
 
-def _port(text: str) -> int:
+def port_number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 6 and int(text) < 65536):
         raise argparse.ArgumentTypeError(f"expected a port in 0..65535, not '{text}'")
     return int(text)
@@ -153,9 +153,9 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected seconds in 0.01..86400, not '{text}'")
 
 
-def _address(text: str) -> Address:
+def ip_address(text: str) -> Address:
     try:
-        return _LOOPBACK if text == "localhost" else ipaddress.ip_address(text.removeprefix("[").removesuffix("]"))
+        return LOOPBACK if text == "localhost" else ipaddress.ip_address(text.removeprefix("[").removesuffix("]"))
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected an IP address such as 127.0.0.1 or ::1, not '{text}'") from None
 
