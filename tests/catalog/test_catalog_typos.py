@@ -1,4 +1,4 @@
-"""Slips in tables that people write: each reads as meant or gets a message, and `lint` agrees."""
+"""Typos in tables that people write: each reads as meant or gets a message, and `lint` agrees."""
 
 import pytest
 from support import ARM, PROJECT, SERVER, configs, event, run, with_table, write_files
@@ -6,7 +6,7 @@ from support import ARM, PROJECT, SERVER, configs, event, run, with_table, write
 import pmuscan
 from pmuscan.testing import lint
 
-SLIPS = PROJECT / "testdata/field/slips.json"
+TYPOS = PROJECT / "testdata/field/slips.json"
 
 
 def terms(tmp_path, entries):
@@ -17,14 +17,14 @@ def terms(tmp_path, entries):
     return next(iter(found), None), said, "\n".join(problem.message for problem in lint(tmp_path / "table.json"))
 
 
-def test_the_reported_slips():
-    machine = pmuscan.scan("preset:intel-server", catalogs=SLIPS)
+def test_the_reported_typos():
+    machine = pmuscan.scan("preset:intel-server", catalogs=TYPOS)
     assert configs(machine, "l2_rqsts.miss") == {"cpu": 0x3F24}
     assert machine.encode("a.period")[0].default_period == 2000003
-    refused = run("encode", "a.code", "--root", "preset:intel-server", "--catalog", SLIPS)
+    refused = run("encode", "a.code", "--root", "preset:intel-server", "--catalog", TYPOS)
     assert refused.status == 1 and "(a.code): field EventCode: is missing" in refused.err
     assert "(a.edge): the unknown field Edge is ignored; did you mean EdgeDetect?" in refused.err
-    assert [(found.line, found.check) for found in lint(SLIPS)] == [
+    assert [(found.line, found.check) for found in lint(TYPOS)] == [
         (1, "bad-field"),
         (2, "bad-field"),
         (2, "unknown-field"),
