@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_of_cpuid
@@ -150,7 +150,7 @@ class MappedFolder:
         name = folder.rpartition("/")[2]
         self.family = name if name in FAMILIES else None
         self.sample_ids: dict[str, str | None] = {}  # by table name, as known_cpus() finds them
-        self._table = cache(self._open)  # so that each is read once
+        self._tables: dict[tuple[str, str], Table | None] = {}
 
     @cached_property
     def rows(self) -> list[MapfileRow]:
@@ -227,6 +227,11 @@ class MappedFolder:
         folders = dict.fromkeys(path.rpartition("/")[0] for path in paths if "/sys/" in f"/{path}")
         tables = (self._table(folder, "") for folder in folders if folder.rpartition("/")[2] == "sys")
         return [table for table in tables if table]
+
+    def _table(self, path: str, unit: str) -> Table | None:
+        if (path, unit) not in self._tables:
+            self._tables[path, unit] = self._open(path, unit)
+        return self._tables[path, unit]
 
     def _open(self, path: str, unit: str) -> Table | None:
         if self.is_perfmon:

@@ -1,6 +1,5 @@
 """From an attr back to terms and names, using every config word."""
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -60,7 +59,7 @@ class _Codebook:
         self._exact: dict[Words, list[_Known]] = {}
         self._by_code: dict[Words, list[_Known]] = {}
         self._open: list[_Known] = []  # a parameter may be a code field
-        self.read = functools.lru_cache(1)(self._read)  # siblings ask the same in a row
+        self._last: dict[Words, tuple[list[tuple[str, str]], str]] = {}  # siblings ask the same in a row
         for event in sorted(known, key=lambda event: (event.deprecated, event.name)):
             if parameters(event.terms):
                 self._open.append(event)
@@ -68,8 +67,13 @@ class _Codebook:
                 self._exact.setdefault(event.words, []).append(event)
                 self._by_code.setdefault(self._code_of(event.words), []).append(event)
 
-    def _read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
+    def read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
         """Names with their extra terms, and the words as terms."""
+        if words not in self._last:
+            self._last = {words: self._read(words)}
+        return self._last[words]
+
+    def _read(self, words: Words) -> tuple[list[tuple[str, str]], str]:
         found = [(event, "") for event in self._exact.get(words, ())] or self._nearest(words)
         terms = self._terms(words, self._covering(words, (0,) * 5, found[0][0].terms if found else ""))
         return [(event.name, extra) for event, extra in found], terms or "config=0"
