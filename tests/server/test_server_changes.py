@@ -233,12 +233,12 @@ def test_a_cpu_that_the_tables_know_can_be_served():
 
 
 def test_the_running_machine_is_served_without_opening_an_event(monkeypatch):
-    def refuse(attr, *where):
+    def refuse(kernel, attr, *where):
         opened.append(attr)
         raise PermissionError(errno.EACCES, "not allowed")
 
     opened, live = [], Root(DiskFiles(str(HYBRID)), "this machine", live=True)
-    monkeypatch.setattr("pmuscan.live.syscall.perf_event_open", refuse)
+    monkeypatch.setattr("pmuscan.live.syscall.Kernel.open", refuse)
     monkeypatch.setattr("pmuscan.server.fleet.open_root", lambda *named: live)
     machine = Watch(HYBRID).machine
     assert machine.events() and machine.explain("cycles").found and machine.plan("cycles", metrics="std.ipc").groups
