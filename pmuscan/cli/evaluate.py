@@ -1,7 +1,5 @@
 """pmuscan evaluate"""
 
-from __future__ import annotations
-
 import argparse
 import io
 import sys

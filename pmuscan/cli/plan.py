@@ -1,7 +1,5 @@
 """pmuscan plan"""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from collections.abc import Sequence

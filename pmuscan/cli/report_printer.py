@@ -1,7 +1,5 @@
 """Prints the reports of `stat` and `evaluate`, as text, JSON, CSV or perf's own rows."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import functools

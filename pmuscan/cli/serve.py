@@ -1,7 +1,5 @@
 """pmuscan serve"""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import importlib.util

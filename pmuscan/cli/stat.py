@@ -1,7 +1,5 @@
 """pmuscan stat"""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import math

@@ -1,7 +1,5 @@
 """Every system call that counting makes. Tests put a scripted Kernel in place of the real one, with replaced()."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import errno

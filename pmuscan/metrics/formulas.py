@@ -1,7 +1,5 @@
 """What the names in a machine's formulas mean, and so what each metric needs."""
 
-from __future__ import annotations
-
 import math
 import operator
 import re

@@ -1,7 +1,5 @@
 """From a file of `perf stat` output to reports: the metrics that its counts suffice for, and the events' rows."""
 
-from __future__ import annotations
-
 import functools
 import io
 import itertools

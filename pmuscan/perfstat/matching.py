@@ -1,7 +1,5 @@
 """The rows that perf printed, as readings of this machine's events."""
 
-from __future__ import annotations
-
 import collections
 import dataclasses
 import functools

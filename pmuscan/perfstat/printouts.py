@@ -3,8 +3,6 @@
 The measured program writes to the same stream, so its lines lie among perf's, and a row may follow its last word.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 import math

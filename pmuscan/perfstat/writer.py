@@ -1,7 +1,5 @@
 """A report as the rows of `perf stat -x SEP` and `perf stat -j`, for the scripts that parse those."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

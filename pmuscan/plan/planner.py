@@ -1,7 +1,5 @@
 """Events and metrics into a plan: which events share a group, and when the kernel will count each group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from pmuscan.abi.pmunames import folded

@@ -3,8 +3,6 @@
 A round compares stamps, which are cheap looks at a root or a table, and reads again what has another stamp.
 """
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os
