@@ -27,6 +27,7 @@ _JOBS = {
         "stat": ("stat", "count events and metrics for a command, a process or the machine"),
         "evaluate": ("evaluate", "compute metrics from what perf stat printed"),
         "plan": ("plan", "pack events and metrics into groups that fit the counters"),
+        "export": ("export", "serve counts and metrics to Prometheus"),
         "doctor": ("doctor", "what stands in the way of counting, and the remedies"),
     },
     "look at a machine": {
