@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pmuscan.errors import PmuscanError, SpecError
+from pmuscan.errors import PmuscanError
 from pmuscan.server import bounds
 from pmuscan.server.access import Access
 from pmuscan.server.errors import Error, RequestError, quoted
@@ -173,7 +173,7 @@ async def _answer_error(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         error = _unrouted(request, error)
     elif isinstance(error, PmuscanError):
-        error = RequestError("refused" if isinstance(error, SpecError) else "unusable", str(error))
+        error = RequestError("unusable", str(error))
     elif not isinstance(error, RequestError):
         error = RequestError("defect", "a defect in pmuscan; see its log")
     return error.response()

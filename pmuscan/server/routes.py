@@ -1,6 +1,8 @@
 """The routes under /v1. A function's name is its operationId, and its docstring its description."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -10,6 +12,7 @@ from pmuscan import Hit, Machine, perfdata, testing
 from pmuscan.errors import CatalogError, PmuscanError
 from pmuscan.fileio.jsontext import json_text
 from pmuscan.plan.planner import plan_with_warnings, why_lacking
+from pmuscan.plan.record import RecordLine, plan_recording
 from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
@@ -51,6 +54,7 @@ Had = Annotated[str, Query(max_length=bounds.PATTERN_CHARS, description="Only th
 Subject = Annotated[
     str, Query(max_length=bounds.SPEC_CHARS, description="An event, a metric or a spec.", examples=["cycles"])
 ]
+Goal = Annotated[str, Query(max_length=bounds.SPEC_CHARS, description="As --record.", examples=["cycles"])]
 _ERROR = {"description": "No answer, and why.", "content": {JSON: {"schema": {"$ref": "#/components/schemas/Error"}}}}
 _Bound = Annotated[Wide, Note("-1 where no SPE PMU is bound to the CPU.")]
 _SPE_CPU = present_keys("SpeCpu", perfdata.SpeCpu, midr=Hex, name=str | None, pmu_type=_Bound, event_filter=Hex | None)
@@ -70,6 +74,16 @@ class Batch(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"specs": ["cycles:u", "r20d1"]}]})
 
     specs: Annotated[list[Spec], Field(max_length=bounds.SPECS)]
+
+
+@contextlib.contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except CatalogError:  # the service's fault, not the request's
+        raise
+    except PmuscanError as error:
+        raise RequestError("refused", str(error)) from None
 
 
 def _is_one_name(spec: list[str]) -> bool:
@@ -154,14 +168,10 @@ def plan(
     if not (event or metric or topdown):
         raise RequestError("bad_request", "choose with event, metric or topdown")
     bounds.check_members(*event)
-    try:
+    with _refusals():
         chosen = select(machine.metric_index, event, metric, topdown)
         bounds.check_plan(chosen)
         return plan_document(plan_with_warnings(machine.encoder, chosen, counters))
-    except CatalogError:
-        raise
-    except PmuscanError as error:
-        raise RequestError("refused", str(error)) from None
 
 
 @question(router, "/selection")
@@ -178,6 +188,14 @@ def selection(machine: Machine, event: Items, metric: Items) -> SelectionDocumen
     except RequestError as error:
         answer["error"] = str(error)
     return answer
+
+
+@question(router, "/record")
+def record(machine: Machine, goal: Goal, event: Items) -> Annotated[Document, RecordLine]:
+    """As `pmuscan plan --record GOAL --json`. A goal that the machine cannot record gets the status 422."""
+    bounds.check_members(goal, *event)
+    with _refusals():
+        return record_document(plan_recording(machine.metric_index, goal, event))
 
 
 @question(router, "/metadata")

@@ -2,7 +2,7 @@
 
 import pytest
 from server_support import eventually, serving
-from support import SERVER, event, write_files
+from support import SERVER, event, run, write_files
 
 import pmuscan
 
@@ -115,6 +115,24 @@ def test_a_formula_has_only_its_branch_with_links_and_a_threshold_its_unit(page,
     eventually(lambda: page.all("#detail .title") == ["demo_clocks"])
     page.open(vendor, machine="intel", event="std.memory_bandwidth_read")
     assert dict(page.settle().all(".metric dt", FACTS))["formula"] == "64 * unc_m_cas_count.rd / duration_time"
+
+
+@pytest.mark.parametrize(
+    ("name", "goal"), [("l2_rqsts.miss",) * 2, ("std.backend_bound",) * 2, ("branches", "branch-instructions")]
+)
+def test_the_details_offer_the_perf_record_line(page, service, name, goal):
+    page.open(service, machine="server", event=name)
+    assert (
+        page.copy(".recording button") == run("plan", "--record", goal, "--json", "--root", SERVER).json["perf_command"]
+    )
+
+
+def test_an_event_that_cannot_sample_says_so_and_one_that_only_samples_is_not_counted(page, service):
+    page.open(service, machine="server", event="cas_count_read", e=["mem-loads", "cs"])
+    page.wait(".recording .note", "cannot record")
+    assert page.wait(".lacking code") == ["mem-loads"]
+    page.click(".lacking button")
+    page.wait(".recording code", "mem-loads")
 
 
 @pytest.mark.parametrize(

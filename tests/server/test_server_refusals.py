@@ -34,6 +34,8 @@ def refusal(reply):
         (f"{LOCAL}/search", 400, "bad_request", "q is missing"),
         (f"{LOCAL}/plan", 400, "bad_request", "choose with event, metric or topdown"),
         (f"{LOCAL}/plan?event=cyclez", 422, "refused", "did you mean cycles?"),
+        ("/v1/machines/vm/record?goal=branches", 422, "refused", "cannot record branches"),
+        (f"{LOCAL}/record?goal=cycles&event=cs", 422, "refused", "the goal is `branches`"),
         (f"{LOCAL}/plan?metric=demo_ipd", 422, "refused", "demo_ipc"),
         (f"{LOCAL}/plan?{'event=cs&' * 101}", 413, "too_large", "101 events and groups are past the limit of 100"),
         (f"{LOCAL}/plan?event={'cs,' * 255}cs&event=faults", 413, "too_large", "257 events is past the limit of 256"),

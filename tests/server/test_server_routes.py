@@ -166,7 +166,7 @@ def test_the_document_names_every_route_and_only_its_own_errors(openapi):
     operations = [operation for methods in openapi["paths"].values() for operation in methods.values()]
     assert {operation["operationId"] for operation in operations} == {
         "health", "machines", "machine", "cpus", "pmus", "pmu", "events", "encode", "encode_batch", "decode",
-        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff", "search", "plan", "selection",
+        "decode_batch", "explain", "metrics", "metadata", "perf_data", "diff", "search", "plan", "selection", "record",
     }  # fmt: skip
     assert all(set(operation["responses"]) == {"200", "4XX"} for operation in operations)
 
@@ -193,6 +193,17 @@ def test_without_a_root_local_is_the_running_machine():
     with serving() as service:
         assert service.get("/v1/machines/local").json["live"] is True
         assert service.get("/v1/machines/local/pmus").body.decode() == run("pmus", "--json").out
+
+
+@pytest.mark.parametrize(("goal", "events"), [("loads", []), ("std.ipc", []), ("branches", ["branch-misses"])])
+def test_a_recording_is_as_the_command(service, table, conforms, goal, events):
+    reply = service.get("/v1/machines/local/record", goal=goal, event=events)
+    options = [f"--event={event}" for event in events]
+    assert (
+        reply.body.decode()
+        == run("plan", "--record", goal, *options, "--json", "--root", HYBRID, "--catalog", table).out
+    )
+    conforms(reply, "/v1/machines/{machine}/record")
 
 
 def test_a_selection_names_all_that_is_lacking_and_plans_the_rest(service, conforms):

@@ -1,7 +1,7 @@
 // The details of one name or spec: the verdict, the bits or the formula, and the reasons.
 
 import { get } from "./api.js";
-import { badge, chips, copyable, element } from "./dom.js";
+import { badge, chips, copyable, element, warningsView } from "./dom.js";
 import { FETCH_HINT, groupView, hasValue, membersOf, metricView } from "./metrics.js";
 import { folded, groupBy, stem } from "./names.js";
 import { groupsView, outcomeView, parametersView } from "./outcomes.js";
@@ -48,9 +48,10 @@ export async function specDetail(machine, asked, pmu, actions, signal) {
   const title = element("h2.title", {}, spec);
   const reasons = name && reasonsView(explanation);
   const formulas = metricsView(metrics, actions);
+  const recording = (encoded.events || metrics.length > 0) && (await recordingView(machine, spec, signal));
   if (encoded.events) {
     const drawn = await withPrefixes(machine, outcomes.slice(0, MOST_OUTCOMES), signal);
-    const view = [title, eventView(machine, encoded, explanation, drawn, rows, actions), formulas, reasons];
+    const view = [title, eventView(machine, encoded, explanation, drawn, rows, actions), formulas, recording, reasons];
     return { view, cpuLists: encoded.events.map(({ cpus }) => cpus) };
   }
   if (found && !outcomes.length && !metrics.length && rows.length) {
@@ -67,10 +68,24 @@ export async function specDetail(machine, asked, pmu, actions, signal) {
   const owners = isAbsent && ownersView(machine, name, isName, others, explanation, actions);
   const view = [
     title,
-    metrics.length ? [formulas, owners] : refusalView(encoded, explanation, owners, actions),
+    metrics.length ? [formulas, found && recording, owners] : refusalView(encoded, explanation, owners, actions),
     (candidates.length > 0 || elsewhere.length > 0 || isName) && reasons,
   ];
   return { view, cpuLists: [] };
+}
+
+async function recordingView(machine, spec, signal) {
+  const heading = element("h3", {}, "To find where in the code it happens");
+  const goal = spec.toLowerCase() === "branches" ? "branch-instructions" : spec; // the goal means branch stacks
+  try {
+    const { summary, perf_command, read_command, warnings } = await machine.ask("record", { goal }, signal);
+    const how = element("p.note", {}, `${summary} Put a command, -p PID or -a after the first line.`);
+    const lines = [copyable("record", perf_command), copyable("read", read_command)];
+    return element("article.recording", {}, heading, how, lines, warningsView(warnings));
+  } catch (error) {
+    if (error.code !== "refused") throw error;
+    return element("article.recording", {}, heading, element("p.note", {}, error.message));
+  }
 }
 
 /** Gives each outcome the `prefixes` with which a spec reaches all of its PMUs and no other: their family, or each. */
