@@ -77,9 +77,8 @@ def _tsc_rate(hardware: Hardware) -> float | None:
     # Intel's TSC runs at the rated speed, which the names of older models end with.
     if rated := re.search(r"Intel.*@ (\d+\.\d+)GHz", info.get("model name", "")):
         return float(rated[1]) * 1e9
-    # The first CPU's BogoMIPS are not measured, but set to twice the TSC's MHz (arch/x86/kernel/tsc.c).
-    is_steady = not {"constant_tsc", "tsc_known_freq"}.isdisjoint(hardware.cpus.flags)
-    if is_steady and re.fullmatch(r"\d+\.\d+", info.get("bogomips", "")):
+    # On x86 the first CPU's BogoMIPS are not measured, but set to twice the TSC's MHz.
+    if "tsc" in hardware.cpus.flags and re.fullmatch(r"\d+\.\d+", info.get("bogomips", "")):
         return float(info["bogomips"]) * 1e6 / 2 or None
     return None
 

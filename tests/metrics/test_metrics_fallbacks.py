@@ -141,9 +141,9 @@ def test_zen_4_without_amd_umc_adds_up_the_data_fabric_s_channels():
 @pytest.mark.parametrize(
     ("name", "flags", "rate"),
     [
-        ("AMD EPYC", "constant_tsc", 2.4454e9),
-        ("AMD EPYC", "tsc", None),
-        ("Intel Xeon @ 2.50GHz", "constant_tsc", 2.5e9),
+        ("AMD EPYC", "fpu tsc", 2.4454e9),
+        ("Neoverse", "fp asimd", None),
+        ("Intel Xeon @ 2.50GHz", "fpu tsc", 2.5e9),
     ],
 )
 def test_the_tsc_s_rate_is_in_cpuinfo_and_so_in_a_snapshot(tmp_path, name, flags, rate):
