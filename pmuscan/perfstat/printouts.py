@@ -223,7 +223,8 @@ def _row(number: int, line: str) -> tuple[PrintedRow, str, bool] | None:
     if found := _pattern(_TEXT_ROW).fullmatch(rest.rstrip()):
         row = _text_row(number, found)
         return (row, "", False) if row.is_aligned or not before.strip() else None
-    unquoted = rest.replace('"', "")  # perf quotes nothing, but a spreadsheet does
+    # perf quotes nothing. A spreadsheet does, also a number whose digits it has grouped.
+    unquoted = re.sub(r'"[0-9]+(,[0-9]{3})+"', lambda number: number[0].replace(",", ""), rest).replace('"', "")
     for separator in dict.fromkeys(mark[1] for mark in _pattern(_SEPARATOR).finditer(unquoted)):
         pattern = _separated(separator)
         found = pattern.fullmatch(rest) or pattern.fullmatch(unquoted)

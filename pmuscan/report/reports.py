@@ -243,7 +243,8 @@ class TextReports:
     def _advise(self, path: Sequence[Branch]) -> None:
         if path and (meaning := meaning_of(path[0].metric)) and self._is_new(meaning):
             emit_wrapped(meaning, 2, stream=self._stream)
-        if path and self._advice and self._is_new(advice := self._advice(path[-1])):
+        is_first = path and self._is_new((path[-1].metric.name, path[-1].metric.pmu))  # advice takes long to work out
+        if is_first and self._advice and self._is_new(advice := self._advice(path[-1])):
             emit((BOLD, "Next, "), f"{advice[0]}:", stream=self._stream)
             emit("  ", advice[1], stream=self._stream)  # unwrapped, so that it can be pasted
 

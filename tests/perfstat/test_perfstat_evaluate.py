@@ -263,7 +263,7 @@ def test_in_every_form_and_with_a_warning_where_its_digits_may_be_in_the_row(lin
     ("good", "line"),
     [
         ("5,,cs,9,100.00,,", "1.5E+09,,cycles,9,100.00,,"),
-        ("5,,cs,9,100.00,,", '"1,234,567",,cycles,9,100.00,,'),
+        ("5,,cs,9,100.00,,", "1,234,567,,cycles,9,100.00,,"),
         ("5,,cs,9,100.00,,", "-7,,cycles,9,100.00,,"),
         ("5,,cs,9,100.00,,", "7,,cyc"),
         ("5,,cs,9,100.00,,", "1,234      cycles"),

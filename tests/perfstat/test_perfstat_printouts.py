@@ -56,6 +56,7 @@ def test_digits_are_read_as_any_locale_groups_them(printed, value):
         ("5 ||  || cycles || 10 || 100.00 ||  || ", {"event": "cycles", "value": 5}),
         ("5,,cpu/a,b/u,/user.slice,10,100.00,,", {"event": "cpu/a,b/u", "cgroup": "/user.slice"}),
         ('5,,"cpu/a,b/",10,100,,', {"event": "cpu/a,b/", "running": 1}),
+        ('"6,000",,cycles,"1,000",100,,', {"value": 6000, "running": 1}),
         ("<not counted>,,cycles,0,0.00,,", {"value": None, "event": "cycles"}),
         ("sleep-77,5,,cycles,10,100.00,,", {"place": "sleep-77", "value": 5}),
         (
