@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from pmuscan.abi.pmunames import is_glob, natural_key
 from pmuscan.catalog.builtin import LABEL
-from pmuscan.catalog.entry import MetricEntry, split_scale_unit
+from pmuscan.catalog.entry import ANY_CORE, MetricEntry, is_any_core, listed_unit, split_scale_unit, unit_stem
 from pmuscan.catalog.locations import std_tables
 from pmuscan.catalog.tableset import midr_matches
-from pmuscan.catalog.units import ANY_CORE, is_any_core, listed_unit, unit_stem
 from pmuscan.errors import SpecError
 from pmuscan.metrics.formulas import Formulas, Key, is_standard
 from pmuscan.metrics.literals import SYSTEM_WIDE

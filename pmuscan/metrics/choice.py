@@ -6,8 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pmuscan.abi.pmunames import is_glob
-from pmuscan.catalog.entry import split_scale_unit
-from pmuscan.catalog.units import ANY_CORE
+from pmuscan.catalog.entry import ANY_CORE, split_scale_unit
 from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import HOW_TO_ADD, Metrics, groups_of
 from pmuscan.metrics.defined import define, split_words

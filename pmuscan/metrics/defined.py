@@ -8,8 +8,7 @@ import re
 from collections.abc import Iterable
 
 from pmuscan import limits
-from pmuscan.catalog.entry import MetricEntry
-from pmuscan.catalog.units import ANY_CORE
+from pmuscan.catalog.entry import ANY_CORE, MetricEntry
 from pmuscan.errors import PmuscanError
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.expressions import ExpressionError, parse_expression

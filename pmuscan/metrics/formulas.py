@@ -8,10 +8,9 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from pmuscan import limits
-from pmuscan.catalog.entry import MetricEntry, split_scale_unit
+from pmuscan.catalog.entry import ANY_CORE, MetricEntry, split_scale_unit
 from pmuscan.catalog.patterns import PatternError
 from pmuscan.catalog.tableset import corrected_cpuid, cpuid_matches
-from pmuscan.catalog.units import ANY_CORE
 from pmuscan.errors import SpecError
 from pmuscan.metrics.expressions import (
     ExpressionError,

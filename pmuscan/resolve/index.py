@@ -5,9 +5,8 @@ from functools import cached_property
 
 from pmuscan.abi.formats import WHOLE_WORDS, Format
 from pmuscan.abi.pmunames import folded
-from pmuscan.catalog.entry import Entry
+from pmuscan.catalog.entry import Entry, is_any_core, unit_stem
 from pmuscan.catalog.tableset import midr_matches
-from pmuscan.catalog.units import is_any_core, unit_stem
 from pmuscan.resolve import generic
 from pmuscan.resolve.support import Evidence, Probe
 from pmuscan.resolve.verdicts import Definition, Judge, Layer, Origin

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pmuscan.abi.pmunames import is_glob
 from pmuscan.abi.terms import parameters, parse_number
-from pmuscan.catalog.entry import Entry
-from pmuscan.catalog.units import listed_unit
+from pmuscan.catalog.entry import Entry, listed_unit
 from pmuscan.resolve import generic
 from pmuscan.resolve.index import EventIndex, field_of
 from pmuscan.resolve.support import IN_EVERY_KERNEL, UNSUPPORTED, Support

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from pmuscan.abi.pmunames import is_glob
-from pmuscan.catalog.units import judge_unit, short_names
+from pmuscan.catalog.entry import judge_unit, short_names
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import did_you_mean, near_names

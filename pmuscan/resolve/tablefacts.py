@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from pmuscan.abi.terms import parse_number
-from pmuscan.catalog.entry import CounterCount, Entry
+from pmuscan.catalog.entry import CounterCount, Entry, judge_unit
 from pmuscan.catalog.facts import Facts, parse_facts
 from pmuscan.catalog.fields import selection_of
-from pmuscan.catalog.units import judge_unit
 from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.verdicts import Layer, Origin
 from pmuscan.sysfs.pmu import Pmu

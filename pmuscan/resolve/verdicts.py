@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from pmuscan.catalog.entry import Entry, Scope, split_scale_unit
+from pmuscan.catalog.entry import Entry, Scope, UnitVerdict, judge_unit, split_scale_unit
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, ChosenTable, MappedCatalog, midr_matches
-from pmuscan.catalog.units import UnitVerdict, judge_unit
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu, SysfsEvent
 

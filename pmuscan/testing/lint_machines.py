@@ -8,10 +8,9 @@ from pmuscan.abi.formats import parse_format
 from pmuscan.abi.pmunames import folded
 from pmuscan.abi.terms import EVENT_DETAILS, clean_terms, parse_number, parse_scale, term_names
 from pmuscan.catalog.compat import respects_case
-from pmuscan.catalog.entry import Scope
+from pmuscan.catalog.entry import Scope, unit_stem
 from pmuscan.catalog.table import Table
 from pmuscan.catalog.tableset import Catalog, LooseCatalog
-from pmuscan.catalog.units import unit_stem
 from pmuscan.errors import InputError
 from pmuscan.machine import Machine
 from pmuscan.resolve.selectors import near_pmus

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pmuscan.catalog.builtin import builtin_standard
 from pmuscan.catalog.compat import compat_tokens, judge_compat
 from pmuscan.catalog.dialects import RawEntry, records_of, table_document
-from pmuscan.catalog.entry import Scope
+from pmuscan.catalog.entry import Scope, unit_stem
 from pmuscan.catalog.fields import ENCODING_FIELDS, FieldError, Fields, canonical, value_of
 from pmuscan.catalog.patterns import glob_to_regex
 from pmuscan.catalog.table import Source, Table, read_source
@@ -22,7 +22,6 @@ from pmuscan.catalog.tablefile import (
     spelling_typos,
     standard_entries,
 )
-from pmuscan.catalog.units import unit_stem
 from pmuscan.errors import CatalogError
 from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS

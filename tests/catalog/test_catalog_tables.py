@@ -6,10 +6,10 @@ from support import ARM, HYBRID, PROJECT, SERVER, configs, copy_tree, event, run
 
 import pmuscan
 from pmuscan.catalog.compat import judge_compat
+from pmuscan.catalog.entry import judge_unit
 from pmuscan.catalog.fields import terms_of
 from pmuscan.catalog.locations import builtin_catalog
 from pmuscan.catalog.tableset import cpuid_matches
-from pmuscan.catalog.units import judge_unit
 
 KERNEL = {
     "x86/mapfile.csv": "Family-model,Version,Filename,EventType\nGenuineIntel-6-8F,v1,spr,core\n",
