@@ -3,7 +3,6 @@
 from pmuscan.testing.checkfile import check
 from pmuscan.testing.differences import Change, diff
 from pmuscan.testing.linter import lint
-from pmuscan.testing.problems import Problem
-from pmuscan.testing.results import CheckReport, CheckResult
+from pmuscan.testing.results import CheckReport, CheckResult, Problem
 
 __all__ = ["Change", "CheckReport", "CheckResult", "Problem", "check", "diff", "lint"]

@@ -22,7 +22,7 @@ from pmuscan.sysfs.hardware import Hardware
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.sysfs.reader import Reader
 from pmuscan.testing.lint_tables import Item
-from pmuscan.testing.problems import Check, Problems, Severity
+from pmuscan.testing.results import Check, Problems, Severity
 from pmuscan.wording import did_you_mean, near_names
 
 Judged = list[tuple[Machine, Pmu, Verdict]]

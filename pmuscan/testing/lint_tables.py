@@ -26,7 +26,7 @@ from pmuscan.errors import CatalogError
 from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
-from pmuscan.testing.problems import Check, Problems
+from pmuscan.testing.results import Check, Problems
 from pmuscan.wording import did_you_mean, one_typo_away
 
 # Events that x86 drivers name in sysfs, where no table shows them.

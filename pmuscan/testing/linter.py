@@ -30,7 +30,7 @@ from pmuscan.machine import Machine, Path
 from pmuscan.roots.paths import open_folder
 from pmuscan.testing.lint_machines import lint_against, lint_sysfs
 from pmuscan.testing.lint_tables import Item, TableLint
-from pmuscan.testing.problems import CHECKS, Problem, Problems
+from pmuscan.testing.results import CHECKS, Problem, Problems
 from pmuscan.wording import did_you_mean, near_names
 
 
