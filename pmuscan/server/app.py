@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pmuscan.errors import PmuscanError
 from pmuscan.server import bounds
 from pmuscan.server.access import Access
-from pmuscan.server.errors import Error, RequestError, quoted
+from pmuscan.server.bounds import Error, RequestError, quoted
 from pmuscan.server.fleet import Fleet
 from pmuscan.server.questions import schema_of
 from pmuscan.server.routes import router

@@ -21,7 +21,7 @@ from pmuscan.machine import modeller, open_catalogs
 from pmuscan.roots.paths import CPUS, DEVICES, MODEL, PRESET
 from pmuscan.roots.root import open_root
 from pmuscan.roots.snapshot import MAGIC
-from pmuscan.server.errors import RequestError, quoted
+from pmuscan.server.bounds import RequestError, quoted
 from pmuscan.server.scans import LOCK, FrozenRoot, Scan, ScanFacts, Tables, digest, revision_of
 from pmuscan.store import catalogs_from_environment, store_folder
 from pmuscan.store.registry import MANIFEST

@@ -16,7 +16,7 @@ from fastapi.routing import APIRoute
 from pydantic import Field
 
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.server.errors import JSON, RequestError, quoted
+from pmuscan.server.bounds import JSON, RequestError, quoted
 from pmuscan.server.fleet import LOCAL
 from pmuscan.server.scans import LOCK
 from pmuscan.views import Note

@@ -16,7 +16,7 @@ from pmuscan.plan.record import RecordLine, plan_recording
 from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
-from pmuscan.server.errors import JSON, RequestError, quoted
+from pmuscan.server.bounds import JSON, RequestError, quoted
 from pmuscan.server.fleet import LOCAL, Health, MachineSummary
 from pmuscan.server.questions import Name, StrictRoute, present_keys, question, run_job, schema_of
 from pmuscan.views import Document, Hex, Note, Wide, record_document

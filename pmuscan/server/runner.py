@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from pmuscan.server import bounds
 from pmuscan.server.access import BACKLOG, Access
 from pmuscan.server.app import create_app
-from pmuscan.server.errors import RequestError
+from pmuscan.server.bounds import RequestError
 from pmuscan.server.fleet import Fleet
 
 

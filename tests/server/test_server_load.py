@@ -10,7 +10,7 @@ import pytest
 from server_support import PATIENCE, eventually, reply_of, serving
 from support import SERVER
 
-from pmuscan.server.errors import RequestError
+from pmuscan.server.bounds import RequestError
 from pmuscan.server.questions import run_job
 from pmuscan.server.scans import LOCK
 
