@@ -16,8 +16,7 @@ from pmuscan.perfdata.branch_counters import BranchCount, Split, group_of, split
 from pmuscan.perfdata.header import document_of
 from pmuscan.perfdata.inputs import Input
 from pmuscan.perfdata.layout import PerfDataError, struct_prefix
-from pmuscan.perfdata.recording import Recording, open_recording
-from pmuscan.perfdata.records import Record
+from pmuscan.perfdata.recording import Record, Recording, open_recording
 
 
 class BranchEntry(NamedTuple):

@@ -9,8 +9,7 @@ from pmuscan.perfdata import layout
 from pmuscan.perfdata.branch_counters import recorded_layout
 from pmuscan.perfdata.inputs import Input
 from pmuscan.perfdata.layout import ByteOrder, PerfDataError
-from pmuscan.perfdata.recording import Mode, Recording, open_recording
-from pmuscan.perfdata.records import Record
+from pmuscan.perfdata.recording import Mode, Record, Recording, open_recording
 from pmuscan.perfdata.spe import SpeInfo, parse_spe_record
 from pmuscan.sysfs.pmu import BranchCounters
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pmuscan.perfdata import layout
 from pmuscan.perfdata.inputs import Cursor
 from pmuscan.perfdata.layout import ByteOrder
-from pmuscan.perfdata.records import Record
+from pmuscan.perfdata.recording import Record
 
 _AUXTRACE_ARM_SPE = 4
 _TYPE_BYTES = 8  # the kind of trace, and padding
