@@ -9,8 +9,7 @@ from pmuscan import Machine
 from pmuscan.abi.attr import FLAGS
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.terms import WORDS, format_scale
-from pmuscan.cli.instances import pmu_names
-from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, pmu_names, read_specs
 from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.event import Event

@@ -9,9 +9,8 @@ from pmuscan.abi.attr import FLAGS
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.abi.terms import WORDS, show_number
-from pmuscan.cli.instances import pmus_text
 from pmuscan.cli.listing import CATALOG_HINT, note_no_core_pmu, print_tagged
-from pmuscan.cli.options import Parser, add_machine_options, open_machine, read_specs
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, pmus_text, read_specs
 from pmuscan.explain import Candidate, Explanation, Outcome
 from pmuscan.terminal import (
     BOLD,

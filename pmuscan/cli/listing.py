@@ -8,8 +8,7 @@ from pmuscan import Machine, limits
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import natural_key
 from pmuscan.abi.terms import format_scale
-from pmuscan.cli.instances import pmu_names, pmus_text
-from pmuscan.cli.options import Parser, add_machine_options, open_machine
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, pmu_names, pmus_text
 from pmuscan.fileio.jsontext import json_pieces
 from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
