@@ -10,6 +10,7 @@ from support import ARM, HYBRID, SERVER, VM
 
 import pmuscan
 
+Keys = pytest.importorskip("selenium.webdriver").Keys
 SILENT = "does not answer"
 
 
@@ -149,7 +150,7 @@ def test_a_typed_instance_shows_that_instance(page, service):
     page.type(pmu.name)
     assert (page.all("#detail .title"), page.all("#detail dd")[0]) == ([pmu.name], str(pmu.type))
     assert page.all("#results .name")[0] == pmu.name
-    page.press("\n")
+    page.press(Keys.ENTER)
     eventually(lambda: page.address().get("pmu") == [pmu.name])
 
 

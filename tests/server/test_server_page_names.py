@@ -57,7 +57,8 @@ def test_an_absent_name_comes_first_and_enter_tells_who_has_it(page, vendor, nam
     page.open(vendor, machine="amd")
     page.type(name)
     assert page.all("#results .name")[0] == name and "No event has this name" in page.all("#results .about")[0]
-    page.press(Keys.SHIFT, Keys.ENTER, Keys.NULL, Keys.ENTER)
+    page.press(Keys.SHIFT, Keys.ENTER)
+    page.press(Keys.ENTER)
     assert page.wait(".owners") == [owners]
     assert (page.all("#detail .title"), page.is_in_view(".owners"), page.all(".item")) == ([name], True, [])
 

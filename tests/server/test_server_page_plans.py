@@ -94,7 +94,8 @@ def test_names_that_are_typed_one_after_the_other_are_all_added(page, service):
     page.press(Keys.SHIFT, Keys.ENTER)
     page.wait("#items", "l2_rqsts.references")
     # With no pause for the list, and nothing cleared by hand.
-    page.press("branch-misses", Keys.SHIFT, Keys.ENTER, Keys.NULL, "demo_ipc", Keys.SHIFT, Keys.ENTER)
+    for name in ("branch-misses", "demo_ipc"):
+        page.press(name, Keys.SHIFT, Keys.ENTER)
     eventually(lambda: len(page.all("#items code")) == 4)
     assert page.all("#items code") == ["l2_rqsts.miss", "l2_rqsts.references", "branch-misses", "demo_ipc"]
 

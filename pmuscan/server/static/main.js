@@ -87,6 +87,7 @@ function update(retry = true) {
     panel.ask([fleet.isUnknown, machine?.key, question], answer, retry);
   };
   const subject = event || (isSpec(text) ? text : "");
+  const mayNamePmu = !machine?.pmus || namesPmu(machine, text);
   const loadDetail = (signal) => {
     if (subject) return specDetail(machine, subject, pmu, actions, signal);
     const name = namesPmu(machine, text) ? text : pmu;
@@ -94,7 +95,7 @@ function update(retry = true) {
   };
   ask(hardware, null, () => hardwareView(machine, choosePmu));
   ask(list, [text, pmu, deprecated], (signal) => findEntries(machine, { q, pmu, deprecated }, signal), { entries: [] });
-  ask(detail, [subject || (answersItself(text) && text), pmu], loadDetail, { cpuLists: [] });
+  ask(detail, [subject || (mayNamePmu ? text : ""), pmu], loadDetail, { cpuLists: [] });
   ask(plan, [e, M], (signal) => e.length + M.length > 0 && planView(machine, { e, M }, actions, signal));
   markChoices();
 }
