@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from pmuscan.metrics.bindings import Metric as Metric
     from pmuscan.plan.plans import Plan as Plan
     from pmuscan.plan.plans import PlannedGroup as PlannedGroup
+    from pmuscan.report.comparison import Comparison as Comparison
+    from pmuscan.report.comparison import compare as compare
+    from pmuscan.report.difference import Difference as Difference
     from pmuscan.report.readings import Count as Count
     from pmuscan.report.readings import MetricValue as MetricValue
     from pmuscan.report.reports import Report as Report
@@ -48,6 +51,8 @@ else:
         "machine": "Machine cpus scan",
         "metrics.bindings": "Metric",
         "plan.plans": "Plan PlannedGroup",
+        "report.comparison": "Comparison compare",
+        "report.difference": "Difference",
         "report.readings": "Count MetricValue",
         "report.reports": "Report",
         "resolve.cpumodel": "Cpu",

@@ -25,6 +25,7 @@ _JOBS = {
     },
     "count": {
         "stat": ("stat", "count events and metrics for a command, a process or the machine"),
+        "compare": ("compare", "what changed between two commands or two saved reports"),
         "evaluate": ("evaluate", "compute metrics from what perf stat printed"),
         "plan": ("plan", "pack events and metrics into groups that fit the counters"),
         "export": ("export", "serve counts and metrics to Prometheus"),
