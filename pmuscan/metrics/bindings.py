@@ -107,7 +107,7 @@ class Metrics:
         return Formulas(Encoder(self.encoder.builder, suggest=False), entries)
 
     @cached_property
-    def common_layers(self) -> list[Layer]:
+    def _common_layers(self) -> list[Layer]:
         tables = ((catalog, table) for catalog in self._judge.catalogs for table in catalog.common_tables())
         return [Layer(catalog, table, "it is for every CPU", False) for catalog, table in tables]
 
@@ -122,6 +122,11 @@ class Metrics:
                         entries |= {(name, owner): entry for name, entry in named.items()}
         return entries
 
+    @cached_property
+    def groups(self) -> dict[Key, list[str]]:
+        """Those of each metric, in lower case."""
+        return {key: list(map(str.lower, groups_of(entry))) for key, entry in self.entries.items()}
+
     def layers(self, cpuid: str | None) -> list[Layer]:
         """Lowest precedence first."""
         standard = [
@@ -130,11 +135,8 @@ class Metrics:
             if catalog.label == LABEL
             for table in std_tables(self.hardware.arch_family, cpuid)
         ]
-        return [*standard, *self.common_layers, *self._judge.layers(cpuid, self._has_identifiers)]
-
-    @cached_property
-    def _has_identifiers(self) -> bool:
-        return any(pmu.identifier for pmu in self.hardware.pmus.values())
+        has_identifiers = any(pmu.identifier for pmu in self.hardware.pmus.values())
+        return [*standard, *self._common_layers, *self._judge.layers(cpuid, has_identifiers)]
 
     def _owners(self, origin: Origin, cpuid: str | None) -> Iterator[str]:
         """The `pmu` of each row that a scope's metrics get."""
@@ -152,7 +154,7 @@ class Metrics:
 def _with_estimates(entry: MetricEntry) -> MetricEntry:
     """Any table's formula, so that it works where the kernel refuses `any`."""
     expr = _BOTH_THREADS.sub(lambda e: f"({e[0]} if #any_thread else {_PER_THREAD[e[0].lower()]})", entry.expr)
-    return entry if expr == entry.expr else entry._replace(expr=expr)
+    return entry._replace(expr=expr)
 
 
 def groups_of(entry: MetricEntry) -> tuple[str, ...]:
@@ -166,7 +168,7 @@ def list_metrics(index: Metrics, patterns: Sequence[str], *, unavailable: bool =
 
 def _matching(index: Metrics, patterns: Sequence[str]) -> set[Key]:
     """Several names, groups and globs each add their metrics, while other words narrow the choice."""
-    names = {key: [key[0], *map(str.lower, groups_of(entry))] for key, entry in index.entries.items()}
+    names = {key: [key[0], *groups] for key, groups in index.groups.items()}
 
     def found(words: Sequence[str]) -> set[Key]:
         search = Search(words)

@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Hashable, Iterator, MutableMapping
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from pmuscan import limits
@@ -37,26 +37,20 @@ class ExpressionError(ValueError):
 
 @functools.lru_cache(maxsize=4096)
 def parse_expression(text: str) -> Node:
-    return _Parser(text).whole()
+    return _Parser(text).tree
 
 
 def names_in(node: Node) -> Iterator[str]:
     """The events and metrics that some branch needs. Those that has_event() asks about are optional."""
-    asked = {child.text.lower() for found in _nodes(node) if found.text == "has_event" for child in found.children}
-    cpuids = {
-        child.text.lower() for found in _nodes(node) if found.text == "strcmp_cpuid_str" for child in found.children
-    }
-    return (found.text for found in _nodes(node) if found.kind == "name" and found.text.lower() not in asked | cpuids)
+    questions = (found for found in nodes_in(node) if found.text in ("has_event", "strcmp_cpuid_str"))
+    asked = {child.text.lower() for question in questions for child in question.children}
+    return (found.text for found in nodes_in(node) if found.kind == "name" and found.text.lower() not in asked)
 
 
-def literals_in(node: Node) -> Iterator[str]:
-    return (found.text for found in _nodes(node) if found.kind == "literal")
-
-
-def _nodes(node: Node) -> Iterator[Node]:
+def nodes_in(node: Node) -> Iterator[Node]:
     yield node
     for child in node.children:
-        yield from _nodes(child)
+        yield from nodes_in(child)
 
 
 class _Parser:
@@ -65,12 +59,9 @@ class _Parser:
         self._tokens = [(kind, token[kind], token.start(kind) + 1) for token in found if (kind := token.lastgroup)]
         self._tokens.append(("end", "", len(text) + 1))
         self._at = 0
-
-    def whole(self) -> Node:
-        node = self._conditional(0)
+        self.tree = self._conditional(0)
         if self._tokens[self._at][0] != "end":
             self._expected("an operator")
-        return node
 
     def _conditional(self, depth: int) -> Node:
         then = self._chain(1, depth)
@@ -183,12 +174,14 @@ class Unknown(float):
 Function = Callable[[MutableMapping[Any, float]], float]
 
 
-def function_of(node: Node, leaf: Callable[[Node], Function]) -> Function:
-    """`leaf` gives that of a name, a #literal, or a function of a name such as has_event()."""
-    if node.kind == "number":
-        return constant(float(node.text))
-    if node.kind in ("name", "literal") or (node.kind == "call" and node.text not in _OPERATIONS):
-        return leaf(node)
+def function_of(node: Node, leaf: Callable[[Node], Hashable]) -> Function:
+    """`leaf` gives the number of a name, a #literal or a call such as has_event(), or else the key to look it up by."""
+    if not node.children or (node.kind == "call" and node.text not in _OPERATIONS):
+        meaning = float(node.text) if node.kind == "number" else leaf(node)
+        if not isinstance(meaning, int | float):
+            return operator.itemgetter(meaning)
+        value = float(meaning) if math.isfinite(meaning) else Unknown()
+        return lambda _: value
     if node.kind == "negate":
         return function_of(Node("chain", "-", (Node("number", "0"), *node.children)), leaf)
     first = function_of(node.children[0], leaf)
@@ -212,11 +205,6 @@ def function_of(node: Node, leaf: Callable[[Node], Function]) -> Function:
         return left
 
     return chain
-
-
-def constant(number: float) -> Function:
-    value = float(number) if math.isfinite(number) else Unknown()
-    return lambda _: value
 
 
 def applying(node: Node, value: Callable[[Node], float]) -> Node:

@@ -1,7 +1,6 @@
 """What the names in a machine's formulas mean, and so what each metric needs."""
 
 import math
-import operator
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -19,7 +18,6 @@ from pmuscan.metrics.expressions import (
     Node,
     Unknown,
     applying,
-    constant,
     function_of,
     names_in,
     parse_expression,
@@ -36,6 +34,8 @@ from pmuscan.spec.syntax import MODIFIERS
 
 Key = tuple[str, str]  # a metric's name in lower case, and its PMU
 NO_CORE_PMU = "this machine has no core PMU; `pmuscan doctor` says why"
+UNTOLD_LITERAL = "the machine's files do not tell #{}"
+UNTOLD_LATENCY = "{} is a retirement latency, and the table gives no mean for it"
 _STANDARD_UNCORE = ("std.memory_", "std.package_")
 # The top-down shares are refined by these events, which older perfs did not count. Without one, a share still holds.
 _CORRECTIONS = re.compile(r"\b(int_misc\.uop_dropping|int_misc\.clears_count|br_mis_pred|stall_frontend_flush)\b", re.I)
@@ -117,8 +117,8 @@ class Formulas:
         causes = [f"{spec} is missing: {cause}" for spec, cause in lacks.items()]
         causes += self._mixed_core_types(events)
         is_computable = not causes
-        causes += [untold_literal(name) for name in untold]
-        causes += [untold_latency(spec) for spec in latencies if self.mean_latency(spec) is None]
+        causes += [UNTOLD_LITERAL.format(name) for name in untold]
+        causes += [UNTOLD_LATENCY.format(spec) for spec in latencies if self.mean_latency(spec) is None]
         available = not lacks and not (untold and is_standard(key))
         problem = (not available and self._excuse(key)) or next(iter(causes), "")
         corrections = tuple(spec for spec in texts("correction") if spec not in texts("event"))
@@ -136,19 +136,18 @@ class Formulas:
             scale, unit = split_scale_unit(self.entries[other].scale_unit)
             return f"{number * scale:.12g}{'' if unit in ('', '%') else ' '}{unit}"
 
+        meaning, known = partial(self._meaning, key), self._uncounted(SYSTEM_WIDE)
         try:
-            node = applying(
-                parse_expression(text), lambda test: self._function(test, key)(self._uncounted(SYSTEM_WIDE))
-            )
+            node = applying(parse_expression(text), lambda test: function_of(test, meaning)(known))
         except ExpressionError:
             return text, []
         named = [name for name in names_in(node) if self._metric_named(name, key) not in (None, key)]
         return readable(node, in_unit if in_units else None), named
 
     def threshold(self, key: Key) -> Function | None:
-        entry = self.entries[key]
+        entry, meaning = self.entries[key], partial(self._meaning, key)
         try:
-            return self._function(parse_expression(entry.threshold), key) if entry.threshold else None
+            return function_of(parse_expression(entry.threshold), meaning) if entry.threshold else None
         except ExpressionError as error:
             self.hardware.warn(f"{entry.file}: the MetricThreshold of {entry.name} cannot be used: {error}")
             return None
@@ -187,16 +186,8 @@ class Formulas:
         return literal_value(self.hardware, name, self.hardware.pmus.get(owner), place)
 
     def _formula(self, key: Key) -> Function:
-        return self._function(parse_expression(self.entries[key].expr or "NaN"), key)
-
-    def _function(self, node: Node, key: Key) -> Function:
-        """With names read as in this metric's formula. It looks up each Input, and each other metric by its Key."""
-
-        def leaf(node: Node) -> Function:
-            meaning = self._meaning(key, node)
-            return operator.itemgetter(meaning) if isinstance(meaning, tuple) else constant(meaning)
-
-        return function_of(node, leaf)
+        """It looks up each Input, and each other metric by its Key."""
+        return function_of(parse_expression(self.entries[key].expr or "NaN"), partial(self._meaning, key))
 
     def _meaning(self, key: Key, leaf: Node) -> float | Input | Key:
         if leaf.kind == "literal":
@@ -235,12 +226,8 @@ class Formulas:
     def _input_named(self, name: str, key: Key) -> float | Input:
         if tool := tool_name(name):
             return Input("clock", tool) if tool in generic.TIME_EVENTS else self._literal_meaning(tool, key)
-        if (
-            name == "task-clock"
-            and is_standard(key)
-            and len(self.hardware.core_pmus) > 1
-            and not self._is_uncore(key[1])
-        ):
+        is_of_core_type = len(self.hardware.core_pmus) > 1 and not self._is_uncore(key[1])
+        if name == "task-clock" and is_standard(key) and is_of_core_type:
             return Input("event", f"task-clock/cpu={key[1]}/")  # the time on this core type alone
         spec = self._on_own_pmu(name, key[1])
         if key[0].endswith(_CORRECTED) and _CORRECTIONS.search(name):
@@ -319,14 +306,6 @@ def _filtered(event: Event, filters: tuple[str, ...]) -> Event:
     if not filters or (event.pmu and event.pmu.kind != "core" and event.pmu.name != "software"):
         return event
     return event._replace(attr=event.attr._replace(**dict.fromkeys(filters, True)))  # type: ignore[arg-type]
-
-
-def untold_literal(name: str) -> str:
-    return f"the machine's files do not tell #{name}"
-
-
-def untold_latency(spec: str) -> str:
-    return f"{spec} is a retirement latency, and the table gives no mean for it"
 
 
 class Evaluation(dict[Input | Key, float]):

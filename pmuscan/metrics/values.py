@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import TSC_EVENT, ChosenMetric
 from pmuscan.metrics.expressions import ExpressionError, Function, Input, Unknown
-from pmuscan.metrics.formulas import Evaluation, Key, Variant, untold_latency, untold_literal, with_parameter
+from pmuscan.metrics.formulas import UNTOLD_LATENCY, UNTOLD_LITERAL, Evaluation, Key, Variant, with_parameter
 from pmuscan.metrics.literals import SYSTEM_WIDE, TSC
 from pmuscan.metrics.tallies import Tallies, Tally
 from pmuscan.report.readings import Measurement, MetricValue, Place, Reading
@@ -256,7 +256,7 @@ class _Inputs(Evaluation):
         if kind == "latency":
             mean = self._formulas.mean_latency(text)
             sampled = map(self._calculator.latencies.get, self._formulas.count_keys(text, self.variant))
-            return next(filter(None, sampled), untold_latency(text)) if mean is None else mean
+            return next(filter(None, sampled), UNTOLD_LATENCY.format(text)) if mean is None else mean
         found, name = self._find(text), with_parameter(text, self.variant.parameter)
         if isinstance(found, str):
             return f"{name} {found}"
@@ -272,7 +272,7 @@ class _Inputs(Evaluation):
             return self._calculator.tsc_hz or self._formulas.literal(TSC) or self._counted_tsc() or _UNTOLD_TSC
         place = self._calculator.place
         number = self._formulas.varying(name, self.variant.coverage, place.cpus if place.name else None)
-        return untold_literal(name) if number is None else number
+        return UNTOLD_LITERAL.format(name) if number is None else number
 
     def _counted_tsc(self) -> float | None:
         found = self._tally.find(self._formulas.count_keys(TSC_EVENT, Variant(SYSTEM_WIDE)))

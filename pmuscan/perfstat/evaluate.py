@@ -130,7 +130,7 @@ class Replay:
         self._tallies = Tallies(index.encoder.index)
         self._calculator = functools.lru_cache(maxsize=16)(self._new_calculator)  # a run's intervals share one
         every = (metric for key in sorted(index.entries) for metric in bind(index, key, SYSTEM_WIDE))
-        self._candidates = selection.metrics or list(without_twins(index, every))
+        self._candidates = selection.metrics or list(without_twins(every))
         specs = [spec for metric in self._candidates for spec in metric.needs.events if "name=" in spec]
         named = (*map(self._formulas.events_of, specs), *(asked.events for asked in selection.asked))
         renamed = (event for events in named for event in events if not self._formulas.events_of(event.name))
@@ -175,7 +175,7 @@ class Replay:
         for candidate in self._candidates:
             metric, is_counted = self._nearest(self._variants(candidate, coverage, filters))
             is_computable = not metric.problem or (has_latencies and metric.needs.is_computable)
-            has_the_rest = clocks.issuperset(metric.clocks) and (knows_tsc or not metric.needs.has_tsc)
+            has_the_rest = clocks.issuperset(metric.needs.clocks) and (knows_tsc or not metric.needs.has_tsc)
             if self._selection.metrics or (is_counted and is_computable and has_the_rest):
                 metrics.append(metric)
         return Calculator(self._index, metrics, self._tallies, tsc_hz=tsc_hz, has_times=has_times)

@@ -119,7 +119,7 @@ def make_plan(
     apart = {"NO_GROUP_EVENTS": True, "NO_GROUP_EVENTS_SMT": encoder.hardware.topology.smt}
     apart |= dict.fromkeys(("NO_GROUP_EVENTS_NMI", "NO_NMI_WATCHDOG"), models.watchdog)
     for metric in selection.metrics:
-        planner.want(metric.events, together=not apart.get(metric.constraint))
+        planner.want(metric.events, together=not apart.get(metric.entry.constraint))
     planner.pack()
 
     found: dict[int, Spot] = {}  # by identity, as a user may put equal events into several groups

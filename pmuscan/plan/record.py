@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pmuscan.abi.attr import HARDWARE, HW_CACHE
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.errors import PmuscanError, SpecError
-from pmuscan.metrics.bindings import Metrics, groups_of
+from pmuscan.metrics.bindings import Metrics
 from pmuscan.plan.models import MachineCounters
 from pmuscan.plan.plans import modifiers_of, plain_terms
 from pmuscan.resolve import generic
@@ -66,7 +66,7 @@ def plan_recording(index: Metrics, goal: str, between_branches: Sequence[str] = 
     except SpecError as error:
         if name := next(filter(index.named, (goal, f"std.{goal}")), None):
             return _metric(line, index, name)
-        if any(goal.lower() in map(str.lower, groups_of(entry)) for entry in index.entries.values()):
+        if any(goal.lower() in groups for groups in index.groups.values()):
             raise line.refusal(f"it is a group of metrics; choose one from `pmuscan metrics {goal}`") from None
         raise index.with_hint(error) from None
     return _spec(line, goal)

@@ -31,7 +31,7 @@ class Selection(NamedTuple):
     def times(self) -> list[str]:
         """duration_time and its like, which take no counter."""
         named = (name for name, events in self.asked if not events)
-        return list(dict.fromkeys([*named, *(clock for metric in self.metrics for clock in metric.clocks)]))
+        return list(dict.fromkeys([*named, *(clock for metric in self.metrics for clock in metric.needs.clocks)]))
 
 
 def select(

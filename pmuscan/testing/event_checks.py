@@ -14,7 +14,6 @@ from pmuscan.catalog.builtin import builtin_encodings
 from pmuscan.errors import SpecError
 from pmuscan.explain import SYSFS
 from pmuscan.machine import Machine
-from pmuscan.metrics import bindings
 from pmuscan.plan.models import MachineCounters
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
@@ -266,9 +265,7 @@ def _other_meaning(machine: Machine, member: str) -> str | None:
         return machine.explain(member).reason
     if matches := list(_glob_matches(machine, member)):
         return f"it matches {some_of(matches, NAMES_SHOWN)}"
-    grouped = (
-        key for key, entry in index.entries.items() if member.lower() in map(str.lower, bindings.groups_of(entry))
-    )
+    grouped = (key for key, groups in index.groups.items() if member.lower() in groups)
     if metrics := [metric.name for metric in map(index.metric, grouped) if metric.available]:
         return f"it is a metric group, with {some_of(metrics, NAMES_SHOWN)}"
     # A name that a table has is that event's, even where a PMU is called the same.

@@ -23,7 +23,7 @@ from pmuscan.catalog.tablefile import (
     standard_entries,
 )
 from pmuscan.errors import CatalogError
-from pmuscan.metrics.expressions import ExpressionError, literals_in, names_in, parse_expression
+from pmuscan.metrics.expressions import ExpressionError, names_in, nodes_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
 from pmuscan.testing.results import Check, Problems
@@ -151,7 +151,7 @@ class TableLint:
                 except ExpressionError as error:
                     add("error", "bad-expression", f"the {field} of {metric.name}: {error}")
                     continue
-                for literal in set(literals_in(tree)).difference(KNOWN_LITERALS):
+                for literal in {node.text for node in nodes_in(tree) if node.kind == "literal"} - set(KNOWN_LITERALS):
                     add("warning", "unknown-literal", f"{metric.name} uses the unknown literal #{literal}", literal)
                 for name in dict.fromkeys(filter(None, (_event_in(spec, units) for spec in names_in(tree)))):
                     if not is_known(key := name.lower()):

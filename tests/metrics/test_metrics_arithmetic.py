@@ -5,13 +5,14 @@ from pmuscan.metrics.expressions import Input, Unknown, function_of, parse_expre
 KNOWN = {"two": 2.0, "eight": 8.0, "on": 1.0, "off": 0.0}
 
 
+class Known(dict):
+    def __missing__(self, name):
+        return Unknown(Input("event", name))
+
+
 def value(text):
     """Its number, and the names that it waits for."""
-
-    def leaf(node):
-        return lambda known: known.get(node.text, Unknown(Input("event", node.text)))
-
-    number = function_of(parse_expression(text), leaf)(KNOWN)
+    number = function_of(parse_expression(text), lambda leaf: leaf.text)(Known(KNOWN))
     return (None, tuple(wanted.text for wanted in number.inputs)) if isinstance(number, Unknown) else (number, ())
 
 
