@@ -177,7 +177,7 @@ class Schedule:
         metrics, usable = self._selection.metrics, 0
         lost: dict[str, tuple[CountError, list[str]]] = {}
         for metric in metrics:
-            refusals = map(self._refused.get, self._plan.spots_of(metric.name, metric.pmu).values())
+            refusals = map(self._refused.get, self._plan.metric_spots[metric.name, metric.pmu])
             error = next((error for error in refusals if error and error.errno), None)
             if error:
                 lost.setdefault(str(error), (error, []))[1].append(metric.name)

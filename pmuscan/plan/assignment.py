@@ -32,7 +32,7 @@ class Demand(NamedTuple):
 
     @property
     def reach(self) -> int:
-        return functools.reduce(operator.or_, self.choices, 0)
+        return _union(self.choices)
 
     @property
     def width(self) -> int:
@@ -79,22 +79,14 @@ def assign(demands: Sequence[Demand]) -> list[int] | None:
 
 def overfull_register(demands: Sequence[Demand]) -> tuple[str, int, int] | None:
     """The name of a register that is asked for too many values, their number, and its copies."""
-    wanted: dict[str, set[Register]] = {}
-    for demand in demands:
-        for register in demand.registers:
-            wanted.setdefault(register.name, set()).add(register)
-    for name, registers in wanted.items():
-        values, copies = len({register.value for register in registers}), max(r.copies for r in registers)
-        if values > copies:
-            return name, values, copies
-    return None
+    wanted = ((name, events.bit_count(), copies) for name, (events, copies) in _register_limits(demands).items())
+    return next(((name, values, copies) for name, values, copies in wanted if values > copies), None)
 
 
 def crowded(demands: Sequence[Demand]) -> tuple[int, list[int]] | None:
     """The fewest counters that are the only choices of more events than they can hold, and those events."""
     reaches = {demand.reach for demand in demands}
-    everything = functools.reduce(operator.or_, reaches, 0)
-    unions = {one | other for one in reaches for other in reaches} | {everything}
+    unions = {one | other for one in reaches for other in reaches} | {_union(reaches)}
     for mask in sorted(unions, key=lambda mask: (mask.bit_count(), mask)):
         inside = [at for at, demand in enumerate(demands) if demand.width and not demand.reach & ~mask]
         if sum(demands[at].width for at in inside) > mask.bit_count():
@@ -124,8 +116,11 @@ class Packer:
         self._heavy = self._confined_to(GENERAL)
         self._general = (_union(demand.reach for demand in demands) & GENERAL).bit_count()
         # Events that compete for the same counters or registers, and the most of them that one group can hold.
-        reaches = sorted({demand.reach for demand in demands} - {0})
-        self._limits = [(self._confined_to(reach), self._room(reach)) for reach in reaches] + _register_limits(demands)
+        self._limits = []
+        for reach in sorted({demand.reach for demand in demands} - {0}):
+            held = sum(not resident.reach & ~reach for resident in residents)
+            self._limits.append((self._confined_to(reach), max(1, reach.bit_count() - held)))
+        self._limits += _register_limits(demands).values()
         first: dict[Demand, int] = {}
         self._kinds = [first.setdefault(demand, at) for at, demand in enumerate(demands)]
         self._verdicts: dict[int, bool] = {}
@@ -146,7 +141,10 @@ class Packer:
 
     def pack(self, sets: Sequence[int]) -> list[int]:
         """Groups such that each set is whole in one. A set that does not fit gets a group by itself."""
-        wanted = _maximal(sets)
+        distinct = list(dict.fromkeys(sets))
+        several = [events for events in distinct if events.bit_count() > 1]
+        # A set that lies inside another needs no place of its own.
+        wanted = [events for events in distinct if not any(events != own and not events & ~own for own in several)]
         bulks = {events: self._bulk(events) for events in wanted if self.fits(events)}
         largest_first = sorted(bulks, key=bulks.__getitem__, reverse=True)
         groups = self._improve(self._fill(([], []), largest_first), bulks, self._lower_bound(largest_first))
@@ -208,9 +206,6 @@ class Packer:
                 rivals.append(events)
         return max([len(rivals), *(-(-(every & confined).bit_count() // room) for confined, room in self._limits)])
 
-    def _room(self, counters: int) -> int:
-        return max(1, counters.bit_count() - sum(not resident.reach & ~counters for resident in self._residents))
-
     def _confined_to(self, counters: int) -> int:
         return sum(1 << at for at, demand in enumerate(self._demands) if demand.reach and not demand.reach & ~counters)
 
@@ -222,7 +217,7 @@ def members(events: int) -> Iterator[int]:
         events ^= lowest
 
 
-def _register_limits(demands: Sequence[Demand]) -> list[tuple[int, int]]:
+def _register_limits(demands: Sequence[Demand]) -> dict[str, tuple[int, int]]:
     """For each kind of register, one event of each value, and the copies of it."""
     values: dict[str, dict[Hashable, int]] = {}
     copies: dict[str, int] = {}
@@ -230,15 +225,8 @@ def _register_limits(demands: Sequence[Demand]) -> list[tuple[int, int]]:
         for name, value, count in demand.registers:
             values.setdefault(name, {}).setdefault(value, 1 << at)
             copies[name] = max(count, copies.get(name, 0))
-    return [(_union(events.values()), copies[name]) for name, events in values.items()]
+    return {name: (_union(events.values()), copies[name]) for name, events in values.items()}
 
 
 def _union(sets: Iterable[int]) -> int:
     return functools.reduce(operator.or_, sets, 0)
-
-
-def _maximal(sets: Sequence[int]) -> list[int]:
-    """Without the sets that lie inside another."""
-    distinct = list(dict.fromkeys(sets))
-    several = [events for events in distinct if events.bit_count() > 1]
-    return [events for events in distinct if not any(events != other and not events & ~other for other in several)]

@@ -5,14 +5,15 @@ The facts are from arch/x86/events and drivers/perf, as only Intel's tables say 
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from pmuscan.abi import attr as abi
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.hardware.arm import arm_cpu
 from pmuscan.hardware.cpus import FIXED, GENERAL, fixed
 from pmuscan.plan.assignment import NOTHING, Demand, Register, assign, crowded, overfull_register, pairs, singles
-from pmuscan.plan.plans import CounterSet
 from pmuscan.resolve.index import EventIndex
+from pmuscan.resolve.tablefacts import TableLimits
 from pmuscan.spec.event import Event
 from pmuscan.spec.opencall import term_of
 from pmuscan.sysfs.pmu import Pmu
@@ -26,9 +27,24 @@ _FILTER_PREFIXES = ("filter_", "match", "mask", "axi_")
 # Each of these is a filter by itself. A PMU's other filter fields make one filter together.
 _SEPARATE_FILTERS = ("filter_tid", "filter_link", "filter_state", "filter_nid", "filter_band")
 MAIN_FILTER = "the filter"
+_ZEN, _BULLDOZER = 0x17, 0x15
+_AMD_PAIRED_EVENT = 0x003
+_ARM_CYCLES = 0x11
+_POWER_GENERIC = {INSTRUCTIONS: 0, CYCLES: 1}
 
 Size = tuple[int, bool, str]  # the number of general counters, whether it is assumed, and where it comes from
 NO_COUNTERS = 0, False, "its events never wait for a counter"
+
+
+class CounterSet(NamedTuple):
+    """One PMU's counters. Use the fields by name; their order may change."""
+
+    pmu: Pmu
+    names: tuple[str, ...]
+    general: int  # 0 for a PMU whose events never wait for a counter
+    assumed: bool
+    source: str  # where the number comes from
+    watchdog: str | None = None  # the counter that the NMI watchdog takes
 
 
 class PmuCounters:
@@ -41,7 +57,12 @@ class PmuCounters:
         self.hardware = index.hardware
         self.pmu = pmu
         self.driver = index.evidence.driver(pmu)
+        self.table = TableLimits(index, pmu)  # read only if it is asked
         self._demands: dict[Hashable, tuple[Demand, Demand]] = {}
+        self._filters: dict[str, list[str]] = {}  # the fields of each
+        for name in pmu.format_names:
+            if name.startswith(_FILTER_PREFIXES) and (field := pmu.format(name)) and field.word:
+                self._filters.setdefault(name if name.startswith(_SEPARATE_FILTERS) else MAIN_FILTER, []).append(name)
         own = self.own_size()
         self.general, self.assumed, self._source = (given, False, "as given") if given and own[0] else own
         self.anywhere = singles(range(self.general))
@@ -80,15 +101,6 @@ class PmuCounters:
     def filters(self, event: Event) -> tuple[Register, ...]:
         values = {name: tuple(self.term(event, field) for field in fields) for name, fields in self._filters.items()}
         return tuple(Register(name, own) for name, own in values.items() if self.obeys(event, name, any(own)))
-
-    @cached_property
-    def _filters(self) -> dict[str, list[str]]:
-        """The fields of each."""
-        found: dict[str, list[str]] = {}
-        for name in self.pmu.format_names:
-            if name.startswith(_FILTER_PREFIXES) and (field := self.pmu.format(name)) and field.word:
-                found.setdefault(name if name.startswith(_SEPARATE_FILTERS) else MAIN_FILTER, []).append(name)
-        return found
 
     def term(self, event: Event, name: str) -> int:
         return term_of(self.pmu, event.attr, name)
@@ -152,15 +164,9 @@ class PmuCounters:
         return f"{many} {', '.join(names)}"
 
 
-def generic_id(event: Event) -> int | None:
+def _generic_id(event: Event) -> int | None:
     """Which generic hardware event it is, if any. The high half of the config only names the PMU."""
     return event.attr.config & 0xFFFFFFFF if event.attr.type == abi.HARDWARE else None
-
-
-_ZEN, _BULLDOZER = 0x17, 0x15
-_AMD_PAIRED_EVENT = 0x003
-_ARM_CYCLES = 0x11
-_POWER_GENERIC = {INSTRUCTIONS: 0, CYCLES: 1}
 
 
 class AmdCore(PmuCounters):
@@ -200,7 +206,7 @@ class ArmCore(PmuCounters):
         return {} if core and not core.uses_cycle_counter else {0: "cycles"}
 
     def demand(self, event: Event) -> Demand:
-        is_cycles = generic_id(event) == CYCLES or self.term(event, "event") == _ARM_CYCLES
+        is_cycles = _generic_id(event) == CYCLES or self.term(event, "event") == _ARM_CYCLES
         own = map(fixed, self.fixed_names()) if is_cycles and not self.term(event, "threshold") else ()
         # Before PMUv3.5 a 64-bit count chains two counters, and sysfs does not tell the version.
         is_chained = self.term(event, "long") and not self.term(event, "rdpmc")
@@ -217,7 +223,7 @@ class PowerCore(PmuCounters):
         return {0: "pmc5", 1: "pmc6"}
 
     def demand(self, event: Event) -> Demand:
-        generic = generic_id(event)
+        generic = _generic_id(event)
         if generic in _POWER_GENERIC:
             return Demand((fixed(_POWER_GENERIC[generic]), *self.anywhere))
         pmc = self.term(event, "pmc")
@@ -236,7 +242,7 @@ class RiscvCore(PmuCounters):
         return {CYCLES: "cycle", INSTRUCTIONS: "instret"}
 
     def demand(self, event: Event) -> Demand:
-        generic = generic_id(event)
+        generic = _generic_id(event)
         if generic in (CYCLES, INSTRUCTIONS):
             return Demand((fixed(generic), *self.anywhere))
         return NOTHING if self.term(event, "firmware") else Demand(self.anywhere)

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from pmuscan.abi import attr as abi
-from pmuscan.catalog.facts import Facts
 from pmuscan.hardware.cpus import FIXED, GENERAL, MEMORY_EVENTS, Core, fixed, model_with_id
 from pmuscan.plan.assignment import NOTHING, UNSEEN, Demand, Register, choices_in
 from pmuscan.plan.counters import MAIN_FILTER, NO_COUNTERS, PmuCounters, Size
-from pmuscan.resolve.tablefacts import Code, TableLimits
+from pmuscan.resolve.tablefacts import Code
 from pmuscan.spec.event import Event, is_topdown_metric
 from pmuscan.spec.opencall import OpenCall, intel_config, intel_counters
 
@@ -33,15 +32,15 @@ class IntelCore(PmuCounters):
             # Only the firmware's switch hands a thread the other half; Linux's own leaves it idle.
             is_assumed = not self.hardware.topology.smt_is_off_in_firmware
             size = 8, is_assumed, "twice the table's, if SMT is off in the firmware"
-        elif self._table.general:
-            size = self._table.general, False, "from the event table"
+        elif self.table.general:
+            size = self.table.general, False, "from the event table"
         else:
             return 8 if "slots" in self.pmu.event_names else 4, True, "no event table tells"
         return (size[0], True, "the CPU's own; a hypervisor may offer fewer") if self.hardware.is_guest else size
 
     def fixed_names(self) -> Mapping[int, str]:
         # KVM shows no fixed counter after the third.
-        count = 0 if self.hardware.is_guest else max(self._table.fixed, 1 + max(self._core.fixed_codes.values()))
+        count = 0 if self.hardware.is_guest else max(self.table.fixed, 1 + max(self._core.fixed_codes.values()))
         numbers = [0, 1, 2, *([3] if "slots" in self.pmu.event_names else []), *range(4, count)]
         return {number: f"fixed{number}" for number in numbers}
 
@@ -50,7 +49,7 @@ class IntelCore(PmuCounters):
         if is_topdown_metric(event):  # a byte of the PERF_METRICS register
             return Demand((1 << UNSEEN + (attr.config >> 8 & 7),))
         present = sum((*self.anywhere, *map(fixed, self.fixed_names())))
-        mask = intel_counters(self._call(event), attr.precise_ip) & present
+        mask = intel_counters(OpenCall(self.pmu, attr, (), self.index.evidence), attr.precise_ip) & present
         if self.term(event, "in_tx_cp"):
             mask &= 1 << 2
         demand = Demand(choices_in(mask), self._registers(event))
@@ -60,14 +59,14 @@ class IntelCore(PmuCounters):
         return demand if self._core.parts else self.by_table(event, demand)  # an unknown driver may be as strict
 
     def by_table(self, event: Event, demand: Demand) -> Demand:
-        facts = None if demand.reach >> FIXED else self._facts(event)
+        facts = None if demand.reach >> FIXED else self.table.facts(event.entry, self._code(event))
         if facts is None:
             return demand
         if facts.taken_alone:
             demand = demand._replace(most_in_use=1, why_so_few="must have the general counters alone (TakenAlone)")
         if self._has_both_halves and facts.counters_smt_off:
             return _narrowed(demand, facts.counters_smt_off)
-        return demand if len(facts.counters) == self._table.general else _narrowed(demand, facts.counters)
+        return demand if len(facts.counters) == self.table.general else _narrowed(demand, facts.counters)
 
     def _registers(self, event: Event) -> tuple[Register, ...]:
         attr = event.attr
@@ -77,22 +76,13 @@ class IntelCore(PmuCounters):
         number, umask = self._code(event)
         takes_one = attr.config1 or umask << 8 | number in self._core.extra_registers  # even for the value 0
         usual = _USUAL_REGISTERS.get(number, ()) if takes_one else ()
-        numbers = (facts.registers if (facts := self._facts(event)) else ()) or usual
+        facts = self.table.facts(event.entry, (number, umask))
+        numbers = (facts.registers if facts else ()) or usual
         return (_register(numbers, attr.config1),) if numbers else ()
 
-    def _facts(self, event: Event) -> Facts | None:
-        return self._table.facts(event.entry, self._code(event))
-
     def _code(self, event: Event) -> Code:
-        config = intel_config(self._call(event))
+        config = intel_config(OpenCall(self.pmu, event.attr, (), self.index.evidence))
         return config & 0xFF, config >> 8 & 0xFF | config >> 32 & 0xFF00  # a umask's high byte is in bits 40 to 47
-
-    def _call(self, event: Event) -> OpenCall:
-        return OpenCall(self.pmu, event.attr, (), self.index.evidence)
-
-    @cached_property
-    def _table(self) -> TableLimits:
-        return TableLimits(self.index, self.pmu)
 
     @cached_property
     def _core(self) -> Core:
@@ -108,11 +98,11 @@ class IntelUncore(PmuCounters):
         is_client_imc = self.pmu.name == "uncore_imc" and "data_reads" in self.pmu.event_names  # before Tiger Lake
         if is_client_imc or self.driver.counters == 0:
             return NO_COUNTERS
-        return (self._table.general, False, "from the event table") if self._table.general else super().own_size()
+        return (self.table.general, False, "from the event table") if self.table.general else super().own_size()
 
     def fixed_names(self) -> Mapping[int, str]:
         clock = self.pmu.event("clockticks")
-        has_one = self._table.fixed > 0 or (clock is not None and clock.terms.startswith("event=0xff"))
+        has_one = self.table.fixed > 0 or (clock is not None and clock.terms.startswith("event=0xff"))
         return {0: "fixed"} if self.general and has_one else {}
 
     def demand(self, event: Event) -> Demand:
@@ -128,8 +118,8 @@ class IntelUncore(PmuCounters):
         return Demand(choices_in(limits.get(code[0], GENERAL) & sum(self.anywhere)), self.filters(event))
 
     def by_table(self, event: Event, demand: Demand) -> Demand:
-        facts = self._table.facts(event.entry, self._code(event))
-        return _narrowed(demand, facts.counters) if facts and len(facts.counters) != self._table.general else demand
+        facts = self.table.facts(event.entry, self._code(event))
+        return _narrowed(demand, facts.counters) if facts and len(facts.counters) != self.table.general else demand
 
     def obeys(self, event: Event, name: str, is_set: bool) -> bool:
         number, umask = self._code(event)
@@ -143,10 +133,6 @@ class IntelUncore(PmuCounters):
 
     def _code(self, event: Event) -> Code:
         return self.term(event, "event"), self.term(event, "umask")
-
-    @cached_property
-    def _table(self) -> TableLimits:
-        return TableLimits(self.index, self.pmu)
 
 
 def _narrowed(demand: Demand, counters: Sequence[int]) -> Demand:

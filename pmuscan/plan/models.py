@@ -1,7 +1,6 @@
 """The counters of a whole machine: the model for each of its PMUs, and whether some events fit them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from pmuscan.abi.pmunames import folded
 from pmuscan.errors import PmuscanError
@@ -18,12 +17,6 @@ from pmuscan.wording import did_you_mean, near_names
 _CORES = {"x86": IntelCore, "arm64": ArmCore, "powerpc": PowerCore, "riscv": RiscvCore}
 
 
-class Fit(NamedTuple):
-    fits: bool
-    reason: str  # why not
-    assumed: bool  # the answer rests on a number of counters that the machine does not tell
-
-
 class MachineCounters:
     """`counters` overrides the number of general counters: of the core PMUs, or by PMU name or glob."""
 
@@ -31,14 +24,27 @@ class MachineCounters:
         self, index: EventIndex, counters: int | Mapping[str, int] | None = None, watchdog: bool | None = None
     ) -> None:
         self._index = index
-        self._hardware = index.hardware
-        self.watchdog = self._hardware.nmi_watchdog if watchdog is None else watchdog
-        self._given = self._by_pmu(counters)
+        self._hardware = hardware = index.hardware
+        self.watchdog = hardware.nmi_watchdog if watchdog is None else watchdog
         self._counters: dict[Pmu, PmuCounters] = {}
+        self._given: dict[Pmu, int] = {}
+        wanted = {pmu.name: counters for pmu in hardware.core_pmus} if isinstance(counters, int) else counters
+        for name, number in (wanted or {}).items():
+            if not 1 <= number <= FIXED:
+                raise PmuscanError(f"a PMU has 1 to {FIXED} general counters, not {number}")
+            if not (pmus := pmus_named(hardware, name)):
+                near = did_you_mean(near_names(name, hardware.pmus))
+                raise PmuscanError(f"a number of counters is given for '{name}', which is no PMU of this machine{near}")
+            self._given |= dict.fromkeys(pmus, number)
 
     def of(self, pmu: Pmu) -> PmuCounters:
         if pmu not in self._counters:
-            self._counters[pmu] = self._model_of(pmu)(self._index, pmu, self.watchdog, self._given.get(pmu))
+            family, model = self._hardware.arch_family or "", PmuCounters
+            if pmu.kind == "core":
+                model = AmdCore if self._index.evidence.driver(pmu).name == "amd" else _CORES.get(family, PmuCounters)
+            elif pmu.kind == "uncore" and family == "x86" and pmu.name.startswith("uncore_"):
+                model = IntelUncore
+            self._counters[pmu] = model(self._index, pmu, self.watchdog, self._given.get(pmu))
         return self._counters[pmu]
 
     def owner(self, events: Sequence[Event]) -> Pmu | None:
@@ -46,16 +52,16 @@ class MachineCounters:
         pmus = [event.pmu for event in events if event.pmu]
         return next((pmu for pmu in pmus if self.of(pmu).general), events[0].pmu)
 
-    def fit(self, events: Iterable[Event]) -> Fit:
-        """Whether the events can all be on the counters at once."""
+    def misfit(self, events: Iterable[Event]) -> tuple[str, bool]:
+        """Why the events cannot all be on the counters at once, if so; and whether that rests on an assumed size."""
         by_pmu: dict[Pmu, list[Event]] = {}
         for event in events:
             if event.pmu:
                 by_pmu.setdefault(event.pmu, []).append(event)
         for pmu, own in by_pmu.items():
             if reason := self.of(pmu).misfit(own):
-                return Fit(False, f"on {pmu.name}, {reason}", self.of(pmu).assumed)
-        return Fit(True, "", any(self.of(pmu).assumed and len(own) > 1 for pmu, own in by_pmu.items()))
+                return f"on {pmu.name}, {reason}", self.of(pmu).assumed
+        return "", any(self.of(pmu).assumed and len(own) > 1 for pmu, own in by_pmu.items())
 
     def with_warnings(self, events: Sequence[Event]) -> list[Event]:
         """One spec's events, with a warning on the members of each group that does not fit the counters."""
@@ -75,25 +81,6 @@ class MachineCounters:
             for _, number in groups
         }
         return [warned(event, messages[event.group]) if event.group in messages else event for event in events]
-
-    def _model_of(self, pmu: Pmu) -> type[PmuCounters]:
-        family = self._hardware.arch_family
-        if pmu.kind == "core":
-            return AmdCore if self._index.evidence.driver(pmu).name == "amd" else _CORES.get(family or "", PmuCounters)
-        is_intel = pmu.kind == "uncore" and family == "x86" and pmu.name.startswith("uncore_")
-        return IntelUncore if is_intel else PmuCounters
-
-    def _by_pmu(self, counters: int | Mapping[str, int] | None) -> dict[Pmu, int]:
-        wanted = {pmu.name: counters for pmu in self._hardware.core_pmus} if isinstance(counters, int) else counters
-        given: dict[Pmu, int] = {}
-        for name, number in (wanted or {}).items():
-            if not 1 <= number <= FIXED:
-                raise PmuscanError(f"a PMU has 1 to {FIXED} general counters, not {number}")
-            if not (pmus := pmus_named(self._hardware, name)):
-                near = did_you_mean(near_names(name, self._hardware.pmus))
-                raise PmuscanError(f"a number of counters is given for '{name}', which is no PMU of this machine{near}")
-            given |= dict.fromkeys(pmus, number)
-        return given
 
 
 def group_label(events: Sequence[Event]) -> str:

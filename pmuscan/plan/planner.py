@@ -1,5 +1,6 @@
 """Events and metrics into a plan: which events share a group, and when the kernel will count each group."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from pmuscan.abi.pmunames import folded
@@ -126,17 +127,15 @@ def make_plan(
     for events, number in zip(written, kept, strict=True):
         found |= zip(map(id, events), planner.spots(events, number), strict=True)
     spots = tuple(tuple(found[id(event)] for event in asked.events) for asked in selection.asked)
-    metric_spots = {
-        (metric.name, metric.pmu): dict(zip(map(attr_key, metric.events), planner.spots(metric.events), strict=True))
-        for metric in selection.metrics
-    }
+    metric_spots = {(metric.name, metric.pmu): planner.spots(metric.events) for metric in selection.metrics}
     readers: dict[int, dict[str, None]] = {}
-    for (name, _), places in metric_spots.items():
-        for spot in places.values():
+    for (name, _), own in metric_spots.items():
+        for spot in own:
             readers.setdefault(spot.group, {})[name] = None
     planned = tuple(planner.finish(readers))
+    warnings = tuple(f"{what} on {folded(pmus)}: {why}" for (what, why), pmus in planner.complaints.items())
     used = tuple(models.of(pmu).describe() for pmu in dict.fromkeys(group.pmu for group in planned) if pmu)
-    return Plan(planned, used, planner.warnings, spots, metric_spots, encoder, selection.times)
+    return Plan(planned, used, warnings, spots, metric_spots, encoder, selection.times)
 
 
 class _Planner:
@@ -147,11 +146,7 @@ class _Planner:
         self._holders: dict[AttrKey, dict[int, int]] = {}  # the groups that hold an event, and its place in each
         self._pinned: dict[Pmu, list[Event]] = {}
         self._pools: dict[Hashable, _Pool] = {}
-        self._complaints: dict[tuple[str, str], list[str]] = {}  # the PMUs of each, as siblings have the same
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(f"{what} on {folded(pmus)}: {why}" for (what, why), pmus in self._complaints.items())
+        self.complaints: dict[tuple[str, str], list[str]] = defaultdict(list)  # the PMUs of each what and why
 
     def keep(self, events: tuple[Event, ...]) -> int | None:
         """Takes a group that the user wrote as it is, and gives its number. None for any other events."""
@@ -165,9 +160,9 @@ class _Planner:
                 counters, label = self._counters.of(pmu), f"the group {group_label(events)}"
                 is_refused = not counters.driver.takes_groups and sum(event.pmu is pmu for event in events) > 1
                 if reason := "its driver takes one event to a group" if is_refused else counters.misfit(events):
-                    self._complain(f"{label} will never be counted", pmu, reason)
+                    self.complaints[f"{label} will never be counted", reason].append(pmu.name)
                 elif caveat := counters.caveat(events):
-                    self._complain(label, pmu, caveat)
+                    self.complaints[label, caveat].append(pmu.name)
             self._kept[keys] = self._add(pmu, events, asked=True, fits=not reason)
         return self._kept[keys]
 
@@ -228,7 +223,7 @@ class _Planner:
             group = timed.get(number, untimed)
             if group.pmu and untimed.share and not group.share:
                 reason = self._counters.of(group.pmu).misfit(group.events) or _CROWDED_OUT
-                self._complain(f"{group_label(group.events)} will never be counted", group.pmu, reason)
+                self.complaints[f"{group_label(group.events)} will never be counted", reason].append(group.pmu.name)
             numbered = tuple(event._replace(group=number if len(group.events) > 1 else None) for event in group.events)
             yield group._replace(events=numbered, metrics=tuple(readers.get(number, ())))
 
@@ -260,9 +255,6 @@ class _Planner:
         for member, event in enumerate(events if fits else ()):
             self._holders.setdefault(attr_key(event), {}).setdefault(number, member)
         return number
-
-    def _complain(self, what: str, pmu: Pmu, why: str) -> None:
-        self._complaints.setdefault((what, why), []).append(pmu.name)
 
 
 def _in_turns(counters: PmuCounters, groups: Sequence[PlannedGroup]) -> list[PlannedGroup]:

@@ -10,11 +10,16 @@ from pmuscan.abi.attr import HARDWARE, HW_CACHE, Attr
 from pmuscan.abi.formats import covering_fields
 from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.errors import SpecError
+from pmuscan.plan.counters import CounterSet as CounterSet
 from pmuscan.resolve.selectors import pmus_named
 from pmuscan.resolve.tablefacts import code_of
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import AttrKey, Event, attr_key, is_slots
+from pmuscan.spec.event import Event, attr_key, is_slots
 from pmuscan.sysfs.pmu import Pmu
+
+_ARGUMENT_CHARS = 30_000  # well under what one argument of a program may have
+# [pmu/]name[/][:modifiers], and nothing more
+_PLAIN_NAME = re.compile(r"(?a)(?:[\w.]+/(?=.*/))?([A-Za-z][\w.\-]*)(?:[/:][A-Za-z]*)?")
 
 
 class Spot(NamedTuple):
@@ -22,17 +27,6 @@ class Spot(NamedTuple):
 
     group: int
     member: int
-
-
-class CounterSet(NamedTuple):
-    """One PMU's counters. Use the fields by name; their order may change."""
-
-    pmu: Pmu
-    names: tuple[str, ...]
-    general: int  # 0 for a PMU whose events never wait for a counter
-    assumed: bool
-    source: str  # where the number comes from
-    watchdog: str | None = None  # the counter that the NMI watchdog takes
 
 
 class PlannedGroup(NamedTuple):
@@ -56,7 +50,7 @@ class Plan:
         counters: tuple[CounterSet, ...],
         warnings: tuple[str, ...],
         spots: tuple[tuple[Spot, ...], ...],
-        metric_spots: Mapping[tuple[str, str], Mapping[AttrKey, Spot]],
+        metric_spots: Mapping[tuple[str, str], Sequence[Spot]],
         encoder: Encoder,
         times: Sequence[str],
     ) -> None:
@@ -64,7 +58,7 @@ class Plan:
         self.counters = counters
         self.warnings = warnings
         self.spots = spots  # for each asked event, on each of its PMUs
-        self._metric_spots = metric_spots
+        self.metric_spots = metric_spots  # by a metric's name and PMU: where it reads its events
         self._encoder = encoder
         self._times = times
 
@@ -76,14 +70,23 @@ class Plan:
         """How often a command must run for every group to be counted all the time."""
         return 1 + max((group.run for group in self.groups), default=0)
 
-    def spots_of(self, name: str, pmu: str) -> Mapping[AttrKey, Spot]:
-        """Where a metric reads each of its events."""
-        return self._metric_spots[name, pmu]
-
     @cached_property
     def perf_args(self) -> tuple[str, ...]:
         """The arguments that make `perf stat` open these groups."""
-        return tuple(perf_arguments(self._encoder, self._times, self.groups))
+        lists: list[list[str]] = [list(self._times)]
+        has_slots, chars = False, 0
+        for prefix, copies in _folded(self._encoder, self.groups):
+            members = zip(*(copy.events for copy in copies), strict=True)
+            specs = [_spec(self._encoder, prefix, same) for same in members]
+            text = specs[0] if len(specs) == 1 else "{" + ",".join(specs) + "}"
+            # Within one -e, perf moves `slots` and the top-down events of every group into the first.
+            needs_slots = any(map(is_slots, copies[0].events))
+            if (has_slots and needs_slots) or chars + len(text) > _ARGUMENT_CHARS:
+                lists.append([])
+                has_slots, chars = False, 0
+            lists[-1].append(text)
+            has_slots, chars = has_slots or needs_slots, chars + len(text)
+        return tuple(argument for texts in lists if texts for argument in ("-e", ",".join(texts)))
 
     @property
     def perf_command(self) -> str:
@@ -92,27 +95,6 @@ class Plan:
         It is empty where there is nothing to count, as perf would then count its own default events.
         """
         return shlex.join(["perf", "stat", "-a", *self.perf_args]) if self.perf_args else ""
-
-
-_ARGUMENT_CHARS = 30_000  # well under what one argument of a program may have
-# [pmu/]name[/][:modifiers], and nothing more
-_PLAIN_NAME = re.compile(r"(?a)(?:[\w.]+/(?=.*/))?([A-Za-z][\w.\-]*)(?:[/:][A-Za-z]*)?")
-
-
-def perf_arguments(encoder: Encoder, clocks: Sequence[str], groups: Sequence[PlannedGroup]) -> list[str]:
-    lists: list[list[str]] = [list(clocks)]
-    has_slots, chars = False, 0
-    for prefix, copies in _folded(encoder, groups):
-        specs = [_spec(encoder, prefix, same) for same in zip(*(copy.events for copy in copies), strict=True)]
-        text = specs[0] if len(specs) == 1 else "{" + ",".join(specs) + "}"
-        # Within one -e, perf moves `slots` and the top-down events of every group into the first.
-        needs_slots = any(map(is_slots, copies[0].events))
-        if (has_slots and needs_slots) or chars + len(text) > _ARGUMENT_CHARS:
-            lists.append([])
-            has_slots, chars = False, 0
-        lists[-1].append(text)
-        has_slots, chars = has_slots or needs_slots, chars + len(text)
-    return [argument for texts in lists if texts for argument in ("-e", ",".join(texts))]
 
 
 def sibling_groups(groups: Sequence[PlannedGroup]) -> list[list[PlannedGroup]]:

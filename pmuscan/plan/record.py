@@ -190,13 +190,12 @@ class _Line:
     @property
     def skid(self) -> str:
         """The end of a summary."""
-        cores = [event for event in self._events if event.pmu and event.pmu.kind == "core"]
-        is_precise = all(event.attr.precise_ip for event in cores)
+        is_precise = all(event.attr.precise_ip for event in filter(_is_cores, self._events))
         return "." if is_precise else "; a sample may point a few instructions past its cause."
 
     def done(self, summary: str, specs: Iterable[str], *options: str, reader: str = "perf report") -> RecordLine:
         evidence, ibs = self.encoder.evidence, self.hardware.pmus.get("ibs_op")
-        if reason := MachineCounters(self.encoder.index, watchdog=False).fit(self._events).reason:
+        if reason := MachineCounters(self.encoder.index, watchdog=False).misfit(self._events)[0]:
             self.warnings.append(f"the events take turns on the counters, so each misses some of the run: {reason}")
         uses_ibs = ibs and any(event.pmu is ibs or event.attr.precise_ip for event in self._events)
         if uses_ibs and evidence.is_before(_IBS_FOLLOWS_TASKS):
@@ -225,17 +224,15 @@ def _loads(line: _Line) -> RecordLine:
         summary = f"IBS follows operations of every kind; the loads among them come {facts}"
     else:
         cores = line.able((pmu for pmu in pmus.values() if "mem-loads" in pmu.event_names), "mem-loads, IBS or SPE")
-        specs = [_mem_loads(line, pmu) for pmu in cores]
+        specs = []
+        for pmu in cores:
+            settings = [f"ldlat={_LOAD_LATENCY}"] if pmu.format("ldlat") else []
+            spec = line.sampled(line.encoder.encode(f"{pmu.name}/mem-loads/")[0], *settings, precision=2)
+            # Where a core names this event, its driver gives the data source only in a group that the event leads.
+            specs.append(f"{{{pmu.name}/mem-loads-aux/,{spec}}}" if "mem-loads-aux" in pmu.event_names else spec)
         slow = f" that take more than about {_LOAD_LATENCY} cycles" if cores[0].format("ldlat") else ""
         summary = f"Samples loads{slow}, {facts}"
     return line.done(summary, specs, "-d", "-W", reader="perf mem report")
-
-
-def _mem_loads(line: _Line, pmu: Pmu) -> str:
-    settings = [f"ldlat={_LOAD_LATENCY}"] if pmu.format("ldlat") else []
-    spec = line.sampled(line.encoder.encode(f"{pmu.name}/mem-loads/")[0], *settings, precision=2)
-    # Where a core names this event, its driver gives the data source only in a group that the event leads.
-    return f"{{{pmu.name}/mem-loads-aux/,{spec}}}" if "mem-loads-aux" in pmu.event_names else spec
 
 
 def _branches(line: _Line, chosen: Sequence[str]) -> RecordLine:

@@ -58,8 +58,8 @@ def _refused_group(machine: Machine, spec: str, events: list[Event]) -> str | No
     if any("W" in item.modifiers for item in parse_spec(without_foreign_syntax(spec))):
         return None
     counters = MachineCounters(machine.index, watchdog=False)
-    fits = (counters.fit(group.events) for group in groups_of(events) if len(group.events) > 1)
-    return next((f"the kernel will refuse the group: {f.reason}" for f in fits if not f.fits and not f.assumed), None)
+    misfits = (counters.misfit(group.events) for group in groups_of(events) if len(group.events) > 1)
+    return next((f"the kernel will refuse the group: {why}" for why, assumed in misfits if why and not assumed), None)
 
 
 def _explained(machine: Machine, refusal: SpecError) -> str:
@@ -193,10 +193,10 @@ def fit_failure(specs: list[str], machine: Machine) -> str | None:
             return f"{spec}: {encoded}"
         events += [event for event in encoded if event.support.status != UNSUPPORTED]
         _pass_on_warnings(machine, spec, encoded)
-    verdict = MachineCounters(machine.index).fit(events)
-    if verdict.fits and verdict.assumed:
+    reason, is_assumed = MachineCounters(machine.index).misfit(events)
+    if is_assumed and not reason:
         machine.hardware.warn(f"{', '.join(specs)}: they fit, but the number of counters is assumed, not known")
-    return None if verdict.fits else verdict.reason
+    return reason or None
 
 
 def metric_failure(name: str, reach: Reach, machine: Machine) -> str | None:

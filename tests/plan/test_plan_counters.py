@@ -33,7 +33,7 @@ def offcore(*values):
 
 
 def reason(found, spec):
-    return MachineCounters(found.index).fit(found.encoder.encode(spec)).reason
+    return MachineCounters(found.index).misfit(found.encoder.encode(spec))[0]
 
 
 @pytest.mark.parametrize(
@@ -193,8 +193,8 @@ def test_a_driver_that_forbids_groups_gets_lone_events_that_all_run(uncore):
 
 
 def test_a_verdict_says_whether_it_rests_on_an_assumed_number():
-    assert MachineCounters(machine(N1).index).fit(machine(N1).encode(arm(2))) == (True, "", True)
-    assert MachineCounters(machine(SPR).index).fit(machine(SPR).encode(raw(2, 0xC4))) == (True, "", False)
+    assert MachineCounters(machine(N1).index).misfit(machine(N1).encode(arm(2))) == ("", True)
+    assert MachineCounters(machine(SPR).index).misfit(machine(SPR).encode(raw(2, 0xC4))) == ("", False)
 
 
 def test_encode_warns_of_a_group_that_does_not_fit_and_of_no_other():

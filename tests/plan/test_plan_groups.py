@@ -90,7 +90,7 @@ def test_only_events_with_the_same_attr_and_cpus_are_shared():
 def test_each_metric_is_whole_even_if_an_event_is_counted_twice(with_metrics):
     plan = with_metrics(metric("a", 1, 2, 3), metric("b", 1, 4, 5), metric("c", 4, 6)).plan(metrics=["mine"])
     assert numbers_of(plan) == [[1, 2, 3], [1, 4, 5, 6]]
-    assert [{spot.group for spot in plan.spots_of(name, "cpu").values()} for name in "abc"] == [{0}, {1}, {1}]
+    assert [{spot.group for spot in plan.metric_spots[name, "cpu"]} for name in "abc"] == [{0}, {1}, {1}]
 
 
 def test_a_metric_that_fits_no_group_is_spread(with_metrics):
