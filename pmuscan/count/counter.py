@@ -16,7 +16,8 @@ from pmuscan.count.schedule import Schedule
 from pmuscan.count.targets import CallingThread, Cgroups, Target
 from pmuscan.errors import CountError
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.report.reports import Report
+from pmuscan.report.readings import Count
+from pmuscan.report.reports import Report, Row
 from pmuscan.wording import some_of
 
 Arguments = ParamSpec("Arguments")
@@ -238,15 +239,21 @@ class Counter(Region):
         self, totals: Mapping[str | None, Totals], since: Mapping[str | None, Totals], time: float | None
     ) -> Report:
         """Each region has a duration of its own, and so a report, whose rows follow those of the whole."""
-        whole, *regions = (
-            self._schedule.report(self._meter.measure(own.minus(since.get(name, Totals())), time), name)
-            for name, own in totals.items()
-        )
-        warnings = [warning for report in (whole, *regions) for warning in report.warnings]
+        spans = {name: own.minus(since.get(name, Totals())) for name, own in totals.items()}
+        reports = {name: self._schedule.report(self._meter.measure(span, time)) for name, span in spans.items()}
+        warnings = [warning for report in reports.values() for warning in report.warnings]
         if names := self._blocks.overlapping:
             warnings.append(f"another thread was in a block during {some_of(names)}, so its work is in that region too")
-        return whole._replace(
-            counts=tuple(row for report in (whole, *regions) for row in report.counts),
-            metrics=tuple(row for report in (whole, *regions) for row in report.metrics),
+        return reports[None]._replace(
+            counts=tuple(_in_region(row, name) for name, report in reports.items() for row in report.counts),
+            metrics=tuple(_in_region(row, name) for name, report in reports.items() for row in report.metrics),
             warnings=tuple(dict.fromkeys(warnings)),
         )
+
+
+def _in_region(row: Row, region: str | None) -> Row:
+    if region is None:
+        return row
+    if isinstance(row, Count):
+        row = row._replace(parts=tuple(_in_region(part, region) for part in row.parts))
+    return row._replace(place=f"{row.place} {region}" if row.place else region)

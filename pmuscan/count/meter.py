@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 
 from pmuscan.abi.attr import SOFTWARE
 from pmuscan.abi.cpulist import format_cpus
-from pmuscan.count.opened import OpenGroup, OpenGroups
+from pmuscan.count.opened import OpenGroups
 from pmuscan.count.targets import EveryThread, Target
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.groups import KernelGroup, Sample, dummy_event
+from pmuscan.live.groups import KernelGroup, OpenGroup, Sample, dummy_event
 from pmuscan.report.readings import Measurement, Place, Reading
 from pmuscan.resolve.support import UNSUPPORTED
-from pmuscan.spec.event import Event
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.wording import some_of
 
@@ -59,6 +58,9 @@ class _Part(NamedTuple):
     running: int
     counts: Sequence[int]
     total: Sample  # since it was opened
+
+    def scaled(self, member: int) -> float:
+        return self.counts[member] if self.running >= self.due else self.counts[member] * self.due / self.running
 
 
 class Meter:
@@ -114,7 +116,8 @@ class Meter:
 
     def measure(self, span: Totals, time: float | None = None) -> Measurement:
         """`span` is the difference of the latest totals and earlier ones, or a sum of such differences."""
-        parts: dict[str | None, dict[int, list[_Part]]] = {name: {} for name in self._areas if not self._is_divided}
+        is_divided = any(one.place for one in self.opened.all)  # tasks or cgroups have places of their own
+        parts: dict[str | None, dict[int, list[_Part]]] = {name: {} for name in self._areas if not is_divided}
         cpus: dict[str | None, tuple[int, ...] | None] = dict(self._areas.items())
         for part in self._parts(span):
             area = None if part.one.group.follows_tasks else self._area_of.get(part.one.cpu)
@@ -131,11 +134,6 @@ class Meter:
         duration, user, system = (max(seconds, 0.0) for seconds in span.seconds[:3])
         measurement = Measurement(places, duration, time=time, warnings=self._warnings(span))
         return measurement._replace(user_time=user, system_time=system) if self._needs_times else measurement
-
-    @property
-    def _is_divided(self) -> bool:
-        """Whether tasks or cgroups have places of their own."""
-        return any(one.place for one in self.opened.all)
 
     def _now(self) -> tuple[float, ...]:
         return syscall.kernel.now(), *(self._target.times() if self._needs_times else (0.0, 0.0))
@@ -154,7 +152,12 @@ class Meter:
                 of_tasks.setdefault((one.group.number, one.task), []).append(one)
             else:
                 parts.append(_Part(one, sample[0], sample[1], sample[2:], one.latest))
-        tasks = [_task_part(own, span) for own in of_tasks.values()]
+        tasks = []
+        # Where a task's group is open on each of several CPUs, all are enabled whenever the task runs, anywhere.
+        for own in of_tasks.values():
+            enabled, running, *counts = zip(*(span.samples[one] for one in own), strict=True)
+            total = tuple(map(sum, zip(*(one.latest for one in own), strict=True)))
+            tasks.append(_Part(own[0], max(enabled), sum(running), list(map(sum, counts)), total))
         ran: dict[int, dict[tuple[int, ...], int]] = collections.defaultdict(dict)  # by task: where, and how long
         whole = {part.one.task: part.due for part in tasks if part.one.group.number == _TASK_CLOCK}
         for one, sample in span.samples.items():
@@ -180,7 +183,7 @@ class Meter:
             due = sum(part.due for part in counted)
             reason = _NO_TURN if any(part.due and not part.running for part in counted) else ""
             count: float | None = None
-            if _is_hidden(group, event):
+            if event.attr.type == SOFTWARE and event.attr.config in _ONLY_IN_KERNEL and group.is_narrowed(event):
                 reason = "it happens only in the kernel, which this user may not count"
             elif not ran:
                 reason = reason or self._idle_reason(group, parts, has_run, span)
@@ -188,7 +191,7 @@ class Meter:
             elif event.snapshot:
                 count = sum(part.total[2 + member] for part in ran)
             else:
-                count = sum(_scaled(part.counts[member], part) for part in ran)
+                count = sum(part.scaled(member) for part in ran)
             if count == 0 and event.support.status == UNSUPPORTED:  # Arm opens any event, and one that it lacks reads 0
                 count, reason = None, event.support.reason
             running = min(sum(part.running for part in ran) / due, 1.0) if due else float(count is not None)
@@ -230,19 +233,3 @@ class Meter:
                 "counter first, or name the processes with pids=, such as pids=[os.getpid()] for all threads"
             )
         return tuple(warnings)
-
-
-def _task_part(own: Sequence[OpenGroup], span: Totals) -> _Part:
-    """Where a task's group is open on each of several CPUs, all are enabled whenever the task runs, anywhere."""
-    samples = [span.samples[one] for one in own]
-    _, running, *counts = map(sum, zip(*samples, strict=True))
-    total = tuple(map(sum, zip(*(one.latest for one in own), strict=True)))
-    return _Part(own[0], max(sample[0] for sample in samples), running, counts, total)
-
-
-def _scaled(count: int, part: _Part) -> float:
-    return count if part.running >= part.due else count * part.due / part.running
-
-
-def _is_hidden(group: KernelGroup, event: Event) -> bool:
-    return event.attr.type == SOFTWARE and event.attr.config in _ONLY_IN_KERNEL and group.is_narrowed(event)

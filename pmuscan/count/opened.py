@@ -3,24 +3,13 @@
 import collections
 import errno
 import functools
-import operator
 from collections.abc import Callable, Sequence
 
 from pmuscan.abi.cpulist import parse_cpus
 from pmuscan.count.targets import Cgroups, RunningTasks, Target
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
-from pmuscan.live.groups import (
-    ANY,
-    KernelGroup,
-    MemberRefused,
-    Sample,
-    close_group,
-    open_group,
-    read_group,
-    reserve_files,
-    too_few_files,
-)
+from pmuscan.live.groups import ANY, KernelGroup, MemberRefused, OpenGroup, read_group, reserve_files, too_few_files
 from pmuscan.live.refusals import explained, of_event
 from pmuscan.roots.paths import CPUS
 from pmuscan.spec.event import is_topdown_metric
@@ -28,43 +17,6 @@ from pmuscan.sysfs.hardware import Hardware
 
 _ATTACH_TRIES = 5
 _DEVICE_CHANGES = "sys/kernel/uevent_seqnum"  # it also moves when a CPU leaves and returns between two looks
-
-
-class OpenGroup:
-    """One group, open on one task or cgroup, and on one CPU."""
-
-    __slots__ = ("attrs", "cpu", "descriptors", "earlier", "group", "is_evicted", "latest", "place", "task")
-
-    def __init__(self, group: KernelGroup, attrs: list[bytes], task: int, cpu: int, place: str | None) -> None:
-        self.group, self.attrs, self.task, self.cpu = group, attrs, task, cpu
-        self.place = place  # of its task or cgroup
-        self.descriptors: list[int] = []
-        self.earlier: Sample | None = None  # what it had counted before it was last reopened
-        self.latest: Sample = (0,) * (2 + len(attrs))  # with the earlier counts
-        self.is_evicted = False  # pinned, and without its counters
-
-    @property
-    def is_in_cgroup(self) -> bool:
-        return not self.group.follows_tasks and self.task != ANY
-
-    def open(self) -> None:
-        self.descriptors = open_group(self.attrs, self.task, self.cpu, is_cgroup=self.is_in_cgroup)
-
-    def read(self) -> bool:
-        """False if the group has dissolved, as it does when its CPU goes offline."""
-        sample = read_group(self.descriptors[0], len(self.descriptors))
-        self.is_evicted = sample is None
-        if sample is None:
-            return True
-        is_whole = len(sample) == len(self.latest)
-        if not is_whole:
-            sample += tuple((read_group(member, 1) or (0,))[-1] for member in self.descriptors[1:])
-        self.latest = tuple(map(operator.add, self.earlier, sample)) if self.earlier else sample
-        return is_whole
-
-    def close(self) -> None:
-        descriptors, self.descriptors, self.earlier = self.descriptors, [], self.latest
-        close_group(descriptors)
 
 
 class OpenGroups:
@@ -101,11 +53,9 @@ class OpenGroups:
 
     def follow_cgroups(self, cgroups: Cgroups) -> list[str]:
         """Closes the groups of cgroups that are gone, and opens those of new ones. Gives warnings."""
-        gone = set(filter(cgroups.is_gone, cgroups.tasks()))
-        known, warnings = set(cgroups.tasks()) - gone, []
-        self._drop(cgroups, gone)
-        cgroups.look_again()
-        for folder in [folder for folder in cgroups.tasks() if folder not in known]:
+        self._drop(cgroups, set(filter(cgroups.is_gone, cgroups.tasks())))
+        warnings = []
+        for folder in cgroups.open_new():
             new = self._to_open(list(filter(_is_tied_to_cpu, self._groups)), [folder])
             self.all += new
             try:
@@ -113,7 +63,8 @@ class OpenGroups:
             except CountError as error:
                 warnings.append(f"the cgroup {cgroups.place_of(folder)} is left out: {error}")
                 self._drop(cgroups, {folder})
-            self._enable_if_on(new)
+            if self.is_on:
+                _switch(new, True)()
         self._make_switches()
         return warnings
 
@@ -202,10 +153,6 @@ class OpenGroups:
         if sharing := [one for one in self.all if one.descriptors and any(map(is_topdown_metric, one.group.events))]:
             self.disable = functools.partial(_read_and_disable, sharing, self.disable)
 
-    def _enable_if_on(self, some: Sequence[OpenGroup]) -> None:
-        if self.is_on:
-            _switch(some, True)()
-
     def _cpu_state(self) -> tuple[str | None, str | None]:
         return self._hardware.reader.text(f"{CPUS}/online"), self._hardware.reader.text(_DEVICE_CHANGES)
 
@@ -225,16 +172,15 @@ class OpenGroups:
         lost = (one for one in self.all if not one.descriptors and not one.group.follows_tasks)
         if closed := [one for one in lost if one.cpu not in online or not self._is_gone(one)]:
             self.outages.update({one.cpu for one in closed})
-            self._reopen([one for one in closed if one.cpu in online])
-
-    def _reopen(self, some: Sequence[OpenGroup]) -> None:
-        for one in some:
-            try:
-                one.open()
-            except MemberRefused:  # a CPU is listed as online a moment before it takes events
-                self._seen = None
-        self._enable_if_on(some)
-        self._make_switches()
+            back = [one for one in closed if one.cpu in online]
+            for one in back:
+                try:
+                    one.open()
+                except MemberRefused:  # a CPU is listed as online a moment before it takes events
+                    self._seen = None
+            if self.is_on:
+                _switch(back, True)()
+            self._make_switches()
 
 
 def _switch(some: Sequence[OpenGroup], on: bool) -> Callable[[], object]:

@@ -83,10 +83,8 @@ def target_of(hardware: Hardware, request: Request) -> Target:
             raise CountError("rows for each thread need threads that already run", "add -p or -t, or -a alone")
         return RunningTasks(request.pids, request.tids, by_thread=True) if has_tasks else EveryThread()
     if request.cgroups:
-        cgroups = Cgroups(hardware, "all" if request.cpus is None else request.cpus, request.cgroups)
-        if not request.follows_cgroups:
-            cgroups.check_found()
-        return cgroups
+        cpus = "all" if request.cpus is None else request.cpus
+        return Cgroups(hardware, cpus, request.cgroups, must_exist=not request.follows_cgroups)
     if request.cpus is not None:
         return WholeCpus(hardware, request.cpus)
     if request.per:

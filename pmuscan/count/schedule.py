@@ -16,14 +16,13 @@ from pmuscan.live.groups import KernelGroup, placed
 from pmuscan.live.refusals import PRIVILEGE_REMEDY, explained, of_event, read_rights
 from pmuscan.live.trial import Trial
 from pmuscan.metrics.bindings import Metrics
-from pmuscan.metrics.values import Calculator
+from pmuscan.metrics.values import Calculator, seconds_of
 from pmuscan.plan.models import group_label
 from pmuscan.plan.planner import make_plan
 from pmuscan.plan.plans import Spot
-from pmuscan.plan.selection import AskedEvent, with_modifiers
+from pmuscan.plan.selection import with_modifiers
 from pmuscan.report.readings import Count, Measurement, Reading, count_of
 from pmuscan.report.reports import Report
-from pmuscan.resolve.generic import TIME_EVENTS
 from pmuscan.wording import some_of
 
 _NO_CPU = CountError("none of the CPUs that can count it is online and chosen", "see `pmuscan pmus`")
@@ -50,13 +49,17 @@ class Schedule:
         self.runs = 1 + max((group.run for group in self._groups), default=0)
         # Where the kernel has each planned event.
         self._homes = {Spot(g.planned, member): (g, at) for g in self._groups for at, member in enumerate(g.members)}
-        self._rows = [self._row(*row) for row in zip(selection.asked, self._plan.spots, strict=True)]
+        narrowed = {spot for spot, (group, at) in self._homes.items() if group.is_narrowed(group.events[at])}
+        self._rows = [
+            (with_modifiers(name, "u") if narrowed.intersection(spots) else name, events, spots)
+            for (name, events), spots in zip(selection.asked, self._plan.spots, strict=True)
+        ]
         self._refusals = [
             Reading((self._plan.groups[group].events[member],), None, 0.0, reason=error.cause, enabled=0.0)
             for (group, member), error in self._refused.items()
         ]
         self._calculator = Calculator(index, selection.metrics)
-        of_events = (f"{name}: {text}" for (name, events), _ in self._rows for e in events for text in e.warnings)
+        of_events = (f"{name}: {text}" for name, events, _ in self._rows for e in events for text in e.warnings)
         checks = self._refusal_warnings(), self._metric_warnings(), self._split_warnings(), self._scope_warnings()
         self.warnings = tuple(dict.fromkeys([*selection.warnings, *of_events, *(w for own in checks for w in own)]))
 
@@ -67,8 +70,7 @@ class Schedule:
         needs_times &= not self._request.cgroups  # the CPUs' times are not theirs
         return Meter(self._hardware, groups, target, self._request.per, self._needs_clocks(groups), needs_times)
 
-    def report(self, measurement: Measurement, region: str | None = None, *, is_mean: bool = False) -> Report:
-        """A region's name goes into each row's place."""
+    def report(self, measurement: Measurement, *, is_mean: bool = False) -> Report:
         warnings = [*self.warnings, *measurement.warnings]
         counts = list(self._counts(measurement, warnings, is_mean))
         places = [place._replace(readings=[*place.readings, *self._refusals]) for place in measurement.places]
@@ -76,9 +78,6 @@ class Schedule:
         # Beside threads or cgroups, the place with no name holds only what cannot follow them.
         elsewhere = {(row.name, row.pmu) for row in metrics if row.place is not None}
         metrics = [row for row in metrics if row.place is not None or (row.name, row.pmu) not in elsewhere]
-        if region:
-            counts = [_in_region(row, region) for row in counts]
-            metrics = [row._replace(place=_within(row.place, region)) for row in metrics]
         request, hardware = self._request, self._hardware
         return Report(
             measurement.duration, tuple(counts), tuple(metrics), tuple(dict.fromkeys([*warnings, *doubts])),
@@ -126,17 +125,11 @@ class Schedule:
             return True
         return not all(len(same) == 1 or self._trial.run_at_once(same) for same in by_cpus.values())
 
-    def _row(self, asked: AskedEvent, spots: Sequence[Spot]) -> tuple[AskedEvent, Sequence[Spot]]:
-        homes = (self._homes[spot] for spot in spots if spot in self._homes)
-        is_narrowed = any(group.is_narrowed(group.events[at]) for group, at in homes)
-        return asked._replace(name=with_modifiers(asked.name, "u")) if is_narrowed else asked, spots
-
     def _counts(self, measurement: Measurement, warnings: list[str], is_mean: bool) -> Iterator[Count]:
-        times = measurement.duration, measurement.user_time, measurement.system_time
         places = [(place.name, {(r.group, r.member): r for r in place.readings}) for place in measurement.places]
-        for (name, events), spots in self._rows:
+        for name, events, spots in self._rows:
             if not events:
-                if (seconds := times[TIME_EVENTS.index(name)]) is None:
+                if (seconds := seconds_of(measurement, name)) is None:
                     yield Count(name, None, None, "ns", 0.0, "it is not measured for cgroups, as cpu-clock is")
                 else:
                     yield Count(name, None, round(seconds * 1e9), "ns")
@@ -162,7 +155,7 @@ class Schedule:
 
     def _refusal_warnings(self) -> Iterator[str]:
         """A named event must be counted on one PMU at least. Lack of permission is never skipped."""
-        for (name, events), spots in self._rows:
+        for name, events, spots in self._rows:
             errors = [(e, self._refused[spot]) for spot, e in zip(spots, events, strict=True) if spot in self._refused]
             by_kernel = [(event, error) for event, error in errors if error.errno]
             if errors and len(errors) == len(events):
@@ -211,12 +204,3 @@ class Schedule:
                 yield f"{uncore} cannot follow a {whom}, so all that the machine does meanwhile is counted there"
             elif cpus != self._hardware.online_cpus:
                 yield f"{uncore} may count for more than the CPUs {format_cpus(cpus)}, such as their socket"
-
-
-def _within(place: str | None, region: str) -> str:
-    return f"{place} {region}" if place else region
-
-
-def _in_region(count: Count, region: str) -> Count:
-    parts = tuple(_in_region(part, region) for part in count.parts)
-    return count._replace(place=_within(count.place, region), parts=parts)

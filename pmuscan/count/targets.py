@@ -158,32 +158,29 @@ class WholeCpus(Target):
 class Cgroups(WholeCpus):
     """Cgroups on some CPUs. As in perf, where one name has a sign of a regex, all are regexes to search paths for."""
 
-    def __init__(self, hardware: Hardware, cpus: str | Iterable[int], wanted: Sequence[str]) -> None:
+    def __init__(self, hardware: Hardware, cpus: str | Iterable[int], wanted: Sequence[str], must_exist: bool) -> None:
         super().__init__(hardware, cpus)
         self._top, self._wanted = _cgroup_top(hardware), wanted
         self._are_patterns = not _REGEX_SIGNS.isdisjoint("".join(wanted))
         self._folders: dict[int, str] = {}  # by descriptor
         self._close = weakref.finalize(self, _close_folders, self._folders)
         self.label = f"cgroup {','.join(wanted)} on {self.label}"
-        self.look_again()
+        for name in wanted if must_exist else ():
+            if not self._paths(name):
+                hint = "" if self._are_patterns else did_you_mean(near_names(name, self._all()))
+                verb = "matches" if self._are_patterns else "is"
+                raise CountError(f"no cgroup below {self._top} {verb} '{name}'{hint}")
+        self.open_new()
 
-    def look_again(self) -> None:
-        """Forgets the cgroups that are gone, and finds the new ones."""
-        for folder in [folder for folder in self._folders if self.is_gone(folder)]:
-            self.forget(folder)
+    def open_new(self) -> list[int]:
+        """Gives the folders of the cgroups that were not known yet."""
         known = set(self._folders.values())
         new = dict.fromkeys(path for name in self._wanted for path in self._paths(name) if path not in known)
         reserve_files(len(new))
         for path in new:
             with contextlib.suppress(FileNotFoundError):
                 self._folders[os.open(f"{self._top}/{path}", os.O_RDONLY | os.O_DIRECTORY)] = path
-
-    def check_found(self) -> None:
-        for name in self._wanted:
-            if not self._paths(name):
-                hint = "" if self._are_patterns else did_you_mean(near_names(name, self._all()))
-                verb = "matches" if self._are_patterns else "is"
-                raise CountError(f"no cgroup below {self._top} {verb} '{name}'{hint}")
+        return [folder for folder, path in self._folders.items() if path in new]
 
     def is_gone(self, folder: int) -> bool:
         """One that was made anew under its name is another cgroup."""

@@ -62,7 +62,7 @@ def diagnose(encoder: Encoder, specs: Sequence[str], *, all_events: bool = False
         specs = ["task-clock:u", *(["cycles:u"] if hardware.core_pmus else [])]
     for spec in specs:
         findings += _spec(encoder, spec, rights, findings[0])
-    return findings + (_survey(encoder, rights) if all_events else [])
+    return [*findings, *_survey(encoder, rights)] if all_events else findings
 
 
 def core_pmu_finding(hardware: Hardware) -> Finding:
@@ -121,9 +121,8 @@ def _watchdog(encoder: Encoder) -> Iterator[Finding]:
     if holds is False:
         yield Finding("nmi-watchdog", "ok", "the NMI watchdog is on, but holds no counter")
     elif holds or hardware.arch_family == "x86":  # elsewhere the usual detectors need none
-        cause = (
-            f"the NMI watchdog {'holds' if holds else 'may hold'} a counter, so a group that needs them all never runs"
-        )
+        verb = "holds" if holds else "may hold"
+        cause = f"the NMI watchdog {verb} a counter, so a group that needs them all never runs"
         yield Finding("nmi-watchdog", "warning", cause, "sysctl kernel.nmi_watchdog=0 while you count")
 
 
@@ -210,35 +209,32 @@ _SURVEY = "all-events"
 _REPORT = "if `pmuscan explain` calls one of these supported, please report it with this output and a snapshot"
 _OPENED = Finding(_SURVEY, "ok", "opened")
 _OPENED_IN_USER_MODE = Finding(_SURVEY, "ok", "in user mode alone, where no more is allowed")
-_IDLE = Finding(
-    _SURVEY,
-    "note",
-    "opened, but marked unsupported, so they should read 0",
-    "`pmuscan explain` gives the reason for each",
-)
+_EXPLAIN = "`pmuscan explain` gives the reason for each"
+_IDLE = Finding(_SURVEY, "note", "opened, but marked unsupported, so they should read 0", _EXPLAIN)
 
 
-def _survey(encoder: Encoder, rights: Rights) -> list[Finding]:
+def _survey(encoder: Encoder, rights: Rights) -> Iterator[Finding]:
     """One finding for each cause, the commonest first, and then the totals. Each PMU's copy of an event counts."""
     outcomes: dict[Finding, list[tuple[str, str]]] = {}
     for info in list_events(encoder.index, list(encoder.hardware.pmus.values()), False, False):
         for pmu in info.pmus:
-            spec = f"{pmu}/{info.name}/"
-            for outcome in _outcomes(encoder, info, spec, rights):
-                outcomes.setdefault(outcome, []).append((pmu, spec))
+            for outcome in _outcomes(encoder, info, f"{pmu}/{info.name}/", rights):
+                outcomes.setdefault(outcome, []).append((pmu, info.name))
+    for outcome, found in sorted(outcomes.items(), key=lambda item: -len(item[1])):
+        if outcome.status != "ok":
+            count = f"{len(found):,} events" if len(found) > 1 else "1 event"
+            pmus, names = dict.fromkeys(pmu for pmu, _ in found), (name or f"{pmu}//" for pmu, name in found)
+            cause = f"{count} of {folded(pmus)} ({some_of(names, 3)}): {outcome.cause}"
+            yield outcome._replace(cause=cause, events=tuple(f"{pmu}/{name}/" for pmu, name in found))
     opened = sum(len(found) for outcome, found in outcomes.items() if outcome.status == "ok" or outcome == _IDLE)
-    total = sum(map(len, outcomes.values()))
-    others = sorted((outcome for outcome in outcomes if outcome.status != "ok"), key=lambda key: -len(outcomes[key]))
     modes = f" ({_OPENED_IN_USER_MODE.cause})" if _OPENED_IN_USER_MODE in outcomes else ""
-    totals = Finding(_SURVEY, "ok", f"{opened:,} of the {total:,} listed events opened{modes}")
-    return [*(_summed(outcome, outcomes[outcome]) for outcome in others), totals]
+    yield Finding(_SURVEY, "ok", f"{opened:,} of the {sum(map(len, outcomes.values())):,} listed events opened{modes}")
 
 
 def _outcomes(encoder: Encoder, info: EventInfo, spec: str, rights: Rights) -> Iterator[Finding]:
     if info.parameters:
-        yield Finding(
-            _SURVEY, "note", "not tried, for want of parameters", "give one with its values to `pmuscan doctor`"
-        )
+        remedy = "give one with its values to `pmuscan doctor`"
+        yield Finding(_SURVEY, "note", "not tried, for want of parameters", remedy)
         return
     try:
         groups = groups_of(encoder.encode(spec))
@@ -251,7 +247,8 @@ def _outcomes(encoder: Encoder, info: EventInfo, spec: str, rights: Rights) -> I
         if narrowed:
             number, narrow = _try_group([one._replace(attr=user_mode(one.attr)) for one in group.events])
             # A PMU that can exclude no mode refuses the second try for that, which is not the cause.
-            number, event = (errno.EACCES, event) if number == errno.EINVAL and _is_other(narrow) else (number, narrow)
+            knows_no_mode = number == errno.EINVAL and narrow.pmu and narrow.pmu.kind == "other"
+            number, event = (errno.EACCES, event) if knows_no_mode else (number, narrow)
         is_foretold = group.events[-1].support.status == UNSUPPORTED
         if not number and is_foretold:
             yield _IDLE
@@ -259,22 +256,8 @@ def _outcomes(encoder: Encoder, info: EventInfo, spec: str, rights: Rights) -> I
             yield _OPENED_IN_USER_MODE if narrowed else _OPENED
         elif is_foretold:
             cause = "refused, as `pmuscan list` foretells by marking them unsupported"
-            yield Finding(
-                _SURVEY, "note", cause, "`pmuscan explain` gives the reason for each", errno=errno_name(number)
-            )
+            yield Finding(_SURVEY, "note", cause, _EXPLAIN, errno=errno_name(number))
         else:
             cause, remedy = meaning(number, event, rights, per_cpu=_is_per_cpu(event))
             is_denial = number in (errno.EACCES, errno.EPERM)
             yield Finding(_SURVEY, "error", cause, remedy if is_denial else _REPORT, errno=errno_name(number))
-
-
-def _is_other(event: Event) -> bool:
-    return event.pmu is not None and event.pmu.kind == "other"
-
-
-def _summed(outcome: Finding, found: list[tuple[str, str]]) -> Finding:
-    specs = tuple(spec for _, spec in found)
-    names = list(dict.fromkeys(spec.split("/")[1] or spec for spec in specs))
-    count = f"{len(specs):,} events" if len(specs) > 1 else "1 event"
-    pmus = folded(dict.fromkeys(pmu for pmu, _ in found))
-    return outcome._replace(cause=f"{count} of {pmus} ({some_of(names, 3)}): {outcome.cause}", events=specs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import operator
 import struct
 import sys
 from collections.abc import Sequence
@@ -60,7 +61,10 @@ class KernelGroup(NamedTuple):
         return [bytes(shared[0]._replace(disabled=True, enable_on_exec=at_exec)), *map(bytes, shared[1:])]
 
     def _in_mode(self, event: Event) -> Attr:
-        attr = _counting(event)
+        # Nobody reads the samples, and the kernel stops counting an event whose interrupts come too fast.
+        attr = event.attr._replace(sample_type=0, branch_sample_type=0, aux_output=False)
+        if _is_plain(event) and not attr.precise_ip:  # PEBS and IBS open only with a period
+            attr = attr._replace(sample_period=0, sample_freq=0, freq=False)
         if self.is_narrowed(event):
             return user_mode(attr)
         if self.mode and _names_no_mode(attr) and _is_plain(event):  # other PMUs know no modes
@@ -75,14 +79,6 @@ def _names_no_mode(attr: Attr) -> bool:
 def _is_plain(event: Event) -> bool:
     """Whether it is an event of a core, or of the kernel itself."""
     return event.attr.type <= BREAKPOINT or (event.pmu is not None and event.pmu.kind == "core")
-
-
-def _counting(event: Event) -> Attr:
-    """Nobody reads the samples, and the kernel stops counting an event whose interrupts come too fast."""
-    attr = event.attr._replace(sample_type=0, branch_sample_type=0, aux_output=False)
-    if attr.precise_ip or not _is_plain(event):  # PEBS and IBS open only with a period
-        return attr
-    return attr._replace(sample_period=0, sample_freq=0, freq=False)
 
 
 def user_mode(attr: Attr) -> Attr:
@@ -116,7 +112,6 @@ def placed(hardware: Hardware, events: Sequence[Event], number: int, chosen: Seq
 
 class MemberRefused(Exception):
     def __init__(self, number: int, member: int) -> None:
-        super().__init__(number, member)
         self.number = number
         self.member = member
 
@@ -151,6 +146,43 @@ def read_group(leader: int, members: int) -> Sample | None:
         else:
             return struct.unpack(f"{len(data) // 8}Q", data)[1:] or None
     raise CountError("a thread has inherited only part of a group", "try again, or count the events ungrouped")
+
+
+class OpenGroup:
+    """One group, open on one task or cgroup, and on one CPU."""
+
+    __slots__ = ("attrs", "cpu", "descriptors", "earlier", "group", "is_evicted", "latest", "place", "task")
+
+    def __init__(self, group: KernelGroup, attrs: list[bytes], task: int, cpu: int, place: str | None) -> None:
+        self.group, self.attrs, self.task, self.cpu = group, attrs, task, cpu
+        self.place = place  # of its task or cgroup
+        self.descriptors: list[int] = []
+        self.earlier: Sample | None = None  # what it had counted before it was last reopened
+        self.latest: Sample = (0,) * (2 + len(attrs))  # with the earlier counts
+        self.is_evicted = False  # pinned, and without its counters
+
+    @property
+    def is_in_cgroup(self) -> bool:
+        return not self.group.follows_tasks and self.task != ANY
+
+    def open(self) -> None:
+        self.descriptors = open_group(self.attrs, self.task, self.cpu, is_cgroup=self.is_in_cgroup)
+
+    def read(self) -> bool:
+        """False if the group has dissolved, as it does when its CPU goes offline."""
+        sample = read_group(self.descriptors[0], len(self.descriptors))
+        self.is_evicted = sample is None
+        if sample is None:
+            return True
+        is_whole = len(sample) == len(self.latest)
+        if not is_whole:
+            sample += tuple((read_group(member, 1) or (0,))[-1] for member in self.descriptors[1:])
+        self.latest = tuple(map(operator.add, self.earlier, sample)) if self.earlier else sample
+        return is_whole
+
+    def close(self) -> None:
+        descriptors, self.descriptors, self.earlier = self.descriptors, [], self.latest
+        close_group(descriptors)
 
 
 def reserve_files(count: int) -> int:

@@ -1,5 +1,6 @@
 """What the kernel's refusal of an event means here (perf_event_open(2), ERRORS), and its remedy."""
 
+import contextlib
 import errno
 import os
 import sys
@@ -23,7 +24,7 @@ class Rights(NamedTuple):
     """The settings of the machine, and of this process, that decide what may be counted."""
 
     paranoid: int | None
-    privileged: bool | None  # None where the root tells of no process
+    privileged: bool
     seccomp: bool
     allowed_cpus: tuple[int, ...] | None
     sys_admin: bool = False  # of the two capabilities that make it privileged, it has the greater
@@ -37,24 +38,18 @@ class Rights(NamedTuple):
 def read_rights(hardware: Hardware) -> Rights:
     reader = hardware.reader
     status = parse_fields(reader.text("proc/self/status") or "")
-    capabilities = _capabilities(hardware, status)
+    held = 0
+    # Capabilities count only in the first user namespace, which maps every id to itself.
+    if (reader.text("proc/self/uid_map") or "").split() in ([], ["0", "0", "4294967295"]):
+        with contextlib.suppress(KeyError, ValueError):
+            held = int(status["capeff"], 16)
     return Rights(
         reader.value(f"{SYSCTL}/perf_event_paranoid", _parse_level),
-        None if capabilities is None else bool(capabilities & (1 << _CAP_SYS_ADMIN | 1 << _CAP_PERFMON)),
+        bool(held & (1 << _CAP_SYS_ADMIN | 1 << _CAP_PERFMON)),
         status.get("seccomp") == _SECCOMP_FILTER,
         _allowed_cpus(hardware, status),
-        bool((capabilities or 0) & 1 << _CAP_SYS_ADMIN),
+        bool(held & 1 << _CAP_SYS_ADMIN),
     )
-
-
-def _capabilities(hardware: Hardware, status: dict[str, str]) -> int | None:
-    try:
-        effective = int(status["capeff"], 16)
-    except (KeyError, ValueError):
-        return None
-    # Capabilities count only in the first user namespace, which maps every id to itself.
-    mapping = hardware.reader.text("proc/self/uid_map")
-    return effective if not mapping or mapping.split() == ["0", "0", "4294967295"] else 0
 
 
 def _parse_level(text: str) -> int:

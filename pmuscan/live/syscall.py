@@ -52,19 +52,23 @@ class Signal(NamedTuple):
 class Kernel:
     """The running kernel. Each method raises OSError as its system call does."""
 
-    def open(self, attr: bytes, pid: int, cpu: int, group: int) -> int:
-        return self._open(attr, pid, cpu, group, _FD_CLOEXEC)
+    read = staticmethod(os.read)
+    close = staticmethod(os.close)
+    kill = staticmethod(os.kill)
+    now = staticmethod(time.monotonic)
+    thread_time = staticmethod(time.thread_time)
+    sleep = staticmethod(time.sleep)
 
-    def open_in_cgroup(self, attr: bytes, folder: int, cpu: int, group: int) -> int:
-        """`folder` is a descriptor of the cgroup's."""
-        return self._open(attr, folder, cpu, group, _FD_CLOEXEC | _PID_CGROUP)
-
-    def _open(self, attr: bytes, *arguments: int) -> int:
+    def open(self, attr: bytes, pid: int, cpu: int, group: int, flags: int = 0) -> int:
         # On E2BIG the kernel writes its own size into the struct, so it gets a copy.
-        descriptor = self._perf_event_open(ctypes.create_string_buffer(attr), *arguments)
+        descriptor = self._perf_event_open(ctypes.create_string_buffer(attr), pid, cpu, group, flags | _FD_CLOEXEC)
         if descriptor < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         return descriptor
+
+    def open_in_cgroup(self, attr: bytes, folder: int, cpu: int, group: int) -> int:
+        """`folder` is a descriptor of the cgroup's."""
+        return self.open(attr, folder, cpu, group, _PID_CGROUP)
 
     @functools.cached_property
     def _perf_event_open(self) -> Callable[..., int]:
@@ -96,12 +100,6 @@ class Kernel:
         ioctl.restype = None
         return ioctl
 
-    def read(self, descriptor: int, size: int) -> bytes:
-        return os.read(descriptor, size)
-
-    def close(self, descriptor: int) -> None:
-        os.close(descriptor)
-
     def open_files(self) -> int:
         return len(os.listdir("/proc/self/fd"))
 
@@ -116,15 +114,6 @@ class Kernel:
         before = os.sched_getaffinity(0)
         os.sched_setaffinity(0, cpus)
         return before
-
-    def now(self) -> float:
-        return time.monotonic()
-
-    def thread_time(self) -> float:
-        return time.thread_time()
-
-    def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
 
     def is_running(self, task: int) -> bool:
         """Unlike threads(), it costs the same for any number of threads. A process may outlive its first thread."""
@@ -270,9 +259,6 @@ class Kernel:
         """A child's exit code (-N after signal N) and times, or None while it runs."""
         found, status, usage = os.wait4(pid, 0 if wait else os.WNOHANG)
         return (os.waitstatus_to_exitcode(status), Times(usage.ru_utime, usage.ru_stime)) if found else None
-
-    def kill(self, pid: int, number: int) -> None:
-        os.kill(pid, number)
 
 
 @contextlib.contextmanager
