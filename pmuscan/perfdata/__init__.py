@@ -3,8 +3,7 @@
 docs/perfdata.md describes each name.
 """
 
-from pmuscan.perfdata.branch_counters import BranchCount, split_counters
-from pmuscan.perfdata.branches import BranchEntry, BranchSample, branch_samples
+from pmuscan.perfdata.branches import BranchCount, BranchEntry, BranchSample, branch_samples, split_counters
 from pmuscan.perfdata.data_source import DataSource, decode_data_source, recorded_data_source
 from pmuscan.perfdata.header import Header, header_document, read_header
 from pmuscan.perfdata.injection import inject

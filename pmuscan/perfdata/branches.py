@@ -1,22 +1,30 @@
-"""Streams the samples that have a branch stack, and sums the counters of each branch.
+"""Streams the samples that have a branch stack, splits each branch's word of counters among its events, and sums them.
 
 The layout of a PERF_RECORD_SAMPLE is that of include/uapi/linux/perf_event.h.
 """
 
+import bisect
 import functools
 import itertools
 import struct
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pmuscan.abi.attr import BRANCH_HW_INDEX, Attr
+from pmuscan.abi.attr import BRANCH_COUNTERS, BRANCH_HW_INDEX, RAW
+from pmuscan.errors import PmuscanError
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.branch_counters import BranchCount, Split, group_of, splitter
-from pmuscan.perfdata.header import document_of
+from pmuscan.perfdata.header import CAPS, document_of, recorded_layout
 from pmuscan.perfdata.inputs import Input
-from pmuscan.perfdata.layout import PerfDataError, struct_prefix
+from pmuscan.perfdata.layout import Feature, PerfDataError, struct_prefix
 from pmuscan.perfdata.recording import Record, Recording, open_recording
+from pmuscan.sysfs.pmu import BranchCounters
+
+
+class BranchCount(NamedTuple):
+    event: str
+    value: int
+    saturated: bool  # the field is all ones, so the event occurred at least `value` times
 
 
 class BranchEntry(NamedTuple):
@@ -81,14 +89,14 @@ class _Decoder:
         self._recording = recording
         self._surveyed = 0
         self._has_stacks = False
-        self._id_offsets: set[int | None] = set()
-        self._splitter = functools.cache(functools.partial(splitter, recording))
+        self._id_offsets: set[int | None] = set()  # where a sample's body has its id
+        self._owners = functools.cache(functools.partial(_owners, recording))
         self._readers: dict[int, StackReader] = {}
 
     def forget(self) -> None:
         """A pipe may describe events at any point."""
         self._readers.clear()
-        self._splitter.cache_clear()
+        self._owners.cache_clear()
 
     def survey_events(self) -> bool:
         """Whether any event so far records branch stacks."""
@@ -98,7 +106,8 @@ class _Decoder:
             raise PerfDataError(lost.path, cause, lost.section, lost.offset)
         for attr in recording.attrs[self._surveyed :]:
             self._has_stacks |= bool(attr.sample_type & BRANCH_STACK)
-            self._id_offsets.add(id_offset(attr))
+            place = 8 * (attr.sample_type & (_IP | _TID | _TIME | _ADDR)).bit_count()
+            self._id_offsets.add(0 if attr.sample_type & _IDENTIFIER else place if attr.sample_type & _ID else None)
         self._surveyed = len(recording.attrs)
         return self._has_stacks
 
@@ -108,7 +117,7 @@ class _Decoder:
         if number is None or not recording.attrs[number].sample_type & BRANCH_STACK:
             return None
         if number not in self._readers:
-            self._readers[number] = StackReader(recording, number, self._splitter(group_of(recording, number)))
+            self._readers[number] = StackReader(recording, number, self._owners(_group_of(recording, number)))
         try:
             return self._readers[number].read(record.body)
         except ValueError as error:
@@ -158,22 +167,14 @@ _OPENING = (
 _ENTRY_BYTES = 24  # from, to, flags
 
 
-def id_offset(attr: Attr) -> int | None:
-    """Where a sample's body has its id."""
-    if attr.sample_type & _IDENTIFIER:
-        return 0
-    return 8 * (attr.sample_type & (_IP | _TID | _TIME | _ADDR)).bit_count() if attr.sample_type & _ID else None
-
-
 class StackReader:
     """For the samples of one event that records branch stacks."""
 
-    def __init__(self, recording: Recording, number: int, split: Split | None) -> None:
+    def __init__(self, recording: Recording, number: int, owners: list[int]) -> None:
+        self._recording, self._owners = recording, owners
         self._event = recording.event_name(number)
         self._attr = attr = recording.attrs[number]
-        self._order = recording.order
         self._prefix = struct_prefix(recording.order)
-        self._split = split
         opening = [row for row in _OPENING if attr.sample_type & row[0]]
         self._opening = struct.Struct(self._prefix + "".join(code for _, code, _ in opening))
         self._names = [name for _, _, names in opening for name in names]
@@ -184,14 +185,29 @@ class StackReader:
         count = self._number(body, at, "branch stack")
         at += 16 if self._attr.branch_sample_type & BRANCH_HW_INDEX else 8
         counters_at = at + _ENTRY_BYTES * count
-        if counters_at + (8 * count if self._split else 0) > len(body):
-            raise ValueError(f"{count} branches{' and their counters' if self._split else ''} cannot fit in it")
+        if counters_at + (8 * count if self._owners else 0) > len(body):
+            raise ValueError(f"{count} branches{' and their counters' if self._owners else ''} cannot fit in it")
         entries = struct.unpack_from(f"{self._prefix}{3 * count}Q", body, at)
         counters: Iterator[tuple[BranchCount, ...]] = itertools.repeat(())
-        if self._split and count:
-            counters = self._split(struct.unpack_from(f"{self._prefix}{count}Q", body, counters_at))
+        if self._owners and count:
+            counters = map(self._split, struct.unpack_from(f"{self._prefix}{count}Q", body, counters_at))
         fields = dict(zip(self._names, self._opening.unpack_from(body), strict=True))
         return BranchSample(self._event, tuple(map(BranchEntry, entries[0::3], entries[1::3], counters)), **fields)
+
+    @functools.cached_property
+    def _split(self) -> Callable[[int], tuple[BranchCount, ...]]:
+        """Made for the first word, since a group that has no samples needs no caps."""
+        recording, owners = self._recording, self._owners
+        # Unlike perf, which takes one width for the whole recording, each group has that of its own PMU.
+        own, *others = {_layout(recording, number) for number in owners}
+        cause = "the members are on PMUs with different counters" if others else _layout_fault(*own, len(owners))
+        if cause:
+            raise PerfDataError(recording.path, f"in the group of {recording.event_name(owners[0])}, {cause}")
+        # A group may hold one event twice. Each field needs its own name, so the second is `name#2`.
+        names = [recording.event_name(number) for number in owners]
+        repeats = (names[: at + 1].count(name) for at, name in enumerate(names))
+        distinct = tuple(name if nth == 1 else f"{name}#{nth}" for name, nth in zip(names, repeats, strict=True))
+        return functools.partial(_split_once, layout=own, events=distinct)
 
     def _skip_to_stack(self, body: bytes) -> int:
         at, sample_type, read_format = self._opening.size, self._attr.sample_type, self._attr.read_format
@@ -211,7 +227,90 @@ class StackReader:
     def _number(self, body: bytes, at: int, what: str, size: int = 8) -> int:
         if at + size > len(body):
             raise ValueError(f"it ends before its {what}")
-        return int.from_bytes(body[at : at + size], self._order)
+        return int.from_bytes(body[at : at + size], self._recording.order)
+
+
+def split_counters(
+    word: int, layout: BranchCounters | tuple[int, int] | None, events: Sequence[str] | None = None
+) -> tuple[BranchCount, ...]:
+    """The fields from the low bits up, given a PMU's (nr, width).
+
+    `events` are the group's members that asked for counters, in order. Without them every field is given, by number.
+    """
+    if layout is None:
+        raise PmuscanError(f"a counter word cannot be split without the PMU's caps {' and '.join(CAPS)}")
+    nr, width = layout
+    if cause := _layout_fault(nr, width, len(events or ())):
+        raise PmuscanError(cause)
+    if word >> 64:
+        raise PmuscanError(f"the counter word {word:#x} is not an unsigned 64-bit number")
+    full = (1 << width) - 1
+    names = [str(field) for field in range(nr)] if events is None else events
+    values = (word >> field * width & full for field in range(nr))
+    return tuple(BranchCount(name, value, value == full) for name, value in zip(names, values, strict=False))
+
+
+_split_once = functools.lru_cache(maxsize=4096)(split_counters)  # real words have few values
+
+
+def _layout_fault(nr: int, width: int, events: int) -> str | None:
+    if nr < 1 or width < 1 or nr * width > 64:
+        return f"{nr} branch counters of {width} bits do not make a 64-bit word"
+    if events > nr:
+        return f"{events} events ask for branch counters, but the PMU has {nr}"
+    return None
+
+
+def _group_of(recording: Recording, number: int) -> range:
+    groups = recording.facts.groups
+    place = bisect.bisect_right(groups, number, key=lambda group: group.start)
+    if not place or number not in groups[place - 1]:
+        return range(number, number + 1)
+    group = groups[place - 1]
+    if group.stop > len(recording.attrs):
+        cause = f"GROUP_DESC has a group that ends at event {group.stop}, of {len(recording.attrs)} events"
+        raise PerfDataError(recording.path, cause)
+    return group
+
+
+def _owners(recording: Recording, group: range) -> list[int]:
+    """The members that asked for counters. If one did, every member's samples have the words."""
+    lost = recording.lost.get(Feature.GROUP_DESC.name) or recording.lost.get("features")
+    if lost and any(attr.branch_sample_type & BRANCH_COUNTERS for attr in recording.attrs):
+        cause = f"branch counters cannot be read without the event groups: {lost.cause}"
+        raise PerfDataError(lost.path, cause, lost.section, lost.offset)
+    return [number for number in group if recording.attrs[number].branch_sample_type & BRANCH_COUNTERS]
+
+
+def _layout(recording: Recording, number: int) -> BranchCounters:
+    event, caps = recording.event_name(number), recording.facts.pmu_caps or {}
+    layouts = set()
+    for pmu in _possible_pmus(recording, number):
+        if (found := recorded_layout(caps.get(pmu, {}))) is None:
+            raise PerfDataError(
+                recording.path,
+                f"{event} has branch counters, but the header has no usable {' and '.join(CAPS)} for the PMU {pmu}; "
+                "on the machine that recorded it, `pmuscan meta inject` adds missing caps",
+            )
+        layouts.add(found)
+    if len(layouts) != 1:
+        raise PerfDataError(recording.path, f"{event} has branch counters, but the header does not tell its PMU")
+    return layouts.pop()
+
+
+def _possible_pmus(recording: Recording, number: int) -> list[str]:
+    facts, pmu_type = recording.facts, recording.attrs[number].pmu_type
+    if pmu_type in facts.pmu_names:
+        return [facts.pmu_names[pmu_type]]
+    known = {*(facts.pmu_mappings or ()), *(facts.pmu_caps or ())}
+    prefix, slash, _ = recording.event_name(number).partition("/")
+    if slash and prefix in known:
+        return [prefix]
+    # On a hybrid machine `cpu` is a copy of one core PMU's caps, which need not be this event's.
+    hybrid = list(facts.hybrid_topology or sorted(name for name in known if name.startswith("cpu_")))
+    if pmu_type in (None, RAW):
+        return hybrid or ["cpu"]
+    return hybrid
 
 
 class EventTotals:

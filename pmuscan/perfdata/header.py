@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from pmuscan.abi.cpuids import arch_family
 from pmuscan.hardware.arm import cpu_name
 from pmuscan.perfdata import layout
-from pmuscan.perfdata.branch_counters import recorded_layout
 from pmuscan.perfdata.inputs import Input
 from pmuscan.perfdata.layout import ByteOrder, PerfDataError
 from pmuscan.perfdata.recording import Mode, Record, Recording, open_recording
@@ -16,6 +15,7 @@ from pmuscan.sysfs.pmu import BranchCounters
 # perf compresses only what comes from the kernel, so these never hide the SPE record.
 _SAMPLE_DATA = (layout.SAMPLE, layout.AUXTRACE, layout.COMPRESSED, layout.COMPRESSED2)
 _DESCRIPTIONS = (layout.HEADER_ATTR, layout.HEADER_FEATURE)
+CAPS = ("branch_counter_nr", "branch_counter_width")
 _FULL_SCAN = "--full-scan (full_scan=True) searches the whole recording"
 _WORDS = ("midr", "event_filter", "ip", "time")  # in hex, as JSON's numbers cannot hold 64 bits
 
@@ -41,6 +41,13 @@ class Header(NamedTuple):
     def branch_counters(self, pmu: str) -> BranchCounters | None:
         """As Pmu.branch_counters on the recording machine; None where no such caps were recorded."""
         return recorded_layout((self.pmu_caps or {}).get(pmu, {}))
+
+
+def recorded_layout(caps: Mapping[str, str]) -> BranchCounters | None:
+    texts = [caps.get(name, "") for name in CAPS]
+    if not all(text.isascii() and text.isdigit() and len(text) < 10 and int(text) for text in texts):
+        return None
+    return BranchCounters(*map(int, texts))
 
 
 def header_document(header: Header) -> dict[str, Any]:
@@ -104,9 +111,12 @@ def _search_records(recording: Recording, full_scan: bool) -> SpeInfo | None:
                 recording.warn(problem)
             if spe and not piped:
                 return spe
-        elif not full_scan and (record.kind in _SAMPLE_DATA or _searched_enough(recording, record, others, spe)):
-            stop = record
-            break
+        elif not full_scan:
+            # A recording of context switches alone has no sample to stop at, however long it is.
+            is_due = others == layout.MOST_RECORDS_SEARCHED and record.kind not in _DESCRIPTIONS
+            if record.kind in _SAMPLE_DATA or (is_due and (spe is not None or not _has_spe_event(recording))):
+                stop = record
+                break
     if piped and "data" not in recording.lost:
         if stop and not recording.attrs:  # perf record --tail-synthesize
             recording.warn(stop.error(f"no event is described before this record; {_FULL_SCAN}"))
@@ -120,12 +130,6 @@ def _search_records(recording: Recording, full_scan: bool) -> SpeInfo | None:
         else:
             recording.warn(PerfDataError(recording.path, "an SPE recording, but it has no SPE record"))
     return spe
-
-
-def _searched_enough(recording: Recording, record: Record, others: int, spe: SpeInfo | None) -> bool:
-    """A recording of context switches alone has no sample to stop at, however long it is."""
-    due = others == layout.MOST_RECORDS_SEARCHED and record.kind not in _DESCRIPTIONS
-    return due and (spe is not None or not _has_spe_event(recording))
 
 
 def _has_spe_event(recording: Recording) -> bool:

@@ -35,11 +35,9 @@ class Source:
 
     @cached_property
     def size(self) -> int:
-        try:
+        with blaming(self.name, PerfDataError, f"cannot be read at offset {self.position:#x}: "):
             self._stream.seek(0, os.SEEK_END)
             end = self._stream.tell()
-        except OSError as error:
-            raise self._unreadable(error) from None
         self.seek(self.position)
         return end - self._start
 
@@ -54,7 +52,7 @@ class Source:
             while 0 < len(data) < size and (more := self._stream.read(size - len(data))):
                 data += more
         except OSError as error:
-            raise self._unreadable(error) from None
+            raise PerfDataError(self.name, f"cannot be read at offset {self.position:#x}: {cause_of(error)}") from None
         self.position += len(data)
         return data
 
@@ -72,9 +70,6 @@ class Source:
         while self.position < end and self.read(min(end - self.position, CHUNK_BYTES)):
             pass
         return self.position == end
-
-    def _unreadable(self, error: OSError) -> PerfDataError:
-        return PerfDataError(self.name, f"cannot be read at offset {self.position:#x}: {cause_of(error)}")
 
 
 @contextlib.contextmanager

@@ -47,19 +47,15 @@ def read_records(source: Source, order: ByteOrder, end: int | None = None) -> It
         record = Record(kind, source.read(size - RECORD_HEADER_BYTES), path, offset)
         if source.position < offset + size:
             raise record.error(f"the file ends inside a record of {size} bytes")
-        payload = _payload_bytes(record, order) if kind in _PAYLOAD_FIELD_BYTES else 0
+        width = _PAYLOAD_FIELD_BYTES.get(kind, 0)
+        if len(record.body) < width:
+            raise record.error(f"a record of type {kind} is too short to give its payload's size")
+        payload = width and int.from_bytes(record.body[:width], order)
         if end is not None and source.position + payload > end:
             raise record.error(f"a record of {size + payload} bytes runs past the section's end, at {end:#x}")
         yield record
         if payload and not source.skip(payload):
             raise record.error(f"the file ends inside a payload of {payload} bytes")
-
-
-def _payload_bytes(record: Record, order: ByteOrder) -> int:
-    width = _PAYLOAD_FIELD_BYTES[record.kind]
-    if len(record.body) < width:
-        raise record.error(f"a record of type {record.kind} is too short to give its payload's size")
-    return int.from_bytes(record.body[:width], order)
 
 
 # zstandard has no bound on one call's output. Four bytes can stand for 128 KiB, so a slice gives at most 4 MiB.
@@ -248,13 +244,13 @@ class Recording:
             if data.end > source.size:
                 cause = f"the file is cut short of the section's end at {data.end:#x}, so its header features are lost"
                 raise PerfDataError(self.path, cause, "data", source.size)
-            self.feature_sections = sections.read_feature_table(source, header)
+            table = sections.section_cursor(source, header, "feature table", header.feature_table)
+            self.feature_sections = {bit: Section.read(table) for bit in header.feature_bits}
         self.feature_bits = set(self.feature_sections)
         cut = {bit: part for bit, part in self.feature_sections.items() if part.size and part.end > source.size}
         if cut:  # one cause, so one warning
             first, *others = names = [layout.feature_name(bit) for bit in cut]
-            cause = f"the file ends at {source.size:#x}, before the end of this feature"
-            cause += and_more(len(others))
+            cause = f"the file ends at {source.size:#x}, before the end of this feature{and_more(len(others))}"
             problem = PerfDataError(self.path, cause, first, next(iter(cut.values())).offset)
             self.lost |= dict.fromkeys(names, problem)
             self.warn(problem)

@@ -20,6 +20,10 @@ class Section(NamedTuple):
     offset: int
     size: int
 
+    @classmethod
+    def read(cls, cursor: Cursor) -> Section:
+        return cls(cursor.u64(), cursor.u64())
+
     @property
     def end(self) -> int:
         return self.offset + self.size
@@ -64,7 +68,7 @@ def read_file_header(source: Source, order: ByteOrder, size: int) -> FileHeader:
     cursor = Cursor(source.name, "header", order, 0, size, source.read_at)
     cursor.skip(layout.PIPE_HEADER_BYTES)
     attr_entry_bytes = cursor.u64()
-    attrs, data, event_types = _section(cursor), _section(cursor), _section(cursor)
+    attrs, data, event_types = Section.read(cursor), Section.read(cursor), Section.read(cursor)
     bits, word_bytes = layout.unpack_bitmap(order, cursor.take(layout.FEATURE_BITS // 8)) if cursor.left else ([], 8)
     if data.offset < size:
         cause = f"the data section starts at {data.offset:#x}, inside the header of {size} bytes"
@@ -94,16 +98,7 @@ def read_attr_entries(source: Source, header: FileHeader) -> Iterator[tuple[Attr
     for _ in range(count):
         attr = unpack_attr(cursor.take(used), header.order)
         cursor.skip(attr_bytes - used)
-        yield attr, cursor.offset, _section(cursor)
-
-
-def read_feature_table(source: Source, header: FileHeader) -> dict[int, Section]:
-    cursor = section_cursor(source, header, "feature table", header.feature_table)
-    return {bit: _section(cursor) for bit in header.feature_bits}
-
-
-def _section(cursor: Cursor) -> Section:
-    return Section(cursor.u64(), cursor.u64())
+        yield attr, cursor.offset, Section.read(cursor)
 
 
 Caps = dict[str, str]
@@ -149,7 +144,9 @@ class HeaderFeatures:
         elif bit == Feature.CPU_PMU_CAPS:
             self._cpu_caps = _string_pairs(cursor, "caps")
         elif bit == Feature.PMU_CAPS:
-            self._named_caps = _named_caps(cursor)
+            count = cursor.count("PMUs", 4 + SMALLEST_STRING)
+            named = ((_string_pairs(cursor, "caps"), cursor.string()) for _ in range(count))
+            self._named_caps = {name: caps for caps, name in named}
         elif bit == Feature.EVENT_DESC:
             self.event_names = _event_names(cursor)
         elif bit == Feature.GROUP_DESC:
@@ -158,14 +155,6 @@ class HeaderFeatures:
 
 def _string_pairs(cursor: Cursor, what: str) -> dict[str, str]:
     return {cursor.string(): cursor.string() for _ in range(cursor.count(what, 2 * SMALLEST_STRING))}
-
-
-def _named_caps(cursor: Cursor) -> dict[str, Caps]:
-    found = {}
-    for _ in range(cursor.count("PMUs", 4 + SMALLEST_STRING)):
-        caps = _string_pairs(cursor, "caps")
-        found[cursor.string()] = caps  # the name follows the caps
-    return found
 
 
 def _event_names(cursor: Cursor) -> list[str]:

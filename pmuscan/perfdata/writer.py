@@ -28,7 +28,10 @@ def machine_bytes(machine: Scanned) -> bytes:
     """What `meta write` writes: file mode, in the machine's byte order. The same machine gives the same bytes."""
     order = machine.hardware.byte_order
     sections = dict(sorted((blank_hostname(order) | feature_bytes(machine)).items()))
-    attrs = _dummy_attr(order) + pack(order, "QQ", layout.FILE_HEADER_BYTES, 0)
+    # perf needs an event, and every version reads the smallest attr. Without these flags, perf report warns of missing
+    # kernel maps, and perf script fails on the SPE record.
+    dummy = Attr(SOFTWARE, _DUMMY, sample_type=SAMPLE_TID, exclude_kernel=True, sample_id_all=True, byte_order=order)
+    attrs = bytes(dummy) + pack(order, "QQ", layout.FILE_HEADER_BYTES, 0)
     # perf ignores the features of a file that has no record.
     data = (spe_record(machine) or b"") + layout.pack_record(order, layout.FINISHED_ROUND)
     data_offset = layout.FILE_HEADER_BYTES + len(attrs)
@@ -63,16 +66,6 @@ def write_machine(machine: Scanned, path: str | os.PathLike[str], *, overwrite: 
 def blank_hostname(order: ByteOrder) -> dict[Feature, bytes]:
     """A perf of the other byte order finds the bitmap's word size by this bit, and without it drops every feature."""
     return {Feature.HOSTNAME: layout.pack_string(order, "")}
-
-
-def _dummy_attr(order: ByteOrder) -> bytes:
-    """perf needs an event, and every version reads the smallest attr.
-
-    Without these flags, perf report warns of missing kernel maps, and perf script fails on the SPE record.
-    """
-    return bytes(
-        Attr(SOFTWARE, _DUMMY, sample_type=SAMPLE_TID, exclude_kernel=True, sample_id_all=True, byte_order=order)
-    )
 
 
 def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict[Feature, bytes]:
