@@ -9,7 +9,8 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 import pytest
@@ -36,6 +37,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--pmuscan-save", metavar="FILE", help="save the counts of all tests")
     add("--pmuscan-compare", metavar="FILE", help="compare the counts with those that --pmuscan-save saved")
     add("--pmuscan-fail-above", metavar="NAME=PERCENT%", action="append", help="fail a test whose count rose by more")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # before any conftest has run, or output is captured
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
+    """Counts that outlive the process must not depend on its chances, which only Python's start can settle."""
+    options = early_config.known_args_namespace
+    is_pytest = f"/{sys.argv[0]}".endswith(("/pytest", "/py.test", "/pytest/__main__.py"))
+    is_outermost = list(early_config.invocation_params.args) == sys.argv[1:]
+    if (options.pmuscan_save or options.pmuscan_compare) and is_pytest and is_outermost:
+        from pmuscan.testing.function_counts import steady_environment
+
+        if (environment := steady_environment()) != dict(os.environ):
+            os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+    yield
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import gc
 import io
+import os
 import platform
+import sysconfig
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeVar
 
@@ -19,6 +21,15 @@ from pmuscan.report.reports import Report, mean_of
 from pmuscan.wording import some_of
 
 Result = TypeVar("Result")
+
+
+def steady_environment() -> dict[str, str]:
+    """Ours, with the settings under which Python does equal work in every process. The user's own win.
+
+    With Python's usual allocator, the cost of an object depends on its address and on how full its pool is.
+    """
+    allocator = {"PYTHONMALLOC": "mimalloc"} if sysconfig.get_config_var("WITH_MIMALLOC") else {}
+    return {"PYTHONHASHSEED": "0", **allocator, **os.environ}
 
 
 def count_calls(
@@ -45,7 +56,9 @@ def count_calls(
         return run._replace(duration=None, counts=tuple(counts))
 
     python = f"{platform.python_implementation()} {platform.python_version()}"  # its counts change with each release
-    return result, mean_of([net(run) for run in runs[warmup:]])._replace(durations=(), target=f"tests on {python}")
+    if allocator := os.environ.get("PYTHONMALLOC"):
+        python += f" with {allocator}"
+    return result, mean_of([net(run) for run in runs[warmup:]])._replace(durations=(), target=python)
 
 
 def gate_failures(saved: Report, report: Report, gates: Sequence[tuple[str, float]]) -> Iterator[str]:
@@ -82,6 +95,11 @@ def summary_lines(saved: Report | None, report: Report) -> Iterator[str]:
     warnings = list(comparison.warnings)
     if missing := [str(count.place) for count in saved.counts if count.place not in places]:
         warnings.append(f"saved, but not counted this time: {some_of(missing)}")
+    if os.environ.get("PYTHONMALLOC") != "mimalloc":
+        warnings.append(
+            "Python's allocator alone can move a count by several percent from one run to the next; "
+            "for a tight gate, use Python 3.13 or newer with PYTHONMALLOC=mimalloc"
+        )
     yield from (f"warning: {warning}" for warning in warnings)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 from support import PROJECT, run, write_files
@@ -106,3 +107,36 @@ def test_nothing_passes_for_want_of_counts(session, tmp_path, args, status, caus
 def test_the_command_compares_saved_files():
     (row,) = run("compare", SAMPLE, SAMPLE, "--json").json["rows"]
     assert (row["place"], row["name"], row["verdict"]) == ("test_sum.py::test_sum", "instructions:u", "same")
+
+
+SHOW_SETTINGS = """
+import os, sys
+def test_settings():
+    print("seeded", not sys.flags.hash_randomization, "allocator", os.environ.get("PYTHONMALLOC"))
+"""
+
+
+def test_python_starts_anew_with_steady_settings_only_for_counts_that_are_kept(session, tmp_path, monkeypatch):
+    write_files(tmp_path, {"test_b.py": SHOW_SETTINGS})
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    monkeypatch.delenv("PYTHONMALLOC", raising=False)
+    allocator = "mimalloc" if sysconfig.get_config_var("WITH_MIMALLOC") else None
+    assert "seeded False allocator None" in session("-s", "test_b.py")[1]
+    saving = ("-s", "test_b.py", "--pmuscan-save=main.json")
+    assert f"seeded True allocator {allocator}" in session(*saving)[1]
+    assert "seeded False allocator malloc" in session(*saving, PYTHONHASHSEED="random", PYTHONMALLOC="malloc")[1]
+
+
+def test_a_program_that_calls_pytest_is_not_started_anew(tmp_path):
+    host = "import pytest\nprint('host', flush=True)\npytest.main()\n"
+    write_files(tmp_path, {"test_b.py": SHOW_SETTINGS, "host.py": host})
+    command = [sys.executable, "host.py", "-p", "pmuscan.pytest_plugin", "--pmuscan-save=main.json"]
+    environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    lines = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).splitlines()
+    assert lines.count("host") == 1 and "1 passed" in lines[-1]
+
+
+def test_another_allocator_is_warned_of(session):
+    session("--pmuscan-save=main.json", "-k", "work", PYTHONMALLOC="malloc")
+    status, said = session(*GATE, "-k", "work", PYTHONMALLOC="pymalloc")
+    assert status == 0 and "with malloc" in said and "with pymalloc" in said and "several percent" in said
