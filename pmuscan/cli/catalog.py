@@ -1,16 +1,13 @@
 """pmuscan catalog"""
 
 import argparse
-import contextlib
 import sys
-import time
-from collections.abc import Iterator
 
 from pmuscan import catalogs, scan
 from pmuscan.catalog.locations import without_credentials
 from pmuscan.cli.options import Parser, add_machine_options
-from pmuscan.store.sources import UPSTREAM, Progress, is_git
-from pmuscan.terminal import BOLD, emit, emit_json, emit_table, emit_wrapped, note, warn
+from pmuscan.store.sources import UPSTREAM, is_git
+from pmuscan.terminal import BOLD, draw_progress, emit, emit_json, emit_table, emit_wrapped, note, warn
 from pmuscan.views import Document
 
 _PUBLIC_FIELDS = ("name", "origin", "version", "added", "cpuids", "events", "metrics", "warnings")
@@ -58,27 +55,14 @@ def _add(args: argparse.Namespace) -> catalogs.AddedCatalog:
         note(f"fetching from {without_credentials(source)}")
     machine = scan(args.root, cpuid=args.cpuid, builtin=False, user_catalogs=False)
     name = (args.name or "linux") if args.action == "fetch" else args.name
-    with _progress_bar() as progress:
-        return catalogs.add(source, name=name, ref=args.ref, machine=machine, progress=progress)
-
-
-@contextlib.contextmanager
-def _progress_bar() -> Iterator[Progress | None]:
-    drawn = 0.0
-
-    def draw(done: int, total: int | None) -> None:
-        nonlocal drawn
-        if time.monotonic() - drawn > 0.1 or done == total:
-            drawn = time.monotonic()
-            share = min(done / total, 1) if total else 0
-            bar = f"[{'#' * int(share * 30):<30}] {share:4.0%} " if total else ""
-            print(f"\r{bar}{done / 1e6:.1f} MB", end="", file=sys.stderr, flush=True)
-
     try:
-        yield draw if sys.stderr.isatty() else None
+        return catalogs.add(source, name=name, ref=args.ref, machine=machine, progress=_draw_download)
     finally:
-        if drawn:
-            print(file=sys.stderr)
+        draw_progress("")
+
+
+def _draw_download(done: int, total: int | None) -> None:
+    draw_progress(f"{done / 1e6:.1f} MB", done / total if total else None)
 
 
 def _document(added: catalogs.AddedCatalog) -> Document:
