@@ -24,7 +24,6 @@ from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import near_names, some_of
 
 SYSFS = "sysfs"
-_NO_FACTS = Facts()
 
 
 class CpuTables(NamedTuple):
@@ -63,8 +62,8 @@ class Outcome(NamedTuple):
     event: Event  # on the first of them
     terms: str
     fields: tuple[FieldValue, ...]
-    facts: Facts = _NO_FACTS
-    counters: CounterCount | None = None  # of the PMU, where a table tells
+    facts: Facts
+    counters: CounterCount | None  # of the PMU, where a table tells
 
 
 class Explanation(NamedTuple):
@@ -103,7 +102,11 @@ def explain(encoder: Encoder, metrics: Metrics, asked: str) -> Explanation:
         found, reason = bool(usable), "; ".join(_metric_reason(metric) for metric in found_metrics)
         support = best(metric.support for metric in usable or found_metrics)
     else:
-        reason = _absence_reason(index, name, refusal, candidates, elsewhere)
+        reason = refusal.cause if refusal else ""
+        if absent and not (refusal and refusal.kind == "no-core-pmu"):
+            tables, cpuid = some_of((label for label, _ in elsewhere), 6), index.hardware.cpuid or "(id unknown)"
+            in_others = tables and f"no table for the CPU {cpuid} has it; these do: {tables}"
+            reason = index.absence(name) or in_others or reason
         # An event that only waits for its parameters is there.
         found = refusal is not None and refusal.kind == "missing-parameters"
         supports = [index.evidence.of_definition(*each) for each in index.find(name)] if found else []
@@ -120,9 +123,8 @@ def _presence_reason(events: Sequence[Event]) -> str:
     pmus = folded(event.pmu.name for event in counted if event.pmu)
     cpus = {cpu for event in counted for cpu in event.cpus or ()}
     is_narrowed = cpus and cpus < {cpu for event in counted if event.pmu for cpu in event.pmu.cpus or ()}
-    return (
-        "it resolves" + (f" on {pmus}" if pmus else "") + (f", on the CPUs {format_cpus(cpus)}" if is_narrowed else "")
-    )
+    where = f" on {pmus}" if pmus else ""
+    return f"it resolves{where}, on the CPUs {format_cpus(cpus)}" if is_narrowed else f"it resolves{where}"
 
 
 def _event_name(index: EventIndex, asked: str) -> str:
@@ -219,7 +221,7 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
             fields = [FieldValue(term, field.unpack(words[field.word]), field.text) for term, field in shown.items()]
         key = terms, event.attr._replace(type=0), tuple(fields), pmu and pmu.stem, event.support
         if key not in outcomes:
-            facts = facts_of(encoder.index, pmu, event.entry.name) if pmu and event.entry else _NO_FACTS
+            facts = facts_of(encoder.index, pmu, event.entry.name) if pmu and event.entry else Facts()
             counters = counter_count(encoder.index, pmu) if pmu else None
             outcomes[key] = Outcome((), event, terms, tuple(fields), facts, counters)
         if pmu and pmu.name not in outcomes[key].pmus:
@@ -228,9 +230,8 @@ def _outcomes(encoder: Encoder, events: Sequence[Event], name: str) -> list[Outc
 
 
 def _elsewhere(index: EventIndex, name: str) -> Iterator[tuple[str, str]]:
-    own = {
-        layer.table for cpuid in _by_cpuid(index) for layer in index.judge.layers(cpuid, True) if not layer.compat_only
-    }
+    layers = (layer for cpuid in _by_cpuid(index) for layer in index.judge.layers(cpuid, True))
+    own = {layer.table for layer in layers if not layer.compat_only}
     seen = set()
     for catalog in index.judge.catalogs:
         for table, _, cpus in catalog.every_table():
@@ -251,20 +252,3 @@ def _metric_reason(metric: Metric) -> str:
         return f"the metric has all its events on {metric.pmu}" + (f", but {metric.reason}" if metric.reason else "")
     state = f"lacks {', '.join(metric.missing)}" if metric.missing else "is unavailable"
     return f"the metric for {metric.pmu} {state}: {metric.reason}"
-
-
-def _absence_reason(
-    index: EventIndex,
-    name: str,
-    refusal: SpecError | None,
-    candidates: Sequence[Candidate],
-    elsewhere: Sequence[tuple[str, str]],
-) -> str:
-    if refusal and (refusal.kind == "no-core-pmu" or any(candidate.matched for candidate in candidates)):
-        return refusal.cause
-    if absence := index.absence(name):
-        return absence
-    if elsewhere:
-        tables = some_of((label for label, _ in elsewhere), 6)
-        return f"no table for the CPU {index.hardware.cpuid or '(id unknown)'} has it; these do: {tables}"
-    return refusal.cause if refusal else ""

@@ -89,15 +89,8 @@ def _metric(metric: MetricValue, name: str, cgroup: dict[str, str], is_json: boo
     value = f"{metric.value:f}" if metric.value is not None else "nan" if is_json else ""
     fields = {"metric-value": value, "metric-unit": f"{metric.unit}  {name}".lstrip()}
     if not is_json:
-        return {
-            "counter-value": "",
-            "unit": "",
-            "event": "",
-            **cgroup,
-            "event-runtime": "",
-            "pcnt-running": "",
-            **fields,
-        }
+        blank = dict.fromkeys(("counter-value", "unit", "event"), "")
+        return blank | cgroup | {"event-runtime": "", "pcnt-running": ""} | fields
     if metric.over_threshold is not None:
         fields["metric-threshold"] = "bad" if metric.over_threshold else "good"
     return cgroup | fields

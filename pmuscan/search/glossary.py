@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pmuscan.errors import InputError
@@ -38,17 +37,17 @@ def stem(word: str) -> str:
     return word
 
 
-def _stems(text: str) -> list[str]:
-    return list(map(stem, _LETTERS.findall(text.lower())))
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(map(stem, _LETTERS.findall(text.lower())))
 
 
 class Glossary:
     def __init__(self, document: Any) -> None:
-        self._phrases: dict[tuple[str, ...], Word] = {tuple(_stems(word)): () for word in document["ignored"]}
+        self._phrases: dict[tuple[str, ...], Word] = {_stems(word): () for word in document["ignored"]}
         for meaning, spellings in document["synonyms"].items():
-            self._add((stem(meaning),), [meaning, *spellings])
+            self._phrases |= {_stems(spelling): (stem(meaning),) for spelling in (meaning, *spellings)}
         for meanings, spellings in document["compounds"].items():
-            self._add(tuple(map(stem, meanings.split())), spellings)
+            self._phrases |= {_stems(spelling): tuple(map(stem, meanings.split())) for spelling in spellings}
         self._longest: dict[str, int] = {}
         for phrase in self._phrases:
             self._longest[phrase[0]] = max(len(phrase), self._longest.get(phrase[0], 0))
@@ -67,16 +66,13 @@ class Glossary:
             for topic in document["topics"]
         ]
 
-    def _add(self, meanings: Word, spellings: Iterable[str]) -> None:
-        self._phrases.update((tuple(_stems(spelling)), meanings) for spelling in spellings)
-
     def words(self, text: str) -> list[Word]:
         stems, words, at = _stems(text), [], 0
         while at < len(stems):
             word: Word = (stems[at],)
             size = 1
             for length in range(self._longest.get(stems[at], 0), 0, -1):
-                if (found := self._phrases.get(tuple(stems[at : at + length]))) is not None:
+                if (found := self._phrases.get(stems[at : at + length])) is not None:
                     word, size = found, length
                     break
             if word:

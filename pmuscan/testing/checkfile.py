@@ -24,6 +24,7 @@ from pmuscan.resolve.cpumodel import list_cpus
 from pmuscan.roots.paths import MODEL, PRESET, Modeller
 from pmuscan.roots.root import Root, RootSource, open_described, open_root
 from pmuscan.roots.stored import preset_names, relative_to
+from pmuscan.testing.event_checks import Reach
 from pmuscan.testing.expectations import KEYS, Expectation, read_expectations
 from pmuscan.testing.results import CheckReport, CheckResult, fold_machines
 from pmuscan.wording import did_you_mean, near_names
@@ -102,7 +103,7 @@ def _read_checks(
         chosen -= _select_machines(own["except"], sources) if "except" in own else set()
         if not chosen:
             item.refuse("no machine is left, so it tests nothing")
-        checks.append((own["name"].text() if "name" in own else "", chosen, read_expectations(item, own)))
+        checks.append((own["name"].text() if "name" in own else "", chosen, read_expectations(item, own, Reach())))
     return checks
 
 
@@ -128,14 +129,11 @@ def _read_machines(section: DocValue, catalogs: Sequence[Catalog]) -> Listing:
         return listing
     for item in section.items():
         for source in _expand(item, catalogs):
-            if listing.setdefault(name := _name_of(source), (source, item))[0] != source:
+            file = os.path.basename(source.removeprefix(PRESET).removeprefix(MODEL).rstrip("/"))
+            name = re.sub(r"\.(ya?ml|json|snap(shot)?|txt)$", "", file)
+            if listing.setdefault(name, (source, item))[0] != source:
                 item.refuse(f"two machines would be named {name}; use a mapping to name them")
     return listing
-
-
-def _name_of(source: str) -> str:
-    file = os.path.basename(source.removeprefix(PRESET).removeprefix(MODEL).rstrip("/"))
-    return re.sub(r"\.(ya?ml|json|snap(shot)?|txt)$", "", file)
 
 
 def _expand(item: DocValue, catalogs: Sequence[Catalog]) -> list[str]:

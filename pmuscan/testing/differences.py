@@ -1,6 +1,6 @@
 """What differs between two machines. Type numbers are left out, as the kernel deals them anew at each boot."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
@@ -27,19 +27,22 @@ class Change(NamedTuple):
 
 def diff(before: Machine, after: Machine) -> list[Change]:
     """Empty when the two can count the same things in the same way."""
-    found: dict[tuple[str, Difference], list[str]] = {}
-    for difference in _compare("machine", _machine_facts(before), _machine_facts(after)):
-        found["", difference] = []
+    of_machines = _compare("machine", _machine_facts(before), _machine_facts(after))
+    found: dict[tuple[str, Difference], list[str]] = {("", difference): [] for difference in of_machines}
     shared_stems = {pmu.stem for name, pmu in before.pmus.items() if name in after.pmus}
     compared: dict[object, list[Difference]] = {}  # siblings have the same events
     for name, pmu in {**before.pmus, **after.pmus}.items():
         old, new = before.pmus.get(name), after.pmus.get(name)
-        differences = list(_compare_pmus(before, old, after, new))
+        if old and new:
+            differences = _compare("pmu", _pmu_facts(before, old), _pmu_facts(after, new))
+            differences += _compare("format", _formats(old), _formats(new)) + _compare("cap", old.caps, new.caps)
+        else:
+            differences = [("pmu", "", old.kind if old else None, new.kind if new else None)]
         # One more instance of a known unit brings no new event.
         if (old and new) or pmu.stem not in shared_stems:
             key = _sibling_key(before, old), _sibling_key(after, new)
             if key not in compared:
-                compared[key] = list(_compare("event", _events(before, old), _events(after, new)))
+                compared[key] = _compare("event", _events(before, old), _events(after, new))
             differences += compared[key]
         stem = pmu.stem
         for difference in differences:
@@ -50,19 +53,9 @@ def diff(before: Machine, after: Machine) -> list[Change]:
     ]
 
 
-def _compare(kind: str, old: Facts, new: Facts) -> Iterator[Difference]:
-    for name in sorted(old.keys() | new.keys()):
-        if old.get(name) != new.get(name):
-            yield kind, name, old.get(name), new.get(name)
-
-
-def _compare_pmus(before: Machine, old: Pmu | None, after: Machine, new: Pmu | None) -> Iterator[Difference]:
-    if old is None or new is None:
-        yield "pmu", "", old.kind if old else None, new.kind if new else None
-        return
-    yield from _compare("pmu", _pmu_facts(before, old), _pmu_facts(after, new))
-    yield from _compare("format", _formats(old), _formats(new))
-    yield from _compare("cap", old.caps, new.caps)
+def _compare(kind: str, old: Facts, new: Facts) -> list[Difference]:
+    names = sorted(old.keys() | new.keys())
+    return [(kind, name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
 
 
 def _formats(pmu: Pmu) -> Facts:

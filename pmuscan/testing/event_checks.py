@@ -4,7 +4,7 @@ A misspelt name is always absent, so the check for `absent` looks for typos too.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
@@ -73,7 +73,7 @@ def _explained(machine: Machine, refusal: SpecError) -> str:
     return f"{reason}; near names: {', '.join(explanation.near)}" if explanation.near else reason
 
 
-def usable(events: list[Event]) -> list[Event]:
+def usable(events: Iterable[Event]) -> list[Event]:
     return [event for event in events if event.support.status != UNSUPPORTED and not event.implied]
 
 
@@ -106,10 +106,11 @@ def _reach_failure(machine: Machine, member: str, reach: Reach) -> str | None:
     lacking: dict[str, list[str]] = {}
     for pmu, obstacle in wanted.items():
         own = [event for event in events if event.pmu is pmu and not event.implied]
+        types, covered = machine.hardware.core_types(pmu), {cpu for event in usable(own) for cpu in event.cpus or ()}
         if not usable(own):
             why = own[0].support.reason if own else obstacle or _why_not_on(machine, pmu, events[-1].name)
             lacking.setdefault(why, []).append(pmu.name)
-        elif left := _cpus_left(machine, pmu, usable(own)):
+        elif len(types) > 1 and (left := format_cpus(set().union(*types.values()) - covered)):
             lacking.setdefault("the core type there has no such event", []).append(f"CPUs {left} of {pmu.name}")
     if not lacking:
         return None
@@ -140,13 +141,6 @@ def _why_not_on(machine: Machine, pmu: Pmu, name: str) -> str:
         return ""
     why = _encode(machine, f"{pmu.name}/{name.partition(':')[0]}/")
     return why if isinstance(why, str) else ""
-
-
-def _cpus_left(machine: Machine, pmu: Pmu, events: list[Event]) -> str:
-    """Of a PMU that spans several core types, the CPUs that do not count these events."""
-    types = machine.hardware.core_types(pmu)
-    covered = {cpu for event in events for cpu in event.cpus or ()}
-    return format_cpus(cpu for cpus in types.values() for cpu in cpus if cpu not in covered) if len(types) > 1 else ""
 
 
 def encoding_failure(
@@ -223,11 +217,8 @@ def metric_failure(name: str, reach: Reach, machine: Machine) -> str | None:
 def absence_failure(spec: str, machine: Machine) -> str | None:
     """Every member of a list or group must be absent, or one misspelt name would vouch for the rest."""
     members = member_texts(spec)
-    found = ((member, reason) for member in members if (reason := _presence(machine, member)))
-    return (
-        "; ".join(f"{member if len(members) > 1 else 'it'} must not resolve, but {why}" for member, why in found)
-        or None
-    )
+    found = ((member if len(members) > 1 else "it", _presence(machine, member)) for member in members)
+    return "; ".join(f"{what} must not resolve, but {why}" for what, why in found if why) or None
 
 
 def _presence(machine: Machine, member: str) -> str | None:
@@ -242,20 +233,13 @@ def _presence(machine: Machine, member: str) -> str | None:
     if other := _other_meaning(machine, member):
         return other
     name, colon, _ = member.partition(":")
-    if colon and "/" not in name and not is_glob(name) and _resolves(encoder, name):
+    if colon and "/" not in name and not is_glob(name) and usable(machine.metric_index.formulas.events_of(name)):
         return f"{name} does, and only what follows it is refused: {refusal.cause}"
     if refusal.kind == "no-tracefs":
         machine.hardware.warn(f"{member} is absent only because the machine shows no tracepoints at all")
     for near in _meant_names(machine, member, refusal):
         machine.hardware.warn(f"{member} is absent, as expected, but {near} is there; is that one meant?")
     return None
-
-
-def _resolves(encoder: Encoder, name: str) -> bool:
-    try:
-        return bool(usable(encoder.encode(name)))
-    except SpecError:
-        return False
 
 
 def _other_meaning(machine: Machine, member: str) -> str | None:

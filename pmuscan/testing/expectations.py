@@ -34,14 +34,12 @@ class Expectation(NamedTuple):
     failure: Callable[[Machine], str | None]  # why a machine does not meet it
 
 
-def read_expectations(
-    check: DocValue, fields: dict[str, DocValue], inherited: Reach | None = None
-) -> list[Expectation]:
+def read_expectations(check: DocValue, fields: dict[str, DocValue], inherited: Reach) -> list[Expectation]:
     switches = {key: fields[key].flag() for key in _SWITCHES if key in fields}
     for key, is_on in switches.items():
         if is_on and not fields.keys() & _SWITCHES[key]:
             fields[key].refuse(f"tests nothing without one of {', '.join(_SWITCHES[key])}")
-    reach = (inherited or Reach())._replace(**switches)
+    reach = inherited._replace(**switches)
     found: list[Expectation] = []
     for key, read in _READERS.items():
         if key in fields:
@@ -109,7 +107,7 @@ def _caps(section: DocValue, reach: Reach) -> Iterator[Expectation]:
         for cap, value in list(caps.entries()) or _refuse_empty(caps):
             wanted = None if _is_null(value) else value.text()
             subject = f"{pmu} has no {cap}" if wanted is None else f"{pmu} {cap}={wanted}"
-            yield Expectation("cap", subject, value.line, partial(cap_failure, pmu, cap, wanted))
+            yield Expectation("cap", subject, value.line, partial(_faults, pmu, partial(_cap_fault, cap, wanted)))
 
 
 def _identifiers(section: DocValue, reach: Reach) -> Iterator[Expectation]:
@@ -117,7 +115,7 @@ def _identifiers(section: DocValue, reach: Reach) -> Iterator[Expectation]:
         items = [] if _is_null(value) else value.items() or _refuse_empty(value)
         wanted = [item.text(numbers=False) for item in items]
         subject = f"{pmu} is {' or '.join(wanted)}" if wanted else f"{pmu} has none"
-        yield Expectation("identifier", subject, value.line, partial(identifier_failure, pmu, wanted))
+        yield Expectation("identifier", subject, value.line, partial(_faults, pmu, partial(_identifier_fault, wanted)))
 
 
 def _is_null(value: DocValue) -> bool:
@@ -186,23 +184,18 @@ _READERS = {
 KEYS = (*_SWITCHES, *_READERS)
 
 
-def cap_failure(pattern: str, cap: str, wanted: str | None, machine: Machine) -> str | None:
+def _cap_fault(cap: str, wanted: str | None, machine: Machine, pmu: Pmu) -> str | None:
     # With null, a list, a glob or a path that was taken for one name would always pass.
     globs = [name.removeprefix("caps/") for name in cap.lower().replace(",", " ").split()]
     if wanted is not None and len(globs) > 1:
         globs = []
-
-    def fault(pmu: Pmu) -> str | None:
-        found = {name: text for name, text in pmu.caps.items() if any(fnmatchcase(name.lower(), g) for g in globs)}
-        if found:
-            return ", ".join(f"{name}={text}" for name, text in found.items() if not _is_same(text, wanted)) or None
-        if wanted is not None:
-            return f"no {cap}{did_you_mean(near_names(cap, pmu.caps, 1))}"
-        for near in one_typo_away(cap, pmu.caps):
-            machine.hardware.warn(f"{pmu.name} has no {cap}, as expected, but it has {near}; is that one meant?")
-        return None
-
-    return _faults(machine, pattern, fault)
+    if found := {name: text for name, text in pmu.caps.items() if any(fnmatchcase(name.lower(), g) for g in globs)}:
+        return ", ".join(f"{name}={text}" for name, text in found.items() if not _is_same(text, wanted)) or None
+    if wanted is not None:
+        return f"no {cap}{did_you_mean(near_names(cap, pmu.caps, 1))}"
+    for near in one_typo_away(cap, pmu.caps):
+        machine.hardware.warn(f"{pmu.name} has no {cap}, as expected, but it has {near}; is that one meant?")
+    return None
 
 
 def _is_same(found: str, wanted: str | None) -> bool:
@@ -212,24 +205,21 @@ def _is_same(found: str, wanted: str | None) -> bool:
         return False
 
 
-def identifier_failure(pattern: str, wanted: list[str], machine: Machine) -> str | None:
-    def fault(pmu: Pmu) -> str | None:
-        if pmu.identifier is None:
-            return "no identifier" if wanted else None
-        is_wanted = any(pmu.identifier == text or fnmatchcase(pmu.identifier, text) for text in wanted)
-        return None if is_wanted else f"the identifier {pmu.identifier}"
-
-    return _faults(machine, pattern, fault)
+def _identifier_fault(wanted: list[str], machine: Machine, pmu: Pmu) -> str | None:
+    if pmu.identifier is None:
+        return "no identifier" if wanted else None
+    is_wanted = any(pmu.identifier == text or fnmatchcase(pmu.identifier, text) for text in wanted)
+    return None if is_wanted else f"the identifier {pmu.identifier}"
 
 
-def _faults(machine: Machine, pattern: str, fault: Callable[[Pmu], str | None]) -> str | None:
+def _faults(pattern: str, fault: Callable[[Machine, Pmu], str | None], machine: Machine) -> str | None:
     """What the matching PMUs have instead, with siblings folded."""
     pmus = machine.find_pmus(pattern)
     if not pmus:
         return _no_pmu(machine, pattern)
     wrong: dict[str, list[str]] = {}
     for pmu in pmus:
-        if found := fault(pmu):
+        if found := fault(machine, pmu):
             wrong.setdefault(found, []).append(pmu.name)
     return "; ".join(f"{folded_in_full(names)} has {found}" for found, names in wrong.items()) or None
 

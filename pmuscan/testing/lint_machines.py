@@ -144,7 +144,11 @@ def lint_sysfs(machine: Machine, problems: Problems) -> None:
     root = machine.hardware.root
     hardware = Hardware(root)  # its own, so that its warnings are those of the reads below
     shared: dict[object, tuple[_Fault, list[str]]] = {}
+    owners: dict[int, Pmu] = {}
     for pmu in hardware.pmus.values():
+        if pmu.type is not None and (owner := owners.setdefault(pmu.type, pmu)) is not pmu:
+            file = root.files.where(f"{DEVICES}/{pmu.name}/type")
+            problems.add(file, 1, "error", "duplicate-type", f"{owner.name} has the type {pmu.type} too")
         for fault in _faults(pmu, hardware.reader):
             text = hardware.reader.text(f"{DEVICES}/{pmu.name}/{fault.file}")
             key = pmu.stem, *pmu.formats.items(), fault.file, text, fault.check, fault.term
@@ -155,7 +159,6 @@ def lint_sysfs(machine: Machine, problems: Problems) -> None:
         message = fault.message + (f" (also on {folded(others)})" if others else "")
         problems.add(paths[0], 1, fault.severity, fault.check, message)
         reported.update(paths)
-    _lint_types(hardware, problems)
     for path, cause in hardware.reader.bad_files.items():
         if (file := root.files.where(path)) not in reported:
             problems.add(file, 1, "error", "bad-file", cause)
@@ -164,14 +167,6 @@ def lint_sysfs(machine: Machine, problems: Problems) -> None:
             problems.add(warning.path, warning.line, "warning", "description", warning.cause)
         else:
             problems.add(root.label, 1, "warning", "description", warning)
-
-
-def _lint_types(hardware: Hardware, problems: Problems) -> None:
-    owners: dict[int, Pmu] = {}
-    for pmu in hardware.pmus.values():
-        if pmu.type is not None and (owner := owners.setdefault(pmu.type, pmu)) is not pmu:
-            file = hardware.root.files.where(f"{DEVICES}/{pmu.name}/type")
-            problems.add(file, 1, "error", "duplicate-type", f"{owner.name} has the type {pmu.type} too")
 
 
 def _faults(pmu: Pmu, reader: Reader) -> Iterator[_Fault]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmuscan.catalog.builtin import builtin_standard
@@ -10,6 +10,7 @@ from pmuscan.catalog.compat import compat_tokens, judge_compat
 from pmuscan.catalog.dialects import RawEntry, records_of, table_document
 from pmuscan.catalog.entry import Scope, unit_stem
 from pmuscan.catalog.fields import ENCODING_FIELDS, FieldError, Fields, canonical, value_of
+from pmuscan.catalog.locations import builtin_catalog
 from pmuscan.catalog.patterns import glob_to_regex
 from pmuscan.catalog.table import Source, Table, read_source
 from pmuscan.catalog.tablefile import (
@@ -22,7 +23,9 @@ from pmuscan.catalog.tablefile import (
     spelling_typos,
     standard_entries,
 )
+from pmuscan.catalog.tableset import Catalog, MappedCatalog
 from pmuscan.errors import CatalogError
+from pmuscan.machine import Machine
 from pmuscan.metrics.expressions import ExpressionError, names_in, nodes_in, parse_expression
 from pmuscan.metrics.literals import KNOWN_LITERALS
 from pmuscan.resolve import generic
@@ -45,10 +48,10 @@ class Item(NamedTuple):
 
 
 class TableLint:
-    def __init__(self, problems: Problems, is_known_elsewhere: Callable[[Table, str], bool], *, is_tree: bool) -> None:
+    def __init__(self, catalog: Catalog, machines: Sequence[Machine], problems: Problems) -> None:
         self._problems = problems
-        self._is_known_elsewhere = is_known_elsewhere
-        self._is_tree = is_tree
+        self._is_tree = isinstance(catalog, MappedCatalog)
+        self._in_sysfs = {name for machine in machines for pmu in machine.pmus.values() for name in pmu.event_names}
         self._standard = functools.cache(self._read_standard)
 
     def lint(self, table: Table, *, is_system: bool = False) -> list[Item]:
@@ -113,9 +116,7 @@ class TableLint:
                     place = f"{first.file.rpartition('/')[2]}:{first.line(field)}"
                     how = "" if earlier == meaning else ", differently"
                     message = f"duplicate: {name} is already defined at {place}{how}"
-                    self._problems.add(
-                        item.file, item.line(field), "error" if earlier != meaning else "warning", "duplicate", message
-                    )
+                    self._problems.add(item.file, item.line(field), "error" if how else "warning", "duplicate", message)
 
     def _compat(self, item: Item) -> None:
         compat, line = item.read.scope.compat, item.line("Compat")
@@ -136,8 +137,16 @@ class TableLint:
         known = {entry.name.lower() for item in items for entry in (item.read.event, item.read.metric) if entry}
         units = {unit_stem(item.read.scope.unit) for item in items if item.read.event}
 
+        # A file by itself may build on the events of the CPU that it is for.
+        is_partial = not self._is_tree or table.name.endswith("/sys")
+
+        @functools.cache
         def is_known(key: str) -> bool:
-            return key in known or _is_built_in(key) or key in standard() or self._is_known_elsewhere(table, key)
+            if key in generic.SOFTWARE_EVENTS or key in generic.TOOL_EVENTS or generic.core_event(key) is not None:
+                return True
+            if key in known or key.startswith(_SYSFS_NAMES) or key in standard() or key in self._in_sysfs:
+                return True
+            return is_partial and any(choice.table.may_define(key) for choice in builtin_catalog().every_table())
 
         for item in items:
             if not (metric := item.read.metric):
@@ -184,8 +193,3 @@ def _event_in(spec: str, units: set[str]) -> str | None:
     if is_own_pmu:
         return first if first and "=" not in first else None
     return head if "." in head else None  # NAME@term\=value@
-
-
-def _is_built_in(name: str) -> bool:
-    is_generic = name in generic.SOFTWARE_EVENTS or name in generic.TOOL_EVENTS or generic.core_event(name) is not None
-    return is_generic or name.startswith(_SYSFS_NAMES)

@@ -1,6 +1,5 @@
 """Finds the mistakes in event tables, mapfiles and a machine's own files, each with its file and line."""
 
-import functools
 import os
 import random
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,13 +8,12 @@ from pmuscan import limits
 from pmuscan.abi.cpuids import arch_family, arch_of_cpuid
 from pmuscan.catalog.dialects import looks_like_table
 from pmuscan.catalog.knowncpus import sample
-from pmuscan.catalog.locations import builtin_catalog, open_catalog
+from pmuscan.catalog.locations import open_catalog
 from pmuscan.catalog.patterns import PatternError, matches
 from pmuscan.catalog.table import Table, is_table_file
 from pmuscan.catalog.tableset import (
     MAPFILE,
     Catalog,
-    LooseCatalog,
     MapfileRow,
     MappedCatalog,
     MappedFolder,
@@ -37,9 +35,14 @@ from pmuscan.wording import did_you_mean, near_names
 def lint(path: Path | None = None, machines: Iterable[Machine] = (), *, ignore: Iterable[str] = ()) -> list[Problem]:
     """The problems of a file, folder or archive of tables, and how it fits the machines; with no path, their own.
 
-    `ignore` names the checks to leave out.
+    `ignore` names the checks to leave out. Each may be a list with commas.
     """
-    machines, problems, ignored = list(machines), Problems(), check_names(ignore)
+    machines, problems = list(machines), Problems()
+    lists = [ignore] if isinstance(ignore, str) else ignore
+    ignored = {name.strip().lower() for text in lists for name in text.split(",")}
+    for name in sorted(ignored.difference(CHECKS, [""])):
+        hint = did_you_mean(near_names(name, CHECKS)) or f"; the checks are {', '.join(CHECKS)}"
+        raise PmuscanError(f"lint has no check '{name}'{hint}")
     if path is not None:
         _lint_catalog(open_catalog(os.fspath(path)), machines, problems)
     elif not machines:
@@ -48,17 +51,6 @@ def lint(path: Path | None = None, machines: Iterable[Machine] = (), *, ignore: 
         for machine in machines:
             lint_sysfs(machine, problems)
     return [problem for problem in problems.sorted() if problem.check not in ignored]
-
-
-def check_names(given: Iterable[str]) -> set[str]:
-    """Each may be a list with commas."""
-    names = {
-        name.strip().lower() for text in ([given] if isinstance(given, str) else given) for name in text.split(",")
-    }
-    for name in sorted(names.difference(CHECKS, [""])):
-        hint = did_you_mean(near_names(name, CHECKS)) or f"; the checks are {', '.join(CHECKS)}"
-        raise PmuscanError(f"lint has no check '{name}'{hint}")
-    return names
 
 
 def is_catalog(path: str) -> bool:
@@ -76,15 +68,7 @@ def is_catalog(path: str) -> bool:
 
 
 def _lint_catalog(catalog: Catalog, machines: list[Machine], problems: Problems) -> None:
-    @functools.cache
-    def is_known_elsewhere(table: Table, name: str) -> bool:
-        if any(name in pmu.event_names for machine in machines for pmu in machine.pmus.values()):
-            return True
-        # A file by itself may build on the events of the CPU that it is for.
-        is_partial = isinstance(catalog, LooseCatalog) or table.name.endswith("/sys")
-        return is_partial and any(choice.table.may_define(name) for choice in builtin_catalog().every_table())
-
-    table_lint = TableLint(problems, is_known_elsewhere, is_tree=isinstance(catalog, MappedCatalog))
+    table_lint = TableLint(catalog, machines, problems)
     tables: dict[Table, list[Item]] = {}
     for table, is_system in _tables(catalog, problems):
         if table not in tables:
@@ -142,9 +126,8 @@ def lint_mapfile(folder: MappedFolder, problems: Problems) -> None:
             continue
         if folder.table(row) is None:
             # A copy of intel/perfmon often has only some of the files.
-            problems.add(
-                file, row.line, "error", "no-table", folder.problem(row), "perfmon" if folder.is_perfmon else ""
-            )
+            same = "perfmon" if folder.is_perfmon else ""
+            problems.add(file, row.line, "error", "no-table", folder.problem(row), same)
         if not folder.is_perfmon and (lines := _shadowing(row, valid, folder.family)):
             message = f"{row.pattern} is shadowed, and never chosen: line {', '.join(map(str, lines))} matches first"
             problems.add(file, row.line, "error", "shadowed-row", message)
