@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from pmuscan.abi.cpuids import arch_of_cpuid
-from pmuscan.catalog.patterns import PatternError, matches
 from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import Files, cause_of, decode_text, is_safe_path, join
@@ -54,12 +53,14 @@ def _cells(line: str) -> list[str]:
 
 
 def cpuid_matches(pattern: str, cpuid: str, family: str | None) -> bool:
-    """Raises PatternError for an invalid pattern."""
+    """Raises PatternError, a ValueError, for an invalid pattern."""
     if family == "arm64":
         return midr_matches(pattern, cpuid)
     ids = [cpuid, cpuid.rpartition("-")[0]] if family == "x86" and cpuid.count("-") == 3 else [cpuid]
     if (spelt := _spelt_out(pattern.lower())) is not None:
         return any(one.lower() in spelt for one in ids)
+    from pmuscan.catalog.patterns import matches
+
     return any(matches(pattern, one, ignore_case=True) for one in ids)
 
 
@@ -199,7 +200,7 @@ class MappedFolder:
             try:
                 if not cpuid_matches(row.pattern, cpuid, family):
                     continue
-            except PatternError as error:
+            except ValueError as error:
                 warn(f"{place}: the CPU id '{row.pattern}' cannot be used: {error}")
                 continue
             if table := self.table(row):

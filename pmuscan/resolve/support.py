@@ -74,6 +74,7 @@ class Evidence:
         self.hardware = hardware
         self._probe = probe
         self._drivers: dict[Pmu, Driver] = {}
+        self._cores: dict[Pmu, Core] = {}
         self._usual: dict[Pmu, Support | None] = {}
         self._listed: dict[Pmu, set[int | None]] = {}
         self._generics: dict[tuple[Pmu, int, int], Support] = {}
@@ -92,10 +93,12 @@ class Evidence:
         return self._drivers[pmu]
 
     def intel_core(self, pmu: Pmu) -> "Core":
-        from pmuscan.hardware.cpus import intel_core
+        if pmu not in self._cores:
+            from pmuscan.hardware.cpus import intel_core
 
-        pmu_name = None if self.hardware.cpus.override else pmu.caps.get("pmu_name")
-        return intel_core(pmu.name, pmu_name, self.hardware.cpuid)
+            pmu_name = None if self.hardware.cpus.override else pmu.caps.get("pmu_name")
+            self._cores[pmu] = intel_core(pmu.name, pmu_name, self.hardware.cpuid)
+        return self._cores[pmu]
 
     def is_before(self, release: tuple[int, int]) -> bool:
         """A machine that does not tell its kernel is taken to have the newest."""

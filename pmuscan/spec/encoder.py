@@ -1,19 +1,23 @@
 """An event spec into perf_event_attrs. It is one name, or in perf's syntax, or else in libpfm4's or Intel's.
 
-Most specs are one name, so the parser and the other spellings are imported only when a spec needs them.
+Most specs are one name, so the parser, the other spellings and the rules are imported only when a spec needs them.
 """
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from pmuscan.errors import SpecError
+from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.builder import Builder
 from pmuscan.spec.event import Event, Refusal, is_topdown_metric, warned
-from pmuscan.spec.rules import DriverRules
 
 if TYPE_CHECKING:
+    from pmuscan.spec.rules import DriverRules
     from pmuscan.spec.spellings import Translation
+
+_ANY_THREAD = 1 << 21
 
 
 class Encoder:
@@ -24,8 +28,13 @@ class Encoder:
         self.index = builder.index
         self.hardware = builder.hardware
         self.evidence = builder.evidence
-        self.rules = DriverRules(self.evidence)
         self._suggest = suggest
+
+    @functools.cached_property
+    def rules(self) -> DriverRules:
+        from pmuscan.spec.rules import DriverRules
+
+        return DriverRules(self.evidence)
 
     def encode(self, spec: str) -> list[Event]:
         """Leaves out the times that perf measures itself, so that a list from a perf command line works."""
@@ -61,10 +70,20 @@ class Encoder:
         """The spec with each event of another tool respelt. Raises SpecError for one that cannot be."""
         return self._respelled(spec)[0]
 
+    def is_plain(self, event: Event) -> bool:
+        """Whether a bare name's event is an ordinary code of a common core, as most are. No rule concerns those."""
+        attr, pmu = event.attr, event.pmu
+        if pmu is None or attr.type != pmu.type or event.support.status == UNSUPPORTED:
+            return False
+        is_special = any(attr.words[1:]) or attr.config & _ANY_THREAD or not attr.config & 0xFF  # 0 is for top-down
+        return not is_special and self.evidence.driver(pmu).name in ("intel", "amd", "pmuv3")
+
     def _encode_perfs(self, spec: str) -> tuple[list[Event], list[tuple[int, str]]]:
         try:
             if "/" not in spec and (found := self.index.find(spec.lower())):
                 events = self.builder.from_tables(spec, found) or self.builder.on_each(spec, found, ())
+                if all(map(self.is_plain, events)):
+                    return events, []
                 if not any(map(is_topdown_metric, events)):  # those need a leader
                     return self.rules.checked(events, only_words=True), []
             from pmuscan.spec.parsed import encode_parsed

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pmuscan.abi.attr import BRANCH_COUNTERS, SAMPLE_CALLCHAIN, SAMPLE_READ, SAMPLE_TID, SOFTWARE, Attr
+from pmuscan.abi.terms import WORDS
 from pmuscan.hardware.drivers import X86_CORES
 from pmuscan.resolve.support import (
     ANY_THREAD_IN_GUEST,
@@ -325,7 +326,7 @@ class DriverRules:
             self._chosen[key] = [
                 rule
                 for rule in _rules_of(evidence.driver(pmu).name, pmu.kind)
-                if not (only_words and rule.fields)
+                if (not only_words or rule.fields in ("", *WORDS))
                 and (is_member or not rule.for_members)
                 and (not rule.term or rule.term in pmu.format_names)
                 and not (rule.since and evidence.is_before(rule.since))

@@ -1,10 +1,12 @@
 """The drivers' rules: what is warned of, what is repaired, and what must pass in silence."""
 
+import random
+
 import pytest
 from support import PROJECT, TREES, run
 
 import pmuscan
-from pmuscan.abi.attr import SAMPLE_READ, SAMPLE_TID
+from pmuscan.abi.attr import SAMPLE_READ, SAMPLE_TID, attr_of
 from pmuscan.spec import rules
 from pmuscan.spec.rules import RULES
 
@@ -415,3 +417,28 @@ def test_a_ratio_needs_a_bit_of_acr_mask_for_its_place_in_the_group(before, mask
     events = machine.encode("{" + "cpu_atom/r1/," * before + "cpu_atom/r2,period=9,ratio-to-prev=1/}")
     assert [event.attr.config2 for event in events] == masks
     assert ("too far down" in "".join(events[-1].warnings)) == (not any(masks))
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        *(INTEL, HYBRID, AMD, ARM, KVM, SKYLAKE, "cpu:haswell", "cpu:pantherlake", "cpu:amdzen3"),
+        like(SKYLAKE, files={"proc/cpuinfo": "flags : hypervisor"}),
+        like(ARM, "6.1"),
+    ],
+)
+def test_no_rule_concerns_the_plain_events_that_are_not_held_to_them(root):
+    machine, chance = pmuscan.scan(root), random.Random(1)
+    events = []
+    for pmu in machine.core_pmus * 1000:
+        config = chance.choice((0, 0x3C, 0xCD, chance.getrandbits(8))) | chance.choice((4, 0x80, 1)) << 8
+        config |= chance.choice((0, chance.getrandbits(48))) << 16
+        words = [config, *(chance.choice((0, 0, chance.getrandbits(64))) for _ in range(4))]
+        events.append(pmuscan.Event("", pmu, None, attr_of(pmu.type, words, "little")))
+    plain = list(filter(machine.encoder.is_plain, events))
+    assert len(plain) > 50 and machine.encoder.rules.checked(plain) == plain
+
+
+def test_a_tables_word_that_the_kernel_lacks_is_warned_of():
+    machine = pmuscan.scan(like(ARM, "6.1", armv8_pmuv3_0={"events": {"wide": "event=0x11,config3=1"}}))
+    assert "no config3" in machine.encode("wide")[0].warnings[0]
