@@ -5,12 +5,12 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
+from selenium.webdriver import Keys
 from server_support import MARKUP, eventually, serving
 from support import ARM, HYBRID, SERVER, VM
 
 import pmuscan
 
-Keys = pytest.importorskip("selenium.webdriver").Keys
 SILENT = "does not answer"
 
 
@@ -152,6 +152,13 @@ def test_a_typed_instance_shows_that_instance(page, service):
     assert page.all("#results .name")[0] == pmu.name
     page.press(Keys.ENTER)
     eventually(lambda: page.address().get("pmu") == [pmu.name])
+
+
+def test_enter_opens_a_name_that_was_typed_while_the_machine_loaded(page, service):
+    page.open(service, q="task-clock")
+    page.settle().press(Keys.ENTER)
+    eventually(lambda: page.focused() == "detail")
+    assert page.settle().all("#detail .title") == ["task-clock"]
 
 
 def test_descriptions_do_not_come_from_the_list(page, service):

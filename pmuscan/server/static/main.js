@@ -81,21 +81,23 @@ function update(retry = true) {
       if (fleet.isUnknown) await new Promise(() => {}); // the first look at the service changes the question
       await new Promise((resume) => setTimeout(resume, typedUntil - performance.now()));
       signal.throwIfAborted();
-      await machine?.loaded();
+      if (machine && !machine.pmus) {
+        await machine.loaded();
+        update(false); // only now is it known whether the text names a PMU
+      }
       return machine ? load(signal) : blank;
     };
     panel.ask([fleet.isUnknown, machine?.key, question], answer, retry);
   };
   const subject = event || (isSpec(text) ? text : "");
-  const mayNamePmu = !machine?.pmus || namesPmu(machine, text);
+  const shownPmu = !subject && machine?.pmus && namesPmu(machine, text) ? text : pmu;
   const loadDetail = (signal) => {
     if (subject) return specDetail(machine, subject, pmu, actions, signal);
-    const name = namesPmu(machine, text) ? text : pmu;
-    return name ? pmuDetail(machine, name, signal) : welcomeDetail();
+    return shownPmu ? pmuDetail(machine, shownPmu, signal) : welcomeDetail();
   };
   ask(hardware, null, () => hardwareView(machine, choosePmu));
   ask(list, [text, pmu, deprecated], (signal) => findEntries(machine, { q, pmu, deprecated }, signal), { entries: [] });
-  ask(detail, [subject || (mayNamePmu ? text : ""), pmu], loadDetail, { cpuLists: [] });
+  ask(detail, [subject, shownPmu], loadDetail, { cpuLists: [] });
   ask(plan, [e, M], (signal) => e.length + M.length > 0 && planView(machine, { e, M }, actions, signal));
   markChoices();
 }
