@@ -7,6 +7,7 @@ import tempfile
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
+from selenium import webdriver
 from server_support import eventually
 
 # Runs before the page's own scripts. sessionStorage outlasts a reload.
@@ -109,18 +110,18 @@ class Page:
 @contextlib.contextmanager
 def started(name):
     """Skips the test where the browser or its driver is missing. Given both paths, Selenium downloads nothing."""
-    webdriver = pytest.importorskip("selenium.webdriver")
     start, programs, driver = BROWSERS[name]
     program = next(filter(None, map(shutil.which, programs)), None)
     if not program or not shutil.which(driver):
-        pytest.skip(f"needs {name} and {driver} on PATH")
-    with start(webdriver, program, shutil.which(driver)) as browser:
+        give_up = pytest.fail if os.environ.get("PMUSCAN_REQUIRE_BROWSERS") else pytest.skip
+        give_up(f"needs {name} and {driver} on PATH")
+    with start(program, shutil.which(driver)) as browser:
         browser.script.add_preload_script(function_declaration=_KEEP_ERRORS)
         yield browser
 
 
 @contextlib.contextmanager
-def _chromium(webdriver, program, driver):
+def _chromium(program, driver):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         options = webdriver.ChromeOptions()
         options.binary_location, options.enable_bidi = program, True
@@ -141,7 +142,7 @@ def _chromium(webdriver, program, driver):
             yield browser
 
 
-def _firefox(webdriver, program, driver):
+def _firefox(program, driver):
     options = webdriver.FirefoxOptions()
     options.binary_location, options.enable_bidi = program, True
     options.add_argument("--headless")

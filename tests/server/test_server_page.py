@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
-import pytest
+from selenium.webdriver import Keys
 from server_support import MARKUP, TOKEN, eventually, serving
 from support import ARM, HYBRID, VM, write_files
 
 import pmuscan
 from pmuscan import server
-
-Keys = pytest.importorskip("selenium.webdriver").Keys
 
 
 def test_the_map_colours_cpus_by_core_pmu_and_shows_caps(page, service):

@@ -1,12 +1,12 @@
 """What the page makes of a typed name: the list, and the details of an event, a metric or a group."""
 
 import pytest
+from selenium.webdriver import Keys
 from server_support import eventually, serving
 from support import SERVER, event, run, write_files
 
 import pmuscan
 
-Keys = pytest.importorskip("selenium.webdriver").Keys
 FACTS = "[node.textContent, node.nextSibling.textContent]"
 
 

@@ -5,11 +5,11 @@ import os
 import shlex
 
 import pytest
+from selenium.webdriver import Keys
 from server_browser import IS_WHOLLY_IN_VIEW
 from server_support import eventually, serving
 from support import SERVER, run
 
-Keys = pytest.importorskip("selenium.webdriver").Keys
 CELLS = "[...node.querySelectorAll('[data-counter]')].map((cell) => [cell.dataset.counter, cell.lastChild.textContent])"
 
 
