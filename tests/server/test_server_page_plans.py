@@ -139,10 +139,11 @@ def test_a_selection_with_no_good_plan_says_why_and_what_to_do_and_keeps_its_lin
 def test_a_metric_with_nothing_to_count_gets_no_line(page, vendor):
     page.open(vendor, machine="intel", event="demo_pmem")
     assert page.wait(".metric .badge") == ["nothing to count"]
-    assert page.all(".metric dd")[0] == "0"
+    assert (page.all(".metric dd")[0], page.all(".recording")) == ("0", [])
     page.click(".add")
     page.wait("#plan .warning", "nothing to count")
     assert page.all("#plan .copyable") == []
+    assert page.all("#selection", "node.offsetHeight < innerHeight / 5") == [True]
 
 
 @pytest.mark.parametrize("size", [(1280, 800), (1100, 800)])
@@ -164,6 +165,13 @@ def test_the_focus_stays_in_the_selection_as_its_items_go(page, service, last):
     page.press("/")
     page.type("x")
     assert not page.is_in_view("#items")
+
+
+def test_a_copied_line_has_the_catalog_that_its_metric_needs(page, service, table):
+    page.open(service, machine="server", M="demo_ipc")
+    _, _, _, *options = shlex.split(page.copy("#plan [aria-label^='Copy pmuscan']"))
+    assert options == ["-M", "demo_ipc", "--catalog", str(table)]
+    assert run("plan", *options, "--root", SERVER).status == 0 != run("plan", *options[:2], "--root", SERVER).status
 
 
 def test_a_line_with_metrics_of_an_added_catalog_says_so(page, tmp_path, table):

@@ -48,7 +48,8 @@ export async function specDetail(machine, asked, pmu, actions, signal) {
   const title = element("h2.title", {}, spec);
   const reasons = name && reasonsView(explanation);
   const formulas = metricsView(metrics, actions);
-  const recording = (encoded.events || metrics.length > 0) && (await recordingView(machine, spec, signal));
+  const hasEvents = encoded.events || metrics.some(({ events }) => events.length > 0);
+  const recording = hasEvents && (await recordingView(machine, spec, signal));
   if (encoded.events) {
     const drawn = await withPrefixes(machine, outcomes.slice(0, MOST_OUTCOMES), signal);
     const view = [title, eventView(machine, encoded, explanation, drawn, rows, actions), formulas, recording, reasons];
@@ -79,7 +80,8 @@ async function recordingView(machine, spec, signal) {
   const goal = spec.toLowerCase() === "branches" ? "branch-instructions" : spec; // the goal means branch stacks
   try {
     const { summary, perf_command, read_command, warnings } = await machine.ask("record", { goal }, signal);
-    const how = element("p.note", {}, `${summary} Put a command, -p PID or -a after the first line.`);
+    const [task, all] = ["-p PID", "-a"].map((option) => element("code", {}, option));
+    const how = element("p.note", {}, `${summary} Put a command, `, task, " or ", all, " after the first line.");
     const lines = [copyable("record", perf_command), copyable("read", read_command)];
     return element("article.recording", {}, heading, how, lines, warningsView(warnings));
   } catch (error) {

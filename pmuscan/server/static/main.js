@@ -119,11 +119,15 @@ function showItems(notice) {
   const hasFailed = notice.matches(".failure") && fleet.machine && chosen.e.length + chosen.M.length > 0;
   fill(page.items, itemsView(chosen, actions));
   fill(page.plan, notice, hasFailed && statLine(fleet.machine, chosen));
+  if (hasFailed) page.selection.classList.add("undrawn");
 }
 
 function showPlan(answer) {
   fill(page.plan, answer?.view);
-  if (answer) markLacking(answer.lacking);
+  if (!answer) return;
+  markLacking(answer.lacking);
+  // It keeps its height while the next plan loads, so that the items stay under the pointer.
+  page.selection.classList.toggle("undrawn", !page.plan.querySelector(".planned"));
 }
 
 /** Adds the marked entry, or else the first. The user may type the next name before this one's list has come. */
