@@ -14,15 +14,15 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.table import is_table_file
-from pmuscan.catalog.tableset import MAPFILE
+from pmuscan.catalog.tableset import MAPFILE, walk
 from pmuscan.errors import CatalogError, PmuscanError, RootError
-from pmuscan.fileio.files import YAML_SUFFIXES, Files, blaming, read_head
+from pmuscan.fileio.files import YAML_SUFFIXES, DiskFiles, Files, blaming, read_head
 from pmuscan.machine import modeller, open_catalogs
 from pmuscan.roots.paths import CPUS, DEVICES, MODEL, PRESET
 from pmuscan.roots.root import open_root
 from pmuscan.roots.snapshot import MAGIC
-from pmuscan.server.bounds import RequestError, quoted
-from pmuscan.server.scans import LOCK, FrozenRoot, Scan, ScanFacts, Tables, digest, revision_of
+from pmuscan.server.bounds import RequestError
+from pmuscan.server.scans import LOCK, FrozenRoot, Scan, ScanFacts, Tables, digest
 from pmuscan.store import catalogs_from_environment, store_folder
 from pmuscan.store.registry import MANIFEST
 from pmuscan.sysfs.hardware import Hardware
@@ -95,11 +95,8 @@ def tables_stamp(catalogs: Iterable[str]) -> str:
 def _files_below(folder: str) -> list[str]:
     # A kernel checkout has too many other files to walk every few seconds.
     tables = os.path.join(folder, "tools/perf/pmu-events/arch")
-    found = []
-    for parent, folders, names in os.walk(tables if os.path.isdir(tables) else folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [os.path.join(parent, name) for name in sorted(names) if name == MAPFILE or is_table_file(name)]
-    return found
+    files = DiskFiles(tables if os.path.isdir(tables) else folder)
+    return [files.where(path) for path in walk(files, "") if path.endswith(MAPFILE) or is_table_file(path)]
 
 
 def is_snapshot(path: str) -> bool:
@@ -182,7 +179,7 @@ class Served:
             return State(self._scan(frozen, self.state.scan.tables), str(error))
 
     def _scan(self, frozen: FrozenRoot, tables: Tables) -> Scan:
-        if self.state.scan and self.state.scan.revision == revision_of(frozen, tables):
+        if self.state.scan and (self.state.scan.frozen, self.state.scan.tables) == (frozen, tables):
             return self.state.scan
         with LOCK:
             return Scan(frozen, tables)
@@ -238,7 +235,7 @@ class Fleet:
         if served := self.machines.get(name):
             return served.state
         hint = did_you_mean(near_names(name, self.machines))
-        raise RequestError("unknown_machine", f"no machine {quoted(name)}{hint}")
+        raise RequestError("unknown_machine", f"no machine '{name}'{hint}")
 
     def scan_of(self, name: str) -> tuple[Scan, MachineStatus]:
         state = self.state_of(name)

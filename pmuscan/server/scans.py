@@ -7,21 +7,21 @@ import hashlib
 import marshal
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timezone
-from typing import Annotated, NamedTuple, TypedDict
+from typing import Annotated, NamedTuple, TypedDict, cast
 
 from pmuscan import Machine
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.tableset import Catalog
 from pmuscan.fileio.files import DiskFiles, Files, MemoryFiles
-from pmuscan.roots.capture import Contents, capture
+from pmuscan.roots.capture import capture
 from pmuscan.roots.paths import CPUS, DEVICES, SYSCTL, TRACEFS
 from pmuscan.roots.root import Root
 from pmuscan.server import bounds
 from pmuscan.sysfs.hardware import Hardware
 from pmuscan.views import CpuList, Note
-from pmuscan.views.machines import pmus_document, processor_document
+from pmuscan.views.machines import pmus_document
 
 LOCK = threading.Lock()  # held by whoever uses a machine: machines and their shared tables are not thread-safe
 _MACHINE_PARTS = (DEVICES, CPUS, f"{CPUS}/online", "proc/cpuinfo", SYSCTL)
@@ -46,15 +46,14 @@ class FrozenRoot:
             contents[f"{TRACEFS[0]}/events/{name.replace(':', '/', 1)}/id"] = b"%d" % number
         self.cpuid, self.cpuid_override = hardware.cpuid, hardware.cpus.override
         self.disk = root.files if isinstance(root.files, DiskFiles) else None
-        self._closed = {folder: error.args for folder, error in hardware.tracefs.closed.items()}
+        self.closed = {folder: error.args for folder, error in hardware.tracefs.closed.items()}
+        self.where = (self.disk or MemoryFiles(root.label, {})).where
         self._root = root._replace(files=Files(), warnings=list(hardware.reader.warnings))
         self._packed = zlib.compress(marshal.dumps(contents), 1)
-        self.digest = digest((sorted(contents.items()), self.cpuid_override, self._root.warnings, self._closed))
+        self.digest = digest((sorted(contents.items()), self.cpuid_override, self._root.warnings, self.closed))
 
     def root(self) -> Root:
-        contents: Contents = marshal.loads(zlib.decompress(self._packed))
-        where = (self.disk or MemoryFiles(self._root.label, {})).where
-        return self._root._replace(files=_FrozenFiles(contents, where, self._closed))
+        return self._root._replace(files=_FrozenFiles(self, marshal.loads(zlib.decompress(self._packed))))
 
     def part_lost_since(self, earlier: FrozenRoot) -> str | None:
         """A part of a folder that is gone, although no kernel takes it away from a machine that stays the same."""
@@ -76,20 +75,17 @@ class FrozenRoot:
 class _FrozenFiles(MemoryFiles):
     """Messages name the root's own paths, and a tracefs that was closed to us still is."""
 
-    def __init__(
-        self, contents: Contents, where: Callable[[str], str], closed: Mapping[str, tuple[object, ...]]
-    ) -> None:
+    def __init__(self, frozen: FrozenRoot, contents: dict[str, bytes]) -> None:
         super().__init__("", contents)
-        self._where = where
-        self._closed = closed
+        self._frozen = frozen
 
     def names(self, path: str) -> list[str]:
-        if path in self._closed:
-            raise OSError(*self._closed[path])
+        if path in self._frozen.closed:
+            raise OSError(*self._frozen.closed[path])
         return super().names(path)
 
     def where(self, path: str) -> str:
-        return self._where(path)
+        return self._frozen.where(path)
 
 
 def _has(files: Files, path: str) -> bool:
@@ -103,10 +99,6 @@ class Tables(NamedTuple):
     compat_syntax: CompatSyntax
     stamp: str
     options: Sequence[str]  # that give a command the same tables
-
-
-def revision_of(frozen: FrozenRoot, tables: Tables) -> str:
-    return digest((frozen.digest, tables.stamp))
 
 
 class ScanFacts(TypedDict, total=False):
@@ -129,9 +121,9 @@ class Scan:
         """Reads every table that the machine needs, which may be gone or broken later. Raises CatalogError."""
         self.frozen = frozen
         self.tables = tables
-        self.revision = revision_of(frozen, tables)
+        self.revision = digest((frozen.digest, tables.stamp))
         machine = self.machine
-        pmus_document(machine, machine.pmus.values())  # for its warnings
+        document = pmus_document(machine, machine.pmus.values())  # all of them, for their warnings
         names = {info.name for info in machine.events(deprecated=True)}
         names.update(machine.index.names(), machine.hardware.tracefs.find("*", "*"))
         names.update(name for metric in machine.metrics() for name in (metric.name, *metric.groups))
@@ -139,7 +131,7 @@ class Scan:
         self.warnings = machine.warnings
         self.facts: ScanFacts = {
             "revision": self.revision,
-            **processor_document(machine),
+            **cast(ScanFacts, {key: value for key, value in document.items() if key != "pmus"}),
             "live": machine.hardware.root.live,
             "pmu_count": len(machine.pmus),
             "options": [*tables.options, *(["--cpuid", frozen.cpuid_override] if frozen.cpuid_override else [])],
@@ -148,15 +140,11 @@ class Scan:
         }
 
     @property
+    @functools.lru_cache(maxsize=bounds.BUILT_MACHINES)  # noqa: B019 - one cache for all scans is the bound
     def machine(self) -> Machine:
-        return _build(self)
+        frozen, tables = self.frozen, self.tables
+        return Machine(frozen.root(), tables.catalogs, frozen.cpuid_override, tables.compat_syntax, ask_kernel=False)
 
     def has(self, name: str) -> bool:
         """Whether it has an event, an available metric or a group of this name. It need not be built for that."""
         return "\n" not in name and f"\n{name.lower()}\n".encode(errors="replace") in zlib.decompress(self._names)
-
-
-@functools.lru_cache(maxsize=bounds.BUILT_MACHINES)
-def _build(scan: Scan) -> Machine:
-    frozen, tables = scan.frozen, scan.tables
-    return Machine(frozen.root(), tables.catalogs, frozen.cpuid_override, tables.compat_syntax, ask_kernel=False)

@@ -1,7 +1,7 @@
 """The documents of `pmus` and `show`, and the service's list of a machine's CPUs."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, TypedDict
 
 from pmuscan.machine import Machine
 from pmuscan.sysfs import pmu as sysfs
@@ -11,7 +11,7 @@ from pmuscan.views import CpuList, Document, Note, Wide, cpu_list, record_docume
 class PmuDocument(TypedDict):
     name: str
     type: Wide | None
-    kind: Literal["core", "uncore", "other"]
+    kind: sysfs.Kind
     cpus: CpuList | None
     cpuid: str | None
     alias: str | None
@@ -21,14 +21,11 @@ class PmuDocument(TypedDict):
     formats: dict[str, str]
 
 
-class ProcessorDocument(TypedDict):
+class PmusDocument(TypedDict):
     arch: str | None
     cpuid: str | None
     online_cpus: CpuList | None
     present_cpus: CpuList | None
-
-
-class PmusDocument(ProcessorDocument):
     pmus: list[PmuDocument]
 
 
@@ -36,13 +33,10 @@ class PmuInFullDocument(PmuDocument):
     events: list[Annotated[Document, sysfs.SysfsEvent, ("parameters", list[str])]]
 
 
-def processor_document(machine: Machine) -> ProcessorDocument:
-    online, present = cpu_list(machine.online_cpus), cpu_list(machine.hardware.cpus.present)
-    return {"arch": machine.arch, "cpuid": machine.cpuid, "online_cpus": online, "present_cpus": present}
-
-
 def pmus_document(machine: Machine, pmus: Iterable[sysfs.Pmu]) -> PmusDocument:
-    return {**processor_document(machine), "pmus": [_pmu_document(machine, pmu) for pmu in pmus]}
+    online, present = cpu_list(machine.online_cpus), cpu_list(machine.hardware.cpus.present)
+    rows = [_pmu_document(machine, pmu) for pmu in pmus]
+    return {"arch": machine.arch, "cpuid": machine.cpuid, "online_cpus": online, "present_cpus": present, "pmus": rows}
 
 
 def show_document(machine: Machine, pmu: sysfs.Pmu) -> PmuInFullDocument:
