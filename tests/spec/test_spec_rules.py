@@ -423,7 +423,7 @@ def test_a_ratio_needs_a_bit_of_acr_mask_for_its_place_in_the_group(before, mask
     "root",
     [
         *(INTEL, HYBRID, AMD, ARM, KVM, SKYLAKE, "cpu:haswell", "cpu:pantherlake", "cpu:amdzen3"),
-        like(SKYLAKE, files={"proc/cpuinfo": "flags : hypervisor"}),
+        {"extends": SKYLAKE, "hypervisor": True},
         like(ARM, "6.1"),
     ],
 )
