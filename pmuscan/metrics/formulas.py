@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -126,6 +126,18 @@ class Formulas:
             events, latencies, texts("clock"), TSC in texts("literal"), parameters, tuple(lacks), available,
             is_computable, None, problem, written, corrections,
         )  # fmt: skip
+
+    def distinct(self, key: Key, coverages: Iterable[Coverage]) -> Iterator[Coverage]:
+        """Of those in which a formula reads the same inputs, only the first."""
+        seen = set()
+        for coverage in coverages:
+            try:
+                inputs = getattr(self._uncounted(coverage)[key], "inputs", ())
+            except ExpressionError:
+                inputs = ()
+            if inputs not in seen:
+                seen.add(inputs)
+                yield coverage
 
     def for_people(self, key: Key, text: str, *, in_units: bool = False) -> tuple[str, list[str]]:
         """A metric's formula or threshold as it applies to system-wide counting here, and the metrics that it names."""

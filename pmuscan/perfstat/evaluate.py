@@ -189,7 +189,7 @@ class Replay:
         hardware = self._index.hardware
         if hardware.origin == "model":
             coverages.append(SYSTEM_WIDE._replace(smt_on=not hardware.topology.smt))
-        for other in dict.fromkeys(coverages):
+        for other in self._formulas.distinct(metric.key, coverages):
             same = (one for one in bind(self._index, metric.key, other) if one.name == metric.name)
             variant = next(same, metric)._replace(pmu=metric.pmu, level=metric.level, parent=metric.parent)
             yield variant

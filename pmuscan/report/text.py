@@ -1,5 +1,6 @@
 """The parts of a report's text: its tables, with the name last so that a long one moves nothing, and its trees."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
@@ -32,8 +33,8 @@ class TextTable:
     def widths(self, titles: Sequence[str], rows: Sequence[TextRow]) -> dict[tuple[int, str], int]:
         """By each column's position and title. The last column needs none."""
         widths, least = {}, _INTERVAL_WIDTHS if rows[0].cells[0] else {}
-        for column in enumerate(titles[:-1]):
-            if (needed := max(len(row.cells[column[0]]) for row in rows)) or column in self._widths:
+        for column, cells in zip(enumerate(titles[:-1]), zip(*(row.cells for row in rows), strict=True), strict=False):
+            if (needed := max(map(len, cells))) or column in self._widths:
                 widths[column] = max(needed, len(column[1]), least.get(column[1], 0), self._widths.get(column, 0))
         return widths
 
@@ -133,6 +134,7 @@ def _number(value: float | None, comma: str) -> str:
     return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:{comma}.2f}"
 
 
+@functools.lru_cache(maxsize=64)
 def _percent(share: float) -> str:
     """Only a count that was never scaled shows 100%."""
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
