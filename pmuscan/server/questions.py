@@ -4,7 +4,7 @@ import asyncio
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints, is_typeddict
@@ -14,9 +14,11 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import Field
+from starlette.requests import ClientDisconnect
 
 from pmuscan.fileio.jsontext import json_text
-from pmuscan.server.bounds import JSON, RequestError, quoted
+from pmuscan.server import bounds
+from pmuscan.server.bounds import RequestError
 from pmuscan.server.fleet import LOCAL
 from pmuscan.server.scans import LOCK
 from pmuscan.views import Note
@@ -77,8 +79,22 @@ def _object(kind: Any, *changes: tuple[str, Any]) -> Any:
     return made
 
 
+def json_response(document: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json_text(document), status, headers, "application/json")
+
+
+class BoundedRequest(Request):
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        size = 0
+        async for piece in super().stream():
+            if (size := size + len(piece)) > bounds.BODY_BYTES:
+                # The connection stays open: closing it under a client that still writes would lose this answer.
+                raise RequestError("too_large", f"the body is larger than the limit of {bounds.BODY_BYTES} bytes")
+            yield piece
+
+
 class StrictRoute(APIRoute):
-    """Refuses a misspelt or doubled parameter, which FastAPI would answer as if it were not there."""
+    """Refuses a misspelt or doubled parameter, which FastAPI would pass over, and a body past its bounds."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -91,11 +107,20 @@ class StrictRoute(APIRoute):
             for name, _ in request.query_params.multi_items():
                 if name not in is_list:
                     takes = ", ".join(is_list) or "none"
-                    raise RequestError("bad_request", f"no parameter {quoted(name)}; this route takes {takes}")
+                    raise RequestError("bad_request", f"no parameter '{name}'; this route takes {takes}")
                 if name in seen and not is_list[name]:
                     raise RequestError("bad_request", f"the parameter {name} is given twice")
                 seen.add(name)
-            return await handle(request)
+            try:
+                if request.method == "POST":
+                    request = BoundedRequest(request.scope, request.receive)
+                    await asyncio.wait_for(request.body(), bounds.CLIENT_SECONDS)
+                return await handle(request)
+            except (asyncio.TimeoutError, ClientDisconnect):
+                cause = f"the body took more than {bounds.CLIENT_SECONDS:g} s"
+                raise RequestError("timeout", cause, {"Connection": "close"}) from None
+            except asyncio.CancelledError:  # uvicorn's, when the time to shut down is over; it would answer 500
+                raise RequestError("stopping", "the service is stopping") from None
 
         return check_and_handle
 
@@ -148,7 +173,7 @@ def question(
                 body = answer(scan.machine, **given)
                 if paged:
                     headers["X-Total-Count"], body = str(len(body)), body[offset : offset + limit]
-                return Response(body if is_file else json_text(body), 200, headers, _BYTES if is_file else JSON)
+                return Response(body, 200, headers, _BYTES) if is_file else json_response(body, 200, headers)
 
             return await run_job(request, respond, is_brief=is_brief is not None and is_brief(**given))
 

@@ -1,24 +1,21 @@
 """The routes under /v1. A function's name is its operationId, and its docstring its description."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from pmuscan import Hit, Machine, perfdata, testing
-from pmuscan.errors import CatalogError, PmuscanError
-from pmuscan.fileio.jsontext import json_text
+from pmuscan.errors import PmuscanError
 from pmuscan.plan.planner import plan_with_warnings, why_lacking
 from pmuscan.plan.record import RecordLine, plan_recording
 from pmuscan.plan.selection import select
 from pmuscan.resolve.selectors import near_pmus
 from pmuscan.server import bounds
-from pmuscan.server.bounds import JSON, RequestError, quoted
+from pmuscan.server.bounds import Error, RequestError
 from pmuscan.server.fleet import LOCAL, Health, MachineSummary
-from pmuscan.server.questions import Name, StrictRoute, present_keys, question, run_job, schema_of
+from pmuscan.server.questions import Name, StrictRoute, json_response, present_keys, question, run_job, schema_of
 from pmuscan.views import Document, Hex, Note, Wide, record_document
 from pmuscan.views.events import Encoded, EventRow, Refused, each_list_row, encode_document
 from pmuscan.views.finding import Decoded, ExplanationDocument, Undecoded, decode_document, explain_document
@@ -55,7 +52,6 @@ Subject = Annotated[
     str, Query(max_length=bounds.SPEC_CHARS, description="An event, a metric or a spec.", examples=["cycles"])
 ]
 Goal = Annotated[str, Query(max_length=bounds.SPEC_CHARS, description="As --record.", examples=["cycles"])]
-_ERROR = {"description": "No answer, and why.", "content": {JSON: {"schema": {"$ref": "#/components/schemas/Error"}}}}
 _Bound = Annotated[Wide, Note("-1 where no SPE PMU is bound to the CPU.")]
 _SPE_CPU = present_keys("SpeCpu", perfdata.SpeCpu, midr=Hex, name=str | None, pmu_type=_Bound, event_filter=Hex | None)
 _SPE = present_keys("Spe", perfdata.SpeInfo, cpus=list[_SPE_CPU])  # type: ignore[valid-type]
@@ -65,7 +61,7 @@ _METADATA = present_keys("Metadata", perfdata.Header, path=None, arm_spe=_SPE | 
 router = APIRouter(
     prefix="/v1",
     route_class=StrictRoute,
-    responses={"4XX": _ERROR},
+    responses={"4XX": {"description": "No answer, and why.", "model": schema_of(Error)}},
     generate_unique_id_function=lambda route: route.name,
 )
 
@@ -74,16 +70,6 @@ class Batch(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"specs": ["cycles:u", "r20d1"]}]})
 
     specs: Annotated[list[Spec], Field(max_length=bounds.SPECS)]
-
-
-@contextlib.contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except CatalogError:  # the service's fault, not the request's
-        raise
-    except PmuscanError as error:
-        raise RequestError("refused", str(error)) from None
 
 
 def _is_one_name(spec: list[str]) -> bool:
@@ -132,7 +118,7 @@ def pmu(machine: Machine, pmu: PmuName) -> PmuInFullDocument:
     """As `pmuscan show --json`."""
     if found := machine.find_pmus(pmu):
         return show_document(machine, found[0])
-    raise RequestError("unknown_pmu", f"no PMU matches {quoted(pmu)}{did_you_mean(near_pmus(machine.hardware, pmu))}")
+    raise RequestError("unknown_pmu", f"no PMU matches '{pmu}'{did_you_mean(near_pmus(machine.hardware, pmu))}")
 
 
 @question(router, "/events", paged=True)
@@ -168,10 +154,9 @@ def plan(
     if not (event or metric or topdown):
         raise RequestError("bad_request", "choose with event, metric or topdown")
     bounds.check_members(*event)
-    with _refusals():
-        chosen = select(machine.metric_index, event, metric, topdown)
-        bounds.check_plan(chosen)
-        return plan_document(plan_with_warnings(machine.encoder, chosen, counters))
+    chosen = select(machine.metric_index, event, metric, topdown)
+    bounds.check_plan(chosen)
+    return plan_document(plan_with_warnings(machine.encoder, chosen, counters))
 
 
 @question(router, "/selection")
@@ -185,7 +170,7 @@ def selection(machine: Machine, event: Items, metric: Items) -> SelectionDocumen
     others = [spec for spec in event if spec not in events], [name for name in metric if name not in metrics]
     try:
         answer["plan"] = plan(machine, *others) if any(others) else None
-    except RequestError as error:
+    except (RequestError, PmuscanError) as error:
         answer["error"] = str(error)
     return answer
 
@@ -194,8 +179,7 @@ def selection(machine: Machine, event: Items, metric: Items) -> SelectionDocumen
 def record(machine: Machine, goal: Goal, event: Items) -> Annotated[Document, RecordLine]:
     """As `pmuscan plan --record GOAL --json`. A goal that the machine cannot record gets the status 422."""
     bounds.check_members(goal, *event)
-    with _refusals():
-        return record_document(plan_recording(machine.metric_index, goal, event))
+    return record_document(plan_recording(machine.metric_index, goal, event))
 
 
 @question(router, "/metadata")
@@ -213,7 +197,7 @@ def perf_data(machine: Machine) -> bytes:
 @router.get("/health", response_model=schema_of(Health))
 async def health(request: Request) -> Response:
     """Always 200 while the service runs. It is degraded while a root, a folder or a table cannot be read."""
-    return _json(request.app.state.fleet.health())
+    return json_response(request.app.state.fleet.health())
 
 
 @router.get("/machines", response_model=schema_of(list[MachineSummary]))
@@ -224,21 +208,18 @@ async def machines(request: Request, has: Had = "") -> Response:
         states = await run_job(
             request, lambda: {name: it for name, it in states.items() if it.scan and it.scan.has(has)}
         )
-    return _json([state.summary(name) for name, state in states.items()])
+    return json_response([state.summary(name) for name, state in states.items()])
 
 
 @router.get("/machines/{machine}", response_model=schema_of(MachineSummary))
 async def machine(request: Request, machine: Name) -> Response:
     """One row of /v1/machines."""
-    return _json(request.app.state.fleet.state_of(machine).summary(machine))
+    return json_response(request.app.state.fleet.state_of(machine).summary(machine))
 
 
 @router.get("/diff", response_model=schema_of(list[testing.Change]))
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
     (before, _), (after, _) = map(request.app.state.fleet.scan_of, (a, b))
-    return await run_job(request, lambda: _json([*map(record_document, testing.diff(before.machine, after.machine))]))
-
-
-def _json(document: object) -> Response:
-    return Response(json_text(document), media_type=JSON)
+    changes = await run_job(request, lambda: testing.diff(before.machine, after.machine))
+    return json_response(list(map(record_document, changes)))

@@ -1,6 +1,6 @@
 """Runs the application under uvicorn until a signal ends it.
 
-The bounds on a connection stand on uvicorn's internals, so pyproject.toml caps its version.
+The bounds on connections stand on uvicorn's internals, so pyproject.toml caps its version.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from pmuscan.server import bounds
 from pmuscan.server.access import BACKLOG, Access
-from pmuscan.server.app import create_app
+from pmuscan.server.app import create_app, error_response
 from pmuscan.server.bounds import RequestError
 from pmuscan.server.fleet import Fleet
 
@@ -60,20 +60,12 @@ class BoundedHttp(HttpToolsProtocol):
         if self._held_bytes <= bounds.HEAD_BYTES:  # else data_received() has the better cause
             self._refuse(RequestError("bad_request", "not a valid HTTP/1.1 request"))
 
-    def shutdown(self) -> None:
-        if self._is_refused:
-            self.transport.abort()
-        else:
-            super().shutdown()
-
     def _refuse(self, error: RequestError) -> None:
         self._is_refused = True
-        if self.pipeline or (self.cycle and self.cycle.response_started and not self.cycle.response_complete):
+        if self.cycle and not self.cycle.response_complete:
             self.transport.abort()  # there is no place for it among the other answers
             return
-        if self.cycle:
-            self.cycle.disconnected = True  # so that the application does not answer as well
-        response = error.response()
+        response = error_response(error)
         headers = [name + b": " + value for name, value in [*response.raw_headers, (b"connection", b"close")]]
         status = f"HTTP/1.1 {response.status_code} {HTTPStatus(response.status_code).phrase}".encode()
         self.transport.write(b"\r\n".join([status, *headers, b"", response.body]))
@@ -95,8 +87,12 @@ class BoundedHttp(HttpToolsProtocol):
 
 def run_service(fleet: Fleet, access: Access, listener: socket.socket, announce: Callable[[], None]) -> int:
     """Returns the number of the signal that ended it."""
+
+    def unsent_bytes() -> int:
+        return sum(connection.transport.get_write_buffer_size() for connection in server.server_state.connections)
+
     config = uvicorn.Config(
-        create_app(fleet, access),
+        create_app(fleet, access, unsent_bytes),
         loop="asyncio",
         http=BoundedHttp,
         ws="none",
@@ -107,6 +103,7 @@ def run_service(fleet: Fleet, access: Access, listener: socket.socket, announce:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        headers=[("x-content-type-options", "nosniff"), ("cache-control", "no-store")],
         backlog=BACKLOG,
         timeout_keep_alive=int(bounds.CLIENT_SECONDS),
         timeout_graceful_shutdown=bounds.SHUTDOWN_SECONDS,

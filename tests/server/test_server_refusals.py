@@ -76,6 +76,7 @@ def test_a_list_just_inside_the_limit_is_encoded_whatever_its_terms(service):
         (b"[" * 100_000, JSON, 400, 'send {"specs": [...]}'),
         (b'{"specs": [1]}', JSON, 400, "specs must hold only text"),
         (b'{"specs": ["\\ud800"]}', JSON, 400, "specs is malformed"),
+        (b'{"spec": ["cs"]}', JSON, 400, "specs is missing"),
         (b'{"specs": [], "root": "/"}', JSON, 400, "root is no key of a batch"),
         (b'{"specs": []}', {"Content-Type": "text/plain"}, 400, "Content-Type: application/json"),
         (json.dumps({"specs": ["cs"] * 1001}), JSON, 413, "specs has more values than the limit of 1000"),
@@ -100,20 +101,28 @@ def test_nothing_can_be_written(service, method, path, allowed):
     assert (*refusal(reply)[:2], reply.headers["Allow"]) == (405, "bad_method", allowed)
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        b"hello\r\n\r\n",
-        b"GET /\xff HTTP/1.1\r\nHost: localhost\r\n\r\n",
-        b"POST /v1/machines/local/encode HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
-    ],
-)
+@pytest.mark.parametrize("data", [b"hello\r\n\r\n", b"GET /\xff HTTP/1.1\r\nHost: localhost\r\n\r\n"])
 def test_broken_http_is_answered_in_json_too(service, data):
     with contextlib.closing(service.connection()) as connection:
         connection.send(data)
         response = http.client.HTTPResponse(connection.sock)
         response.begin()
         assert refusal(reply_of(response)) == (400, "bad_request", "not a valid HTTP/1.1 request")
+
+
+def test_a_broken_body_ends_its_connection_and_no_other(service):
+    head = f"POST {LOCAL}/encode HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with contextlib.closing(service.connection()) as connection:
+        connection.send(f"{head}zz\r\n".encode())
+        with pytest.raises(ConnectionResetError):
+            http.client.HTTPResponse(connection.sock).begin()
+    assert service.get("/v1/health").status == 200
+
+
+@pytest.mark.parametrize("path", ["/", "/static/main.js", "/openapi.json", f"{LOCAL}/pmus", "/v1/nothing"])
+def test_no_answer_is_cached_or_taken_for_another_type(service, path):
+    headers = service.get(path).headers
+    assert (headers["Cache-Control"], headers["X-Content-Type-Options"]) == ("no-store", "nosniff")
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST.:9000", "127.0.0.1:1", "127.8.9.1", "[::1]:8417"])

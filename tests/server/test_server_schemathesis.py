@@ -28,4 +28,4 @@ def test_schemathesis_finds_nothing(service, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"no_proxy": "*"})
     print(result.stdout)
     assert result.returncode == 0, result.stderr
-    assert "Tested: 18" in result.stdout
+    assert "Tested: 20" in result.stdout
