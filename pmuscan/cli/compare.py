@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Sequence
 
 from pmuscan import limits
-from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine
-from pmuscan.cli.stat import number_of_runs, whole_number
+from pmuscan.cli.options import Parser, add_machine_options, add_selection_options, open_machine, whole_number
+from pmuscan.cli.stat import number_of_runs
 from pmuscan.count.request import Request
 from pmuscan.count.runs import Runs
 from pmuscan.count.targets import CommandError
@@ -40,17 +40,13 @@ def configure(parser: Parser) -> None:
     add("--run", action="store_true", help="run the two commands in turns, without a shell, and count them")
     add_selection_options(running)
     add("-r", "--repeat", type=number_of_runs, metavar="N", help=f"the runs of each command (default: {_RUNS})")
-    add("--warmup", type=_warmups, metavar="N", help="first run each N times, uncounted")
+    add("--warmup", type=whole_number("a number of runs", 0, limits.REPEATS), metavar="N", help="uncounted runs first")
     add_machine_options(parser).add_argument("--assume-live", action="store_true", help="--root is this machine")
     parser.examples(
         "pmuscan compare --warmup 1 --run './old input' './new input'",
         "pmuscan compare --topdown --run ./old ./new",
         "pmuscan compare main.json branch.json --fail-above instructions:u=2%% --markdown",
     )
-
-
-def _warmups(text: str) -> int:
-    return whole_number(text, limits.REPEATS, "a number of runs", 0)
 
 
 def run(args: argparse.Namespace) -> int:

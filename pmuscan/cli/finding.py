@@ -10,7 +10,7 @@ from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import fold_names, folded
 from pmuscan.abi.terms import WORDS, show_number
 from pmuscan.cli.listing import CATALOG_HINT, note_no_core_pmu, print_tagged
-from pmuscan.cli.options import Parser, add_machine_options, open_machine, pmus_text, read_specs
+from pmuscan.cli.options import Parser, add_machine_options, open_machine, pmus_text, read_specs, whole_number
 from pmuscan.explain import Candidate, Explanation, Outcome
 from pmuscan.terminal import (
     BOLD,
@@ -30,20 +30,15 @@ from pmuscan.views import record_document
 from pmuscan.views.finding import decode_document, explain_document
 
 _SHOWN = 15
+_answers = whole_number("a number of answers", 0)
 
 
 def configure_search(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="+", metavar="WORD", help="what you want to count, in plain words")
-    add("-n", "--limit", type=_count, default=_SHOWN, metavar="N", help=f"the best N (default {_SHOWN}; 0 for all)")
+    add("-n", "--limit", type=_answers, default=_SHOWN, metavar="N", help=f"the best N (default {_SHOWN}; 0 for all)")
     add_machine_options(parser)
     parser.examples("pmuscan search branch mispredict", "pmuscan search false sharing --root cpu:amdzen4")
-
-
-def _count(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
-        raise argparse.ArgumentTypeError(f"expected a number of answers, or 0 for all, not '{text[:40]}'")
-    return int(text)
 
 
 def run_search(args: argparse.Namespace) -> int:

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pmuscan import Machine, scan
@@ -146,15 +146,19 @@ def add_selection_options(options: Options) -> None:
         help="metrics, their groups, or NAME=FORMULA, with commas between",
     )  # fmt: skip
     add(
-        "--topdown", metavar="LEVEL", nargs="?", const=1, type=_level,
+        "--topdown", metavar="LEVEL", nargs="?", const=1, type=whole_number("a level", 1),
         help="the top-down tree, down to this level (default: 1)",
     )  # fmt: skip
 
 
-def _level(text: str) -> int:
-    if not text.isdecimal() or not int(text[:9]):
-        raise argparse.ArgumentTypeError(f"a level is a number from 1 up, not '{text}'")
-    return int(text[:9])
+def whole_number(what: str, least: int, most: int = 1 << 31) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        digits = text.strip()
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and least <= int(digits) <= most):
+            raise argparse.ArgumentTypeError(f"expected {what} from {least} to {most}, not {text[:40]!r}")
+        return int(digits)
+
+    return parse
 
 
 @functools.lru_cache(maxsize=256)  # thousands of events have the same few

@@ -11,7 +11,7 @@ import socket
 import sys
 
 import pmuscan
-from pmuscan.cli.options import Parser, add_machine_options
+from pmuscan.cli.options import Parser, add_machine_options, whole_number
 from pmuscan.cli.signals import Terminated
 from pmuscan.errors import PmuscanError
 from pmuscan.server.access import (
@@ -30,6 +30,7 @@ from pmuscan.wording import counted
 
 PORT = 8417
 LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
+port_number = whole_number("a port", 0, 65535)
 
 
 def configure(parser: Parser) -> None:
@@ -136,12 +137,6 @@ def _machine(text: str) -> tuple[str, str]:
     if not NAME.fullmatch(name):
         raise argparse.ArgumentTypeError(f"'{name}': {NAME_RULE}")
     return name, root
-
-
-def port_number(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 6 and int(text) < 65536):
-        raise argparse.ArgumentTypeError(f"expected a port in 0..65535, not '{text}'")
-    return int(text)
 
 
 def _seconds(text: str) -> float:

@@ -17,6 +17,7 @@ from pmuscan.cli.options import (
     add_selection_options,
     open_machine,
     protect_inputs,
+    whole_number,
 )
 from pmuscan.cli.report_printer import ReportPrinter, add_report_options, check_report_options, wants_perfs_rows
 from pmuscan.count.request import Request
@@ -25,6 +26,7 @@ from pmuscan.count.targets import CommandError
 from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.terminal import error, reader_left
 
+number_of_runs = whole_number("a number of runs", 1, limits.REPEATS)
 _DEEPEST = 6  # of any vendor's top-down levels
 # Options of `perf stat` that change nothing here, as pmuscan works that way anyhow.
 _IMPLIED = ("--scale", "--hybrid-merge", "--metric-no-threshold", "--affinity", "--no-affinity", "--no-csv-summary")
@@ -65,7 +67,12 @@ def configure(parser: Parser) -> None:
 
     add_selection_options(what := parser.add_argument_group("what to count"))
     add = what.add_argument
-    add("--td-level", type=_level, metavar="N", help="the level of --topdown; 0 is the deepest")
+    add(
+        "--td-level",
+        type=whole_number("a level", 0, _DEEPEST),
+        metavar="N",
+        help="the level of --topdown; 0 is the deepest",
+    )
     add("-d", "--detailed", action="count", default=0, help="add cache events; up to three times")
     add("-n", "--null", action="store_true", help="no events, only the times")
     add("--cputype", "--pmu-filter", metavar="TYPE", help="only this core type, such as core or atom")
@@ -83,15 +90,8 @@ def configure(parser: Parser) -> None:
 
     add = parser.add_argument_group("when to count").add_argument
     add("-I", "--interval-print", type=seconds_of, metavar="MS", help="report every MS milliseconds")
-    add("--interval-count", type=_intervals, metavar="N", help="stop counting after N intervals")
-    add(
-        "-r",
-        "--repeat",
-        type=number_of_runs,
-        default=1,
-        metavar="N",
-        help="run the command N times; give mean and spread",
-    )
+    add("--interval-count", type=whole_number("a number", 1), metavar="N", help="stop counting after N intervals")
+    add("-r", "--repeat", type=number_of_runs, default=1, metavar="N", help="run it N times; give mean and spread")
     add("--no-multiplex", action="store_true", help="run the command as often as it takes to count all exactly")
     add("-D", "--delay", type=_delay, default=0, metavar="MS", help="start counting after MS; with -1, on --control")
     add("--control", metavar="fifo:CTL[,ACK]", help="take enable and disable from a FIFO, or from fd:N[,M]")
@@ -105,7 +105,12 @@ def configure(parser: Parser) -> None:
     add("-B", "--big-num", action=argparse.BooleanOptionalAction, default=True, help="commas between the thousands")
     add = output.add_mutually_exclusive_group().add_argument
     add("-o", "--output", metavar="FILE", help="write the report here, not to stderr; - is stdout")
-    add("--log-fd", type=_descriptor, metavar="N", help="write the report to this descriptor")
+    add(
+        "--log-fd",
+        type=whole_number("a descriptor", 1, 1 << 30),
+        metavar="N",
+        help="write the report to this descriptor",
+    )
 
     add = add_machine_options(parser, output).add_argument
     add("--assume-live", action="store_true", help="--root is this machine, as a host's /sys is")
@@ -138,32 +143,9 @@ def cgroups_of(args: argparse.Namespace) -> list[str]:
     return cgroup or [name for listed in args.for_each_cgroup for name in listed.split(",")]
 
 
-def whole_number(text: str, most: int, what: str, least: int = 1) -> int:
-    digits = text.strip()
-    if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and least <= int(digits) <= most):
-        raise argparse.ArgumentTypeError(f"expected {what} from {least} to {most}, not {text[:40]!r}")
-    return int(digits)
-
-
 def _ids(text: str) -> list[int]:
     """With commas between, or spaces, as pidof and pgrep print them."""
-    return [whole_number(word, limits.TASK_ID, "an id") for word in text.replace(",", " ").split() or [text]]
-
-
-def number_of_runs(text: str) -> int:
-    return whole_number(text, limits.REPEATS, "a number of runs")
-
-
-def _intervals(text: str) -> int:
-    return whole_number(text, 1 << 31, "a number of intervals")
-
-
-def _level(text: str) -> int:
-    return whole_number(text, _DEEPEST, "a level", 0) or _DEEPEST
-
-
-def _descriptor(text: str) -> int:
-    return whole_number(text, 1 << 30, "a descriptor's number")
+    return [whole_number("an id", 1, limits.TASK_ID)(word) for word in text.replace(",", " ").split() or [text]]
 
 
 def _delay(text: str) -> float:
@@ -182,7 +164,7 @@ def run(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if args.command[:1] in (["record"], ["report"]):
         raise PmuscanError(f"`stat {command[0]}` is perf's job; `stat --json -o FILE` saves a report for `compare`")
-    args.topdown = args.td_level or args.topdown
+    args.topdown = args.topdown if args.td_level is None else args.td_level or _DEEPEST
     machine = open_machine(args)
     if args.output not in (None, "-"):
         protect_inputs(args, args.output, *filter(None, map(shutil.which, command[:1])))

@@ -214,7 +214,7 @@ def test_an_assumed_number_is_called_so_until_it_is_given():
         (("-e", "cycles", "--counters", "0"), 2, "1 to 64 general counters"),
         (("-e", "cycles", "--counters", "cpo=2"), 2, "'cpo', which is no PMU"),
         (("-e", "cycles", "--counters", "many"), 2, "expected a number"),
-        (("--topdown", "0"), 2, "a level is a number from 1 up"),
+        (("--topdown", "0"), 2, "expected a level from 1"),
         (("-e", f"{{{events(1, 2, 3, 4, 5)}}}"), 1, "will never be counted"),
     ],
 )
