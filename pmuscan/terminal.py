@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
-Piece = str | tuple[str, str]  # text, or a style and text
+Piece = str | tuple[str, str]  # text, or a style, which may be empty, and text
 
 
 class _Outlet(io.FileIO):
@@ -90,11 +90,10 @@ def emit(*pieces: Piece, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     line = ""
     for piece in pieces:
-        if isinstance(piece, str):
-            line += printable(piece)
-        else:
-            text = printable(piece[1])
-            line += f"\x1b[{piece[0]}m{text}\x1b[0m" if text and _wants_colour(stream) else text
+        style, text = ("", piece) if isinstance(piece, str) else piece
+        line += (
+            f"\x1b[{style}m{printable(text)}\x1b[0m" if style and text and _wants_colour(stream) else printable(text)
+        )
     stream.write(line.rstrip(" ") + "\n")
 
 
@@ -170,7 +169,7 @@ def emit_wrapped(text: str, indent: int = 0, label: Piece = "", style: str = "",
     """A paragraph that hangs at `indent`, with `label` in the margin of its first line."""
     used = len(label if isinstance(label, str) else label[1])
     for line in wrap(text, terminal_width(stream) - max(indent, used)) or [""]:
-        emit(label, " " * (indent - used), (style, line) if style else line, stream=stream)
+        emit(label, " " * (indent - used), (style, line), stream=stream)
         label, used = "", 0
 
 

@@ -1,7 +1,5 @@
 """pmuscan compare"""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """pmuscan export"""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import sys
@@ -12,8 +10,7 @@ from pmuscan.cli.serve import LOOPBACK, ip_address, port_number, require_extra
 from pmuscan.cli.signals import Terminated
 from pmuscan.cli.stat import add_place_options, cgroups_of, seconds_of
 from pmuscan.count.request import Request
-from pmuscan.errors import PmuscanError
-from pmuscan.fileio.files import cause_of
+from pmuscan.fileio.files import blaming
 from pmuscan.server.access import url_of
 from pmuscan.terminal import emit, emit_json, warn
 
@@ -50,10 +47,8 @@ def run(args: argparse.Namespace) -> int:
     )  # fmt: skip
     registry.register(exporter := Exporter(machine.metric_index, request))
     with contextlib.suppress(Terminated), exporter.counter:
-        try:
+        with blaming(f"cannot listen on {args.host}, port {args.port}"):
             server, _ = start_http_server(args.port, str(args.host), registry)
-        except OSError as error:
-            raise PmuscanError(f"cannot listen on {args.host}, port {args.port}: {cause_of(error)}") from None
         started, url = time.monotonic(), f"{url_of(server.socket)}metrics"
         for message in args.scanned.pop().warnings:  # now, as the command does not end
             warn(message)

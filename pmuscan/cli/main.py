@@ -1,7 +1,5 @@
 """Chooses the command, and turns errors into exit statuses. Only the chosen command is imported."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from types import SimpleNamespace

@@ -7,7 +7,7 @@ from pmuscan.cli.options import Parser, add_machine_options, open_machine
 from pmuscan.metrics.bindings import HOW_TO_ADD, metric_groups
 from pmuscan.resolve.support import SUPPORTED, UNSUPPORTED
 from pmuscan.terminal import CYAN, DIM, RED, YELLOW, emit, emit_json, emit_wrapped, note
-from pmuscan.views.metrics import metric_document, metric_group_documents
+from pmuscan.views.metrics import metric_document
 
 
 def configure(parser: Parser) -> None:
@@ -25,7 +25,8 @@ def run(args: argparse.Namespace) -> int:
     metrics = machine.metrics(*args.patterns, unavailable=args.all)
     groups = metric_groups(metrics)
     if args.json:
-        emit_json(metric_group_documents(metrics) if args.groups else list(map(metric_document, metrics)))
+        rows = ({"name": name, "metrics": members} for name, members in groups.items())
+        emit_json(list(rows if args.groups else map(metric_document, metrics)))
     elif args.groups:
         for name, members in groups.items():
             emit((CYAN, name), "  ", (DIM, f"[{len(members)}]"))

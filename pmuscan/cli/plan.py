@@ -14,6 +14,7 @@ from pmuscan.plan.record import only_samples, plan_recording
 from pmuscan.terminal import BOLD, CYAN, DIM, RED, emit, emit_json, emit_wrapped, warn
 from pmuscan.views import record_document
 from pmuscan.views.metrics import plan_document
+from pmuscan.wording import counted
 
 _NO_COUNTER = "-"
 
@@ -128,7 +129,7 @@ def _summary(counters: CounterSet) -> str:
     if not counters.general:
         return counters.source
     own = len(counters.names) - counters.general
-    number = f"{counters.general} general counter{'' if counters.general == 1 else 's'}"
+    number = counted(counters.general, "general counter")
     text = f"{number}, assumed ({counters.source})" if counters.assumed else f"{number} ({counters.source})"
     if own:
         text += f", and {own} fixed"
@@ -141,10 +142,10 @@ def _print_group(
     share = f"counted {100 * group.share:.3g}% of the time" if group.share else (RED, "never counted")
     emit()
     emit("  ", (CYAN, f"group {number}"), ", as written" if group.asked else "", ": ", share)
-    seated = list(zip(group.counters, group.events, strict=True))
-    holders = {counters.watchdog: "(NMI watchdog)"} | {counter: event.name for counter, event in seated}
+    assigned = list(zip(group.counters, group.events, strict=True))
+    holders = {counters.watchdog: "(NMI watchdog)"} | {counter: event.name for counter, event in assigned}
     rows = [(name, holders[name]) for name in counters.names if name in holders] if any(group.counters) else []
-    if rest := [event.name for counter, event in seated if counter is None]:
+    if rest := [event.name for counter, event in assigned if counter is None]:
         rows.append((_NO_COUNTER, ", ".join(rest)))
     taken = {*holders, *always_held}
     if group.share and (free := [number for number in range(counters.general) if str(number) not in taken]):

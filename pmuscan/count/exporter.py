@@ -1,7 +1,5 @@
 """A running counter as Prometheus's metric families. docs/export.md describes them."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Sequence
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pmuscan import limits
 from pmuscan.errors import CountError, InputError, PmuscanError, SpecError
-from pmuscan.fileio.files import cause_of, is_archive
+from pmuscan.fileio.files import blaming, is_archive
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric, bind, without_twins
 from pmuscan.metrics.literals import SOME_THREADS, SYSTEM_WIDE, TASK, TSC, Coverage, coverage_of
@@ -90,7 +90,7 @@ def _printout_of(counts: Mapping[str, float | None]) -> Printout:
 
 
 def _lines(output: str | os.PathLike[str] | io.BufferedReader, label: str) -> Iterator[str]:
-    try:
+    with blaming(label):
         if isinstance(output, str):
             yield from io.StringIO(output, newline=None)
         elif isinstance(output, os.PathLike):
@@ -98,8 +98,6 @@ def _lines(output: str | os.PathLike[str] | io.BufferedReader, label: str) -> It
                 yield from _decoded(stream, label)
         else:
             yield from _decoded(output, label)
-    except OSError as error:
-        raise InputError(label, cause_of(error)) from None
 
 
 def _decoded(stream: io.BufferedReader, label: str) -> Iterator[str]:

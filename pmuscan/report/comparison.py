@@ -1,7 +1,5 @@
 """Two reports side by side: which rows belong together, and what makes the comparison weak."""
 
-from __future__ import annotations
-
 import io
 import os
 import statistics

@@ -1,7 +1,5 @@
 """A comparison for people: a table with its intervals drawn, the top-down trees side by side, and Markdown."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import statistics
@@ -12,7 +10,8 @@ from pmuscan.report.difference import Difference
 from pmuscan.report.reports import Report
 from pmuscan.report.text import bar_text, tree_rows
 from pmuscan.report.topdown import Tree, bottleneck_of, trees_of
-from pmuscan.terminal import BOLD, CYAN, DIM, YELLOW, Piece, emit, emit_wrapped, printable, terminal_width
+from pmuscan.terminal import BOLD, CYAN, DIM, YELLOW, emit, emit_wrapped, printable, terminal_width
+from pmuscan.wording import counted
 
 _TITLES = ("before", "after", "change", "95%")
 _STYLES = {"more": YELLOW, "less": CYAN, "same": DIM, "unknown": ""}  # whether more is worse depends on the row
@@ -35,8 +34,7 @@ def print_comparison(before: Report, after: Report, rows: Sequence[Difference], 
 
 
 def _subject(report: Report) -> str:
-    runs = f"{report.runs} run{'s' * (report.runs != 1)}"
-    what = shlex.join(report.command) if report.command else report.target
+    runs, what = counted(report.runs, "run"), shlex.join(report.command) if report.command else report.target
     return f"{what} ({runs})" if what else runs
 
 
@@ -59,17 +57,13 @@ def print_rows(rows: Sequence[Difference], stream: TextIO) -> None:
         mark = "" if row.verdict == "same" else row.verdict
         line = f"{start(texts)}{_drawing(row, scale)}  {mark:{marks}}  "
         if len(line) + len(name) > (room := terminal_width(stream)):
-            emit(_styled(row, line.rstrip()), stream=stream)
+            emit((_STYLES[row.verdict], line.rstrip()), stream=stream)
             line = " " * (room - len(name))
-        emit(_styled(row, line + name), stream=stream)
+        emit((_STYLES[row.verdict], line + name), stream=stream)
 
 
 def _reach(row: Difference) -> float:
     return max(abs(end or 0) for end in (row.low, row.change, row.high))
-
-
-def _styled(row: Difference, text: str) -> Piece:
-    return (_STYLES[row.verdict], text) if _STYLES[row.verdict] else text
 
 
 def _names(rows: Sequence[Difference]) -> list[str]:
@@ -134,7 +128,7 @@ def _print_trees(before: Tree, after: Tree, rows: Sequence[Difference], stream: 
         points = "" if first is None or second is None else f"{round(second - first, 1) + 0.0:+6.1f}"
         mark = own[name].verdict if own[name].has_changed else ""
         line = f"{label:{width}}  {''.join(share.ljust(bar + 9) for share in shares)}{points}  {mark}"
-        emit(_styled(own[name], line.rstrip()), stream=stream)
+        emit((_STYLES[own[name].verdict], line.rstrip()), stream=stream)
     for side, tree in ("before", before), ("after", after):
         emit_wrapped(bottleneck_of(tree).text, len("Bottleneck before: "), (BOLD, f"Bottleneck {side}:"), stream=stream)
 

@@ -4,8 +4,6 @@ The interval is B. L. Welch's, "The generalization of Student's problem when sev
 involved" (Biometrika, 1947). It lets the two sides differ in their number of runs and in their spread.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -22,7 +22,7 @@ class Root(NamedTuple):
     sources: Sequence[str] = ()  # the files and folders that it is read from
 
 
-def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
+def open_root(root: RootSource | None, model: Modeller) -> Root:
     """None is the folder in SYSFS_PATH, else the running machine."""
     if root is None:
         root = os.environ.get("SYSFS_PATH") or None
@@ -41,7 +41,7 @@ def open_root(root: RootSource | None, model: Modeller | None = None) -> Root:
     return open_described(path, path, model)
 
 
-def open_described(root: "str | DocValue", label: str, model: Modeller | None = None) -> Root:
+def open_described(root: "str | DocValue", label: str, model: Modeller) -> Root:
     """A snapshot, YAML file, preset or model by its name, or a description that stands inside another document."""
     from pmuscan.roots.stored import Loader
 

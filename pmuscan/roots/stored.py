@@ -1,11 +1,12 @@
 """Roots that are not folders: snapshots, YAML machines, dicts and presets."""
 
+import contextlib
 import os
 
 from pmuscan import limits
 from pmuscan.errors import InputError, RootError
 from pmuscan.fileio.documents import load_document
-from pmuscan.fileio.files import MemoryFiles, cause_of, decode_text, is_archive, read_file
+from pmuscan.fileio.files import MemoryFiles, blaming, decode_text, is_archive, read_file
 from pmuscan.fileio.located import DocValue
 from pmuscan.roots.capture import Contents, capture
 from pmuscan.roots.paths import MODEL, ORIGIN, PRESET, Modeller, Origin, folder_sources, open_folder
@@ -33,7 +34,7 @@ def relative_to(root: str, file: str) -> str:
 class Loader:
     """Reads one root, with all that it extends."""
 
-    def __init__(self, model: Modeller | None) -> None:
+    def __init__(self, model: Modeller) -> None:
         self._model = model
         self.warnings: list[InputError | str] = []
         self.sources: list[str] = []
@@ -47,7 +48,8 @@ class Loader:
 
     def _load(self, root: str, chain: tuple[str, ...]) -> Contents:
         if root.startswith(MODEL) and not os.path.exists(root):
-            return self._modelled(root)
+            description = self._model(root.removeprefix(MODEL), self.warnings.append)
+            return self._describe(DocValue(description, root, RootError), (), "model")
         is_preset = root.startswith(PRESET)
         path = _preset_path(root) if is_preset else root
         if os.path.isdir(path):
@@ -66,12 +68,6 @@ class Loader:
         if not isinstance(document.raw, dict):
             raise RootError(path, f"neither a snapshot (which starts with '{MAGIC}') nor a YAML machine (a mapping)")
         return self._describe(document, (*chain, os.path.realpath(path)), "kernel" if is_preset else "description")
-
-    def _modelled(self, root: str) -> Contents:
-        if self._model is None:
-            raise RootError(root, "a CPU's model cannot be used here; save it with `pmuscan snapshot`, and name that")
-        description = self._model(root.removeprefix(MODEL), self.warnings.append)
-        return self._describe(DocValue(description, root, RootError), (), "model")
 
     def _describe(self, document: DocValue, chain: tuple[str, ...], origin: Origin) -> Contents:
         from pmuscan.roots.described import describe
@@ -108,12 +104,9 @@ def _preset_path(root: str) -> str:
 
 
 def _read(path: str) -> bytes:
-    try:
+    with blaming(path, RootError), contextlib.suppress(FileNotFoundError):
         return read_file(path, limits.DOCUMENT_BYTES)
-    except FileNotFoundError:
-        raise RootError(path, f"no such file or folder{_preset_hint(path)}") from None
-    except OSError as error:
-        raise RootError(path, cause_of(error)) from None
+    raise RootError(path, f"no such file or folder{_preset_hint(path)}")
 
 
 def _preset_hint(name: str) -> str:

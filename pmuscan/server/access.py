@@ -13,7 +13,7 @@ from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
 from pmuscan.errors import PmuscanError
-from pmuscan.fileio.files import blaming, cause_of, read_head
+from pmuscan.fileio.files import blaming, read_head
 
 TOKEN_VARIABLE = "PMUSCAN_TOKEN"
 Address = IPv4Address | IPv6Address
@@ -71,14 +71,12 @@ def read_token(path: str | None) -> bytes | None:
 
 
 def tcp_listener(address: Address, port: int) -> socket.socket:
-    try:
+    with blaming(f"cannot listen on {address}, port {port}"):
         # asyncio turns Nagle's 40 ms delay off only on sockets that name their protocol.
         listener = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET, proto=socket.IPPROTO_TCP)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind((str(address), port))
         listener.listen(BACKLOG)
-    except OSError as error:
-        raise PmuscanError(f"cannot listen on {address}, port {port}: {cause_of(error)}") from None
     return listener
 
 
@@ -86,13 +84,11 @@ def tcp_listener(address: Address, port: int) -> socket.socket:
 def unix_listener(path: str) -> Iterator[socket.socket]:
     """The umask decides who may connect. The file is removed at the end."""
     with socket.socket(socket.AF_UNIX) as listener:
-        try:
+        with blaming(f"cannot listen on {path}"):
             _remove_leftover(path)
             listener.bind(path)
             listener.listen(BACKLOG)
             own = os.lstat(path)
-        except OSError as error:
-            raise PmuscanError(f"cannot listen on {path}: {cause_of(error)}") from None
         try:
             yield listener
         finally:

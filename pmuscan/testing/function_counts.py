@@ -3,8 +3,6 @@
 All tests' counts are one report, in which a row's place is its test, so `pmuscan compare` reads the saved file too.
 """
 
-from __future__ import annotations
-
 import gc
 import io
 import os

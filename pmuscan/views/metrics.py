@@ -1,9 +1,8 @@
 """The documents of `metrics` and `plan`."""
 
-from collections.abc import Iterable
 from typing import Annotated, TypedDict
 
-from pmuscan.metrics.bindings import Metric, metric_groups
+from pmuscan.metrics.bindings import Metric
 from pmuscan.plan.plans import CounterSet, Plan, PlannedGroup
 from pmuscan.resolve.support import Status
 from pmuscan.views import Document, Note, record_document
@@ -14,10 +13,6 @@ MetricDocument = Annotated[Document, Metric, ("support", Status), ("support_reas
 
 def metric_document(metric: Metric) -> MetricDocument:
     return metric._asdict() | {"support": metric.support.status, "support_reason": metric.support.reason}
-
-
-def metric_group_documents(metrics: Iterable[Metric]) -> list[Document]:
-    return [{"name": name, "metrics": members} for name, members in metric_groups(metrics).items()]
 
 
 class PlannedEvent(EventDocument):

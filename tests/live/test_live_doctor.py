@@ -12,7 +12,7 @@ from pmuscan.abi.attr import unpack_attr
 from pmuscan.live import syscall
 from pmuscan.live.doctor import probe
 from pmuscan.live.refusals import Rights
-from pmuscan.machine import Machine, open_catalogs
+from pmuscan.machine import Machine, modeller, open_catalogs
 from pmuscan.roots.root import open_root
 from pmuscan.sysfs.hardware import Hardware
 
@@ -177,7 +177,7 @@ class Counters(syscall.Kernel):
 
 
 def live_doctor(counters, *specs, root=HYBRID, **options):
-    root = open_root(root if isinstance(root, dict) else str(root))._replace(live=True)
+    root = open_root(root if isinstance(root, dict) else str(root), modeller([]))._replace(live=True)
     with syscall.replaced(counters):
         found = Machine(root, open_catalogs((), builtin=True, user_catalogs=False), ask_kernel=False).doctor(
             *specs, **options
