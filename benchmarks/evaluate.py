@@ -1,6 +1,6 @@
 """Times `evaluate` on a made-up log of `perf stat -a -A -I 1000 -x,`, in turns with another release of pmuscan.
 
-It prints our processor time over theirs for one megabyte, and our peak memory for that log and for a long one.
+For one megabyte and for a long log, it prints our processor time over theirs, and our peak memory.
 Run it with the Python of the pmuscan that is to be measured.
 """
 
@@ -59,8 +59,8 @@ def main() -> None:
     parser.add_argument("other", metavar="OTHER", help="the Python of the other release")
     parser.add_argument("root", metavar="ROOT", help="an x86 server")
     parser.add_argument("--catalog", action="append", default=[], help="tables, such as Linux's")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--long", type=int, default=20, metavar="MB", help="the size of the long log")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--long", type=int, default=10, metavar="MB", help="the size of the long log")
     args = parser.parse_args()
     programs = PMUSCAN, str(Path(args.other).with_name("pmuscan"))
     machine = pmuscan.scan(args.root, user_catalogs=False)
@@ -74,16 +74,14 @@ def main() -> None:
             needed = (event for name in metrics for metric in machine.metrics(name) for event in metric.events)
             events = list(dict.fromkeys(needed)) or DEFAULT_EVENTS
             commands = [[program, "evaluate", str(log), *options, *shared] for program in programs]
-            write_log(log, events, machine.online_cpus or (), 1)
-            rounds = [list(map(measure, commands)) for _ in range(args.runs + 1)][1:]  # the first warms the caches
-            ours, theirs = (statistics.median(seconds for seconds, _ in own) for own in zip(*rounds, strict=True))
-            write_log(log, events, machine.online_cpus or (), args.long)
-            seconds, peak = measure(commands[0])
-            print(
-                f"{job:<13} {ours / theirs:4.2f}  ({ours:.2f} s against {theirs:.2f} s; {rounds[-1][0][1]:.0f} MB)",
-                f"  {args.long} MB of log: {seconds:.1f} s, {peak:.0f} MB",
-                flush=True,
-            )
+            for megabytes in 1, args.long:
+                write_log(log, events, machine.online_cpus or (), megabytes)
+                if megabytes == 1:
+                    list(map(measure, commands))  # warms the caches
+                rounds = [list(map(measure, commands)) for _ in range(args.runs)]
+                ours, theirs = (statistics.median(seconds for seconds, _ in own) for own in zip(*rounds, strict=True))
+                times = f"{ours:.2f} s against {theirs:.2f} s; {rounds[-1][0][1]:.0f} MB"
+                print(f"{job:<13} {megabytes:3} MB  {ours / theirs:4.2f}  ({times})", flush=True)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,11 @@ def run(*args, stdin=b""):
     return Result(status, out.getvalue(), err.getvalue())
 
 
+def running_on(kernel):
+    """Inside, counting makes its system calls on this kernel."""
+    return mock.patch("pmuscan.live.syscall.kernel", kernel)
+
+
 def write_files(folder, files):
     """Text, bytes or JSON values by relative path."""
     for name, content in files.items():

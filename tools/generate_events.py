@@ -6,7 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from pmuscan.catalog.builtin import COUNTERS_LINE, FORMAT_LINE, STANDARD_TABLE, SYSTEM_TABLE
+from pmuscan.catalog.builtin import COUNTERS_LINE, STANDARD_TABLE, SYSTEM_TABLE
 from pmuscan.catalog.entry import Contents, Entry, Scope
 from pmuscan.catalog.locations import open_catalog
 from pmuscan.catalog.table import Table
@@ -55,7 +55,7 @@ def _architecture(folder: MappedFolder, heading: str) -> dict[str, str]:
 
 def table_text(contents: Contents, heading: str) -> str:
     """The inverse of read_builtin(). Descriptions and metrics are left out."""
-    lines = [FORMAT_LINE, f"# {heading}"]
+    lines = ["# pmuscan event table, format 2", f"# {heading}"]
     lines += [f"{COUNTERS_LINE}{unit}\t{count.general}\t{count.fixed}" for unit, count in contents.counters.items()]
     for scope, named in sorted(contents.events.items()):
         topic = None

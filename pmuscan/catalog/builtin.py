@@ -8,7 +8,6 @@ from pmuscan.catalog.entry import Contents, CounterCount, Entry, LazyEntries, Sc
 from pmuscan.fileio.files import DiskFiles
 
 LABEL = "built-in"
-FORMAT_LINE = "# pmuscan event table, format 2"
 SYSTEM_TABLE = "sys"
 STANDARD_TABLE = "standard"
 COUNTERS_LINE = "# counters\t"

@@ -1,5 +1,6 @@
 """A catalog: a set of tables, and the mapfile.csv or other rule that picks among them for a CPU id."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from pmuscan.abi.cpuids import arch_of_cpuid
 from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.errors import CatalogError
-from pmuscan.fileio.files import Files, cause_of, decode_text, is_safe_path, join
+from pmuscan.fileio.files import Files, blaming, cause_of, decode_text, is_safe_path, join
 
 MAPFILE = "mapfile.csv"
 FAMILIES = ("x86", "arm64", "powerpc", "s390", "riscv", "nds32")
@@ -301,12 +302,9 @@ Catalog = LooseCatalog | MappedCatalog
 
 
 def names_in(files: Files, folder: str) -> list[str]:
-    try:
+    with blaming(files.where(folder), CatalogError), contextlib.suppress(NotADirectoryError):
         return sorted(name for name in files.names(folder) if not name.startswith("."))
-    except NotADirectoryError:
-        return []
-    except OSError as error:
-        raise CatalogError(files.where(folder), cause_of(error)) from None
+    return []
 
 
 def table_files(files: Files, folder: str) -> list[str]:

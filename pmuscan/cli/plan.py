@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-from collections.abc import Sequence
 
 from pmuscan import Machine
 from pmuscan.abi.cpulist import format_cpus
@@ -46,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
     machine = open_machine(args)
     if args.record is not None:
         return _record(machine, args)
-    counters = _by_name(machine, args.counters)
+    cores = [pmu.name for pmu in machine.core_pmus]
+    counters = {name: number for pmu, number in args.counters for name in ([pmu] if pmu else cores)}
     plan = machine.plan(
         *args.events, metrics=args.metrics, topdown=args.topdown, counters=counters, watchdog=args.watchdog
     )
@@ -90,11 +90,6 @@ def _counters(text: str) -> tuple[str, int]:
     if not number.strip().isdecimal():
         raise argparse.ArgumentTypeError(f"expected a number or PMU=NUMBER, not '{text}'")
     return name.strip(), int(number.strip()[:9])
-
-
-def _by_name(machine: Machine, given: Sequence[tuple[str, int]]) -> dict[str, int]:
-    cores = [pmu.name for pmu in machine.core_pmus]
-    return {name: number for pmu, number in given for name in ([pmu] if pmu else cores)}
 
 
 def _print_plan(plan: Plan, long: bool) -> None:

@@ -44,18 +44,12 @@ def read_rights(hardware: Hardware) -> Rights:
         with contextlib.suppress(KeyError, ValueError):
             held = int(status["capeff"], 16)
     return Rights(
-        reader.value(f"{SYSCTL}/perf_event_paranoid", _parse_level),
+        reader.value(f"{SYSCTL}/perf_event_paranoid", int),
         bool(held & (1 << _CAP_SYS_ADMIN | 1 << _CAP_PERFMON)),
         status.get("seccomp") == _SECCOMP_FILTER,
         _allowed_cpus(hardware, status),
         bool(held & 1 << _CAP_SYS_ADMIN),
     )
-
-
-def _parse_level(text: str) -> int:
-    if not text.removeprefix("-").isdecimal() or len(text) > 10:
-        raise ValueError(f"expected a whole number, not '{text[:40]}'")
-    return int(text)
 
 
 def _allowed_cpus(hardware: Hardware, status: dict[str, str]) -> tuple[int, ...] | None:

@@ -1,4 +1,4 @@
-"""Every system call that counting makes. Tests put a scripted Kernel in place of the real one, with replaced()."""
+"""Every system call that counting makes. Tests put a scripted Kernel in place of the real one."""
 
 import contextlib
 import ctypes
@@ -291,13 +291,3 @@ def _restore_locale() -> None:
 
 
 kernel = Kernel()
-
-
-@contextlib.contextmanager
-def replaced(other: Kernel) -> Iterator[None]:
-    global kernel
-    before, kernel = kernel, other
-    try:
-        yield
-    finally:
-        kernel = before

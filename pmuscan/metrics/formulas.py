@@ -1,8 +1,9 @@
 """What the names in a machine's formulas mean, and so what each metric needs."""
 
+import contextlib
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -127,17 +128,13 @@ class Formulas:
             is_computable, None, problem, written, corrections,
         )  # fmt: skip
 
-    def distinct(self, key: Key, coverages: Iterable[Coverage]) -> Iterator[Coverage]:
+    def distinct(self, key: Key, coverages: list[Coverage]) -> Iterable[Coverage]:
         """Of those in which a formula reads the same inputs, only the first."""
-        seen = set()
-        for coverage in coverages:
-            try:
-                inputs = getattr(self._uncounted(coverage)[key], "inputs", ())
-            except ExpressionError:
-                inputs = ()
-            if inputs not in seen:
-                seen.add(inputs)
-                yield coverage
+        firsts: dict[object, Coverage] = {}
+        with contextlib.suppress(ExpressionError):
+            for coverage in coverages:
+                firsts.setdefault(getattr(self._uncounted(coverage)[key], "inputs", ()), coverage)
+        return firsts.values() or coverages[:1]
 
     def for_people(self, key: Key, text: str, *, in_units: bool = False) -> tuple[str, list[str]]:
         """A metric's formula or threshold as it applies to system-wide counting here, and the metrics that it names."""

@@ -18,7 +18,6 @@ from pmuscan.perfdata.header import header_document, read_header
 from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack, pack_string
 from pmuscan.perfdata.spe import MOST_CPUS, SpeCpu, pack_spe_record, parse_midr
 from pmuscan.sysfs.hardware import Hardware, Scanned
-from pmuscan.sysfs.pmu import Pmu
 
 _DUMMY = 9  # PERF_COUNT_SW_DUMMY
 _BIG_ENDIAN_32 = ("ppc", "s390", "sparc")
@@ -78,15 +77,20 @@ def feature_bytes(machine: Scanned, byte_order: ByteOrder | None = None) -> dict
     types = [(pmu.type, pmu.name) for pmu in hardware.pmus.values() if pmu.type is not None]
     # Unreadable CPUs, already warned of, are not the same as none.
     cores = {pmu.name: format_cpus(pmu.cpus) for pmu in hardware.core_pmus if pmu.cpus is not None}
+    online, present, cpuid = hardware.online_cpus, hardware.cpus.present or (), header_cpuid(hardware)
     sections = {
-        Feature.ARCH: _text(hardware, order, Feature.ARCH, hardware.arch),
-        Feature.NRCPUS: _cpu_counts(hardware, order),
-        Feature.CPUID: _text(hardware, order, Feature.CPUID, header_cpuid(hardware)),
+        Feature.ARCH: pack_string(order, hardware.arch) if hardware.arch else None,
+        # perf sizes its per-CPU arrays by "available", so that is the highest number plus one, not a count.
+        Feature.NRCPUS: pack(order, "II", max(online + present) + 1, len(online)) if online else None,
+        Feature.CPUID: pack_string(order, cpuid) if cpuid else None,
         Feature.PMU_MAPPINGS: _list(order, [pack(order, "I", kind) + pack_string(order, name) for kind, name in types]),
         Feature.CPU_PMU_CAPS: _string_pairs(order, cpu_caps) if cpu_caps else None,
         Feature.HYBRID_TOPOLOGY: _string_pairs(order, cores) if len(hardware.core_pmus) > 1 else None,
         Feature.PMU_CAPS: _list(order, [_string_pairs(order, caps[name]) + pack_string(order, name) for name in caps]),
     }
+    for feature, what in (Feature.ARCH, "it"), (Feature.NRCPUS, "its online CPUs"), (Feature.CPUID, "it"):
+        if not sections[feature]:
+            hardware.warn(f"{feature.name} is left out: the machine's files do not tell {what}")
     return {feature: section for feature, section in sections.items() if section}
 
 
@@ -106,7 +110,8 @@ def spe_record(machine: Scanned, byte_order: ByteOrder | None = None) -> bytes |
     # Unlike perf, which binds the CPUs of one SPE PMU and marks all others as having none.
     bindings: dict[int, tuple[int | None, int, int]] = {}
     for pmu, pmu_type in types.items():
-        binding = pmu_type, _word_cap(hardware, pmu, "min_interval"), _word_cap(hardware, pmu, "event_filter")
+        # 0, as perf has it, where the kernel is older than a cap.
+        binding = pmu_type, pmu.number_cap("min_interval") or 0, pmu.number_cap("event_filter") or 0
         if pmu.cpus is None:
             hardware.warn(f"{pmu.name} names no CPUs, so the SPE record binds none to it")
         if shared := [cpu for cpu in pmu.cpus or () if bindings.setdefault(cpu, binding) != binding]:
@@ -118,31 +123,6 @@ def spe_record(machine: Scanned, byte_order: ByteOrder | None = None) -> bytes |
     bound = [entry.pmu_type for entry in entries if entry.pmu_type is not None]
     first_type = next((number for number in types.values() if number in bound), next(iter(types.values())))
     return pack_spe_record(byte_order or hardware.byte_order, first_type, entries)
-
-
-def _word_cap(hardware: Hardware, pmu: Pmu, name: str) -> int:
-    """0, as perf has it, where the kernel is older than the cap."""
-    value = pmu.number_cap(name) or 0
-    if value >> 64:
-        hardware.warn(f"the cap {name} of {pmu.name} does not fit in 64 bits, so the SPE record has 0 for it")
-        return 0
-    return value
-
-
-def _text(hardware: Hardware, order: ByteOrder, feature: Feature, text: str | None) -> bytes | None:
-    if not text:
-        hardware.warn(f"{feature.name} is left out: the machine's files do not tell it")
-        return None
-    return pack_string(order, text)
-
-
-def _cpu_counts(hardware: Hardware, order: ByteOrder) -> bytes | None:
-    online = hardware.online_cpus
-    if not online:
-        hardware.warn("NRCPUS is left out: the machine's files do not tell its online CPUs")
-        return None
-    # perf sizes its per-CPU arrays by "available", so that is the highest number plus one, not a count.
-    return pack(order, "II", max(*online, *(hardware.cpus.present or online)) + 1, len(online))
 
 
 def _string_pairs(order: ByteOrder, pairs: Mapping[str, str]) -> bytes:

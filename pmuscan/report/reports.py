@@ -135,14 +135,11 @@ def _checked(row: object, keys: Iterable[str], needed: Iterable[str], what: str)
             del fields[key]
     for key, value in fields.items():
         items = value if isinstance(value, list) else [value]
-        is_right = all(isinstance(item, _KINDS[key]) and _is_finite(item) for item in items)
+        is_finite = all(math.isfinite(item) for item in items if isinstance(item, float))
+        is_right = is_finite and all(isinstance(item, _KINDS[key]) for item in items)
         if not is_right or isinstance(value, list) != (key in _LISTS):
             raise PmuscanError(f"the '{key}' of {what} cannot be {repr(value)[:60]}")
     return {key: tuple(value) if key in _LISTS else value for key, value in fields.items()}
-
-
-def _is_finite(value: object) -> bool:
-    return not isinstance(value, float) or math.isfinite(value)
 
 
 def _bottleneck_row(tree: Tree) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from pmuscan.abi.terms import parse_number
+from pmuscan.abi.terms import term_value
 from pmuscan.catalog.entry import CounterCount, Entry, judge_unit
 from pmuscan.catalog.facts import Facts, parse_facts
 from pmuscan.catalog.fields import selection_of
@@ -20,11 +20,6 @@ def facts_of(index: EventIndex, pmu: Pmu, name: str) -> Facts:
     facts = parse_facts(" ".join(words.values()))
     own = entries[-1].facts if entries else facts
     return facts._replace(counters=own.counters, fixed=own.fixed) if own.counters or own.fixed is not None else facts
-
-
-def entries_with_facts(index: EventIndex, pmu: Pmu) -> list[Entry]:
-    """Lowest precedence first, with those that a later catalog overrides."""
-    return [entry for named in _named_for(index, pmu) for entry in named.values() if entry.fact_text]
 
 
 def counter_count(index: EventIndex, pmu: Pmu) -> CounterCount | None:
@@ -83,7 +78,8 @@ class TableLimits:
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return entries_with_facts(self._index, self._pmu)
+        """With those that a later catalog overrides."""
+        return [entry for named in _named_for(self._index, self._pmu) for entry in named.values() if entry.fact_text]
 
     @cached_property
     def _by_code(self) -> list[tuple[Code | None, Facts]]:
@@ -91,8 +87,5 @@ class TableLimits:
 
 
 def code_of(terms: str) -> Code | None:
-    values = dict(term.partition("=")[::2] for term in terms.split(","))
-    try:
-        return parse_number(values["event"]), parse_number(values.get("umask", "0"))
-    except (KeyError, ValueError):
-        return None
+    event = term_value(terms, "event")
+    return None if event is None else (event, term_value(terms, "umask") or 0)

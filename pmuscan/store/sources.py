@@ -149,9 +149,7 @@ def _perf(*args: str) -> subprocess.CompletedProcess[str]:
 
 
 def _kernel_version(files: Files) -> str:
-    try:
+    with blaming(files.where("Makefile"), CatalogError):
         head = (files.head("Makefile", 512) or b"").decode(errors="replace")
-    except OSError:
-        return ""
     found = re.search(r"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)\s+SUBLEVEL = (\d+)\s+EXTRAVERSION = ?(\S*)", head, re.M)
     return f"Linux {found[1]}.{found[2]}.{found[3]}{found[4]}" if found else ""

@@ -22,20 +22,13 @@ def cluster_cpus(pmu_name: str, mask: tuple[int, ...], cpus: Cpus) -> tuple[int,
     if not (unit and model and model.has_sub_numa) or (clusters := cpus.topology.nodes_per_cache) < 2:
         return mask
     number = int(unit[2])
-    cluster = _cha_cluster(number, clusters, cpus) if unit[1] == _CHA else _imc_cluster(number, clusters)
-    if cluster is None:
+    run = sum(name.startswith(_CHA) for name in cpus.pmu_names) // clusters  # the CHAs are dealt out in equal runs
+    if unit[1] == _CHA and number < run * clusters:
+        cluster = number // run
+    elif unit[1] != _CHA and clusters <= len(_NODES_OF_PAIRS) and number < 4 * clusters:
+        cluster = _NODES_OF_PAIRS[number // 2 % clusters]
+    else:
         return mask
     homes = map(cpus.topology.node_of, mask)
     targets = [None if home is None else cpus.topology.nodes.get(home - home % clusters + cluster) for home in homes]
     return tuple(sorted({target[0] if target else cpu for cpu, target in zip(mask, targets, strict=True)}))
-
-
-def _cha_cluster(number: int, clusters: int, cpus: Cpus) -> int | None:
-    """The CHAs are dealt to the nodes in equal runs."""
-    run = sum(name.startswith(_CHA) for name in cpus.pmu_names) // clusters
-    return number // run if number < run * clusters else None
-
-
-def _imc_cluster(number: int, clusters: int) -> int | None:
-    is_known = clusters <= len(_NODES_OF_PAIRS) and number < 4 * clusters
-    return _NODES_OF_PAIRS[number // 2 % clusters] if is_known else None

@@ -11,7 +11,6 @@ from pmuscan.abi.terms import (
     WORDS,
     clean_terms,
     parameters,
-    parse_number,
     parse_scale,
     parse_word,
     term_names,
@@ -132,7 +131,7 @@ class Pmu:
             return None
         try:
             # The intel_pt driver prints hex without 0x.
-            return parse_number("0x" + text.removeprefix("0x") if self.name == "intel_pt" else text)
+            return parse_word("0x" + text.removeprefix("0x") if self.name == "intel_pt" else text)
         except ValueError as error:
             self._reader.complain(f"{self._folder}/caps/{name}", str(error))
             return None

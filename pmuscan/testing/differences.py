@@ -10,8 +10,8 @@ from pmuscan.resolve.verdicts import Definition
 from pmuscan.spec.event import Refusal
 from pmuscan.sysfs.pmu import Pmu
 
-Facts = Mapping[str, str | None]
-Difference = tuple[str, str, str | None, str | None]  # kind, name, before, after
+_Facts = Mapping[str, str | None]
+_Difference = tuple[str, str, str | None, str | None]  # kind, name, before, after
 
 
 class Change(NamedTuple):
@@ -28,9 +28,9 @@ class Change(NamedTuple):
 def diff(before: Machine, after: Machine) -> list[Change]:
     """Empty when the two can count the same things in the same way."""
     of_machines = _compare("machine", _machine_facts(before), _machine_facts(after))
-    found: dict[tuple[str, Difference], list[str]] = {("", difference): [] for difference in of_machines}
+    found: dict[tuple[str, _Difference], list[str]] = {("", difference): [] for difference in of_machines}
     shared_stems = {pmu.stem for name, pmu in before.pmus.items() if name in after.pmus}
-    compared: dict[object, list[Difference]] = {}  # siblings have the same events
+    compared: dict[object, list[_Difference]] = {}  # siblings have the same events
     for name, pmu in {**before.pmus, **after.pmus}.items():
         old, new = before.pmus.get(name), after.pmus.get(name)
         if old and new:
@@ -40,7 +40,8 @@ def diff(before: Machine, after: Machine) -> list[Change]:
             differences = [("pmu", "", old.kind if old else None, new.kind if new else None)]
         # One more instance of a known unit brings no new event.
         if (old and new) or pmu.stem not in shared_stems:
-            key = _sibling_key(before, old), _sibling_key(after, new)
+            sides = (before, old), (after, new)
+            key = tuple(own and (side.index.sibling_key(own), *own.formats.items()) for side, own in sides)
             if key not in compared:
                 compared[key] = _compare("event", _events(before, old), _events(after, new))
             differences += compared[key]
@@ -53,12 +54,12 @@ def diff(before: Machine, after: Machine) -> list[Change]:
     ]
 
 
-def _compare(kind: str, old: Facts, new: Facts) -> list[Difference]:
+def _compare(kind: str, old: _Facts, new: _Facts) -> list[_Difference]:
     names = sorted(old.keys() | new.keys())
     return [(kind, name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
 
 
-def _formats(pmu: Pmu) -> Facts:
+def _formats(pmu: Pmu) -> _Facts:
     """By their bits, however the files spell them."""
     return {
         name: f"{WORDS[field.word]}:{format_cpus(bit for bit in range(64) if field.mask >> bit & 1)}"
@@ -66,22 +67,18 @@ def _formats(pmu: Pmu) -> Facts:
     }
 
 
-def _machine_facts(machine: Machine) -> Facts:
+def _machine_facts(machine: Machine) -> _Facts:
     return {"arch": machine.arch, "cpuid": machine.cpuid, "online CPUs": format_cpus(machine.online_cpus or ()) or None}
 
 
-def _pmu_facts(machine: Machine, pmu: Pmu) -> Facts:
+def _pmu_facts(machine: Machine, pmu: Pmu) -> _Facts:
     cpus = None if pmu.cpus is None else format_cpus(pmu.cpus) or "none online"
     cpuid = machine.cpuid_of(pmu) if pmu.kind == "core" else None
     own_cpuid = None if cpuid == machine.cpuid else cpuid
     return {"kind": pmu.kind, "CPUs": cpus, "alias": pmu.alias, "identifier": pmu.identifier, "cpuid": own_cpuid}
 
 
-def _sibling_key(machine: Machine, pmu: Pmu | None) -> object:
-    return pmu and (machine.index.sibling_key(pmu), tuple(pmu.formats.items()))
-
-
-def _events(machine: Machine, pmu: Pmu | None) -> Facts:
+def _events(machine: Machine, pmu: Pmu | None) -> _Facts:
     return {one.name.lower(): _encoding(machine, pmu, one) for one in machine.index.definitions(pmu)} if pmu else {}
 
 

@@ -5,7 +5,7 @@ import pmuscan
 from pmuscan.catalog.facts import Facts, Latency
 from pmuscan.catalog.knowncpus import known_cpus
 from pmuscan.catalog.locations import builtin_catalog, open_catalog
-from pmuscan.resolve.tablefacts import counter_count, entries_with_facts, facts_of
+from pmuscan.resolve.tablefacts import TableLimits, counter_count, facts_of
 
 LATENCY = {"RetirementLatencyMin": 0, "RetirementLatencyMean": 2.46, "RetirementLatencyMax": 65535}
 PERFMON = {"Offcore": "0", "TakenAlone": "0", "MSRIndex": "0x00"}
@@ -55,7 +55,7 @@ def test_each_core_type_has_its_own_facts():
         10,
         8,
     ]
-    assert entries_with_facts(arm.index, arm.core_pmus[0]) == []
+    assert TableLimits(arm.index, arm.core_pmus[0]).general == 0
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,8 @@ import signal
 
 import pytest
 from scripted_kernel import ScriptedKernel
-from support import PROJECT, run
+from support import PROJECT, run, running_on
 
-from pmuscan.live import syscall
 from pmuscan.live.syscall import Signal
 
 OLD = PROJECT / "testdata/formats/report-unversioned.json"
@@ -24,7 +23,7 @@ class TimedCommands(ScriptedKernel):
         return super().fork(command, *more)
 
     def compare(self, *args):
-        with syscall.replaced(self):
+        with running_on(self):
             result = run("compare", "--root", self.root, "--assume-live", *args)
         assert not self.files
         return result

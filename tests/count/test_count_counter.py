@@ -11,15 +11,15 @@ import tracemalloc
 
 import pytest
 from scripted_kernel import ScriptedKernel
+from support import running_on
 
 from pmuscan import CountError, scan
-from pmuscan.live import syscall
 
 
 @pytest.fixture
 def kernel():
     scripted = ScriptedKernel("preset:intel-server")
-    with syscall.replaced(scripted):
+    with running_on(scripted):
         yield scripted
         gc.collect()
         assert not scripted.files, "a counter that is dropped gives its descriptors back"

@@ -15,18 +15,17 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from scripted_kernel import ScriptedKernel
-from support import COMMAND, HYBRID, PROJECT, VM, copy_tree, run, write_files
+from support import COMMAND, HYBRID, PROJECT, VM, copy_tree, run, running_on, write_files
 
 from pmuscan.count.exporter import Exporter
 from pmuscan.count.request import Request
-from pmuscan.live import syscall
 
 DOCS = (PROJECT / "docs/export.md").read_text()
 
 
 @contextlib.contextmanager
 def exporting(kernel, *specs, **settings):
-    with syscall.replaced(kernel):
+    with running_on(kernel):
         exporter = Exporter(kernel.machine.metric_index, Request(specs, cpus="all", assume_live=True, **settings))
         with exporter.counter:
             yield exporter

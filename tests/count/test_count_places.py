@@ -6,12 +6,11 @@ import shutil
 
 import pytest
 from scripted_kernel import ScriptedKernel
-from support import HYBRID, write_files
+from support import HYBRID, running_on, write_files
 
 import pmuscan
 from pmuscan.count.counter import Counter
 from pmuscan.count.request import Request
-from pmuscan.live import syscall
 
 INTEL = "preset:intel-server"  # two sockets of CPUs 0-15 and 16-31
 CGROUPS = {"web": [0, 1], "system/db-1": [2], "system/db-2": [3, 16, 17], "idle": []}
@@ -110,7 +109,7 @@ def test_cgroups_may_come_and_go_between_intervals(kernel):
     top, files = kernel.root / "sys/fs/cgroup", len(os.listdir("/proc/self/fd"))
     request = Request(["{cycles,instructions}"], assume_live=True, cgroups=["^job.*"], follows_cgroups=True)
     kernel.cgroups |= {"job1": [0], "job2": [1, 2]}
-    with syscall.replaced(kernel), Counter(kernel.machine.metric_index, request) as counter:
+    with running_on(kernel), Counter(kernel.machine.metric_index, request) as counter:
         (top / "job1").mkdir()
         assert (rows(), rows()) == ({}, {"job1": 10_000})
         (top / "job2").mkdir()
@@ -121,7 +120,7 @@ def test_cgroups_may_come_and_go_between_intervals(kernel):
 
 
 def test_the_library_takes_cgroups(kernel):
-    with syscall.replaced(kernel), kernel.machine.count("cycles", cgroups="web", assume_live=True) as counter:
+    with running_on(kernel), kernel.machine.count("cycles", cgroups="web", assume_live=True) as counter:
         kernel.pass_time(10)
         assert counter.read().value("cycles", "web") == 20_000
         counter.close()

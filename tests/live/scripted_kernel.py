@@ -12,7 +12,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support import run
+from support import run, running_on
 
 import pmuscan
 from pmuscan.abi.attr import HARDWARE, HW_CACHE, RAW, Attr, unpack_attr
@@ -81,7 +81,7 @@ class ScriptedKernel(syscall.Kernel):
         self._numbers = itertools.count(1000)
 
     def stat(self, *args, command=("work",)):
-        with syscall.replaced(self):
+        with running_on(self):
             result = run("stat", "--root", self.root, "--assume-live", *args, "--", *command)
         assert not self.files, "descriptors were left open"
         return result

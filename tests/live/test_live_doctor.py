@@ -5,7 +5,7 @@ import sys
 from unittest import mock
 
 import pytest
-from support import ARM, HYBRID, PROJECT, VM, run
+from support import ARM, HYBRID, PROJECT, VM, run, running_on
 
 import pmuscan
 from pmuscan.abi.attr import unpack_attr
@@ -178,7 +178,7 @@ class Counters(syscall.Kernel):
 
 def live_doctor(counters, *specs, root=HYBRID, **options):
     root = open_root(root if isinstance(root, dict) else str(root), modeller([]))._replace(live=True)
-    with syscall.replaced(counters):
+    with running_on(counters):
         found = Machine(root, open_catalogs((), builtin=True, user_catalogs=False), ask_kernel=False).doctor(
             *specs, **options
         )

@@ -70,6 +70,12 @@ def test_every_online_cpu_is_bound_to_its_own_spe_pmu(tmp_path):
     assert (header.nr_cpus_online, header.nr_cpus_available, machine.warnings) == (3, 8, [])
 
 
+def test_a_cap_that_is_wider_than_its_word_is_warned_of(tmp_path):
+    pmus = {"arm_spe_0/type": "13", "arm_spe_0/cpumask": "0", "arm_spe_0/caps/event_filter": hex(1 << 64)}
+    machine = machine_of(tmp_path, {f"{CPUS}/online": "0"}, pmus, cpuid=f"{N1:#018x}")
+    assert read_back(machine).arm_spe.cpus[0].event_filter == 0 and "64 bits" in machine.warnings[0]
+
+
 @pytest.mark.parametrize(("last", "written"), [(1168, True), (1169, False)])
 def test_a_record_has_room_for_1169_cpus(tmp_path, last, written):
     pmus = {"arm_spe_0/type": "13", "arm_spe_0/cpumask": f"0-{last}"}

@@ -6,11 +6,10 @@ import shutil
 import pytest
 from perfdata_builder import Builder, hybrid_recording
 from scripted_kernel import ScriptedKernel
-from support import ARM, HYBRID, SERVER, event, write_files
+from support import ARM, HYBRID, SERVER, event, running_on, write_files
 
 import pmuscan
 from pmuscan import catalogs, perfdata, testing
-from pmuscan.live.syscall import replaced
 
 ATTR = (
     "type config config1 config2 config3 config4 byte_order bp_type sample_period sample_freq sample_type "
@@ -99,7 +98,7 @@ def test_counters():
     with pytest.raises(pmuscan.CountError) as refusal:
         machine.count("cycles")
     check(refusal.value, pmuscan.PmuscanError, "cause remedy errno")
-    with replaced(ScriptedKernel(SERVER)):
+    with running_on(ScriptedKernel(SERVER)):
         options = {"metrics": (), "topdown": None, "pids": (), "tids": (), "cpus": "all", "per": "socket"}
         check(counter := machine.count("cycles", **options, assume_live=True), pmuscan.Counter, "")
         with counter:

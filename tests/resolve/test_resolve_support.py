@@ -4,7 +4,7 @@ import errno
 import pickle
 
 import pytest
-from support import DEVICES, PROJECT, SERVER, copy_tree, event, run, with_table, write_files, write_pmus
+from support import DEVICES, PROJECT, SERVER, copy_tree, event, run, running_on, with_table, write_files, write_pmus
 
 import pmuscan
 from pmuscan.abi.attr import unpack_attr
@@ -157,7 +157,7 @@ class Kernel(syscall.Kernel):
 def test_the_running_kernel_is_asked_and_the_files_stand_in(answer, wanted):
     machine, kernel = pmuscan.scan(INTEL), Kernel(answer)
     machine.index.evidence = Evidence(machine.hardware, try_generic)
-    with syscall.replaced(kernel):
+    with running_on(kernel):
         assert machine.encode("l1-icache-prefetches")[0].support.status == wanted
     assert kernel.open_now == 0
 
@@ -165,7 +165,7 @@ def test_the_running_kernel_is_asked_and_the_files_stand_in(answer, wanted):
 def test_each_core_type_is_asked_apart():
     machine = pmuscan.scan("preset:intel-hybrid")
     machine.index.evidence = Evidence(machine.hardware, try_generic)
-    with syscall.replaced(Kernel(lambda attr: 0 if attr.config >> 32 == 4 else errno.ENOENT)):
+    with running_on(Kernel(lambda attr: 0 if attr.config >> 32 == 4 else errno.ENOENT)):
         assert [info.pmus for info in machine.events("node-loads")] == [("cpu_core",)]
 
 

@@ -12,14 +12,14 @@ from support import PROJECT, run, write_files
 CONFTEST = """
 import functools, os, pytest, pmuscan.machine
 from scripted_kernel import ScriptedKernel
-from pmuscan.live import syscall
+from support import running_on
 
 @pytest.fixture
 def kernel(monkeypatch):
     scripted = ScriptedKernel(os.environ["ROOT"], switch_ms=2)
     scripted.machine.count = functools.partial(scripted.machine.count, assume_live=True)
     monkeypatch.setattr(pmuscan.machine, "scan", lambda: scripted.machine)
-    with syscall.replaced(scripted):
+    with running_on(scripted):
         yield scripted
     assert not scripted.files
 """
