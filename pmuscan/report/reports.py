@@ -228,8 +228,9 @@ class TextReports:
         if rows := list(text.value_rows(counts, [m for m in metrics if not (has_trees and m.level)], time, comma)):
             self._table.print(text.TITLES, rows)
         for tree in trees_of(metrics) if has_trees else ():
-            text.print_tree(tree, time, self._stream)
-            self._advise(bottleneck_of(tree).path)
+            bottleneck = bottleneck_of(tree)
+            text.print_tree(tree, bottleneck.text, time, self._stream)
+            self._advise(bottleneck.path)
         remarks = [f"Nothing on {pmu}: {why}" for pmu, why in idle.items() if not time or self._is_new(why)]
         if not time and report.duration is not None:
             remarks.append(_times(report, report.duration))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from pmuscan.report.readings import Count, MetricValue
-from pmuscan.report.topdown import Branch, Tree, bottleneck_of
+from pmuscan.report.topdown import Branch, Tree
 from pmuscan.terminal import BOLD, DIM, RED, YELLOW, emit, emit_wrapped, printable, terminal_width
 
 TITLES = ("time", "place", "value", "unit", "spread", "ran", "name")
@@ -146,7 +146,7 @@ def spread_text(spread: float | None, value: float | None) -> str:
     return f"+-{spread / abs(value) if value else 0:.2%}"
 
 
-def print_tree(tree: Tree, time: str, stream: TextIO) -> None:
+def print_tree(tree: Tree, bottleneck: str, time: str, stream: TextIO) -> None:
     emit(stream=stream)
     rows = list(tree_rows(tree.branches, 1))
     title = f"{'Stalled cycles' if tree.is_of_cycles else 'Top-down'} on {tree.pmu}"
@@ -167,7 +167,7 @@ def print_tree(tree: Tree, time: str, stream: TextIO) -> None:
         bar = bar_text(percent, bar_width)
         mark = (RED, f"{bar}  {_OVER}") if branch.metric.over_threshold and branch.metric.plausible else bar
         emit(label.ljust(width), f" {round(percent, 1) + 0.0:{digits}.1f}%  ", mark, stream=stream)
-    emit_wrapped(bottleneck_of(tree).text, 2, (BOLD, "Bottleneck: "), stream=stream)
+    emit_wrapped(bottleneck, 2, (BOLD, "Bottleneck: "), stream=stream)
 
 
 def bar_text(percent: float, width: int) -> str:
