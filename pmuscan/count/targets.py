@@ -258,7 +258,7 @@ class Workload(Target):
             raise CommandError(self._name, error.errno or errno.EAGAIN) from None
         self._is_held = True
         self._was_signalled = False
-        self._times = Times()
+        self._times, self._held_seconds = Times(), 0.0
         self.status: int | None = None
         self.killed_by = 0  # a signal's number
 
@@ -275,6 +275,8 @@ class Workload(Target):
 
     def release(self) -> None:
         self._is_held = False
+        if self.starts_at_exec:  # the fork's own time is ours, not the command's
+            self._held_seconds = self._kernel.task_time(self._child.pid, is_own_thread=False) or 0.0
         if number := self._kernel.release(self._child, run=True):
             self._reap(wait=True)
             raise CommandError(self._name, number)
@@ -306,4 +308,6 @@ class Workload(Target):
 
     def _add_up(self, spent: Times | None) -> None:
         """A descendant that loses its parent takes its time along, but what has been seen of it stays."""
-        self._times = Times(*map(max, self._times, spent or self._times))
+        if spent and sum(spent):
+            share = 1 - self._held_seconds / sum(spent)
+            self._times = Times(*map(max, self._times, (seconds * share for seconds in spent)))

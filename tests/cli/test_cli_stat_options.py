@@ -103,8 +103,9 @@ def test_each_d_adds_the_cache_events_that_the_kernel_takes():
     assert "dTLB-load-misses" in [row["name"] for row in kernel.counts("-dd")]
 
 
-def test_null_gives_only_the_times():
-    (report,) = ScriptedKernel(INTEL).reports("-n")
+@pytest.mark.parametrize("held_seconds", [0, 0.02])
+def test_null_gives_only_the_times_and_those_are_the_commands_own(held_seconds):
+    (report,) = ScriptedKernel(INTEL, held_seconds=held_seconds).reports("-n")
     assert (report["counts"], report["duration"], report["user_time"]) == ([], pytest.approx(0.1), pytest.approx(0.075))
 
 

@@ -63,6 +63,7 @@ class ScriptedKernel(syscall.Kernel):
         self.machine = pmuscan.scan(root)
         self.counters = 4  # of each PMU
         self.held = 0  # of those, by someone else
+        self.held_seconds = 0.0  # of CPU time that the command's process has spent before it is released
         self.rotates = True
         self.paranoid = -1
         self.refuse = lambda attr, task, cpu: 0
@@ -259,6 +260,9 @@ class ScriptedKernel(syscall.Kernel):
     def process_times(self, pid):
         return self.own_times()
 
+    def task_time(self, task, *, is_own_thread):
+        return self.held_seconds if task == CHILD else super().task_time(task, is_own_thread=is_own_thread)
+
     def own_times(self):
         return Times(self.now() * 0.75, self.now() * 0.25)
 
@@ -297,7 +301,7 @@ class ScriptedKernel(syscall.Kernel):
         if self.ms < self.ends_at:
             assert not wait
             return None
-        seconds = (self.ms - self.began) / 1000
+        seconds = (self.ms - self.began) / 1000 + self.held_seconds
         return self.exit_code, Times(seconds * 0.75, seconds * 0.25)
 
     def kill(self, pid, number):
