@@ -34,7 +34,7 @@ def token_file(tmp_path):
         (["--machine", "a/b=preset:vm-no-pmu"], "a machine's name has up to 100 letters"),
         (["--machine", "local=preset:vm-no-pmu"], "two machines are named local; --root gives that one"),
         (["--machine", "a=x", "--machine", "a=y"], "two machines are named a"),
-        (["--port", "65536"], "expected a port in 0..65535"),
+        (["--port", "65536"], "expected a port from 0 to 65535"),
         (["--refresh", "nan"], "expected seconds in 0.01..86400"),
         (["--host", "example.test"], "expected an IP address"),
         (["--allow-host", "a b"], "expected a host name"),
