@@ -6,6 +6,7 @@ its own status.
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import sys
@@ -13,7 +14,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+    from _typeshed import ReadableBuffer, WriteableBuffer
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
@@ -40,13 +41,23 @@ class _Outlet(io.FileIO):
         return memoryview(data).nbytes
 
 
+class _ClosedInput(io.RawIOBase):
+    name = "standard input"
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        raise OSError(errno.EBADF, "is closed", self.name)
+
+
 def guard_streams() -> None:
     """Replaces sys.stdin, sys.stdout and sys.stderr. Python sets one to None if it was closed at the start."""
     for stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__):
         if stream is None:  # each takes the lowest free number, which a file of ours would otherwise get
             os.open(os.devnull, os.O_RDWR)
     if sys.__stdin__ is None:
-        sys.stdin = open(0)  # noqa: SIM115 (it reads as empty)
+        sys.stdin = io.TextIOWrapper(io.BufferedReader(_ClosedInput()))
     sys.stdout = _guarded(sys.__stdout__, _Outlet(1, "standard output", BrokenPipeError))
     sys.stderr = _guarded(sys.__stderr__, _Outlet(2, "standard error", OSError))  # no place is left to tell of it
 

@@ -48,7 +48,8 @@ ONLY_FOR_OTHERS = (
     ("args", "spared"),
     [
         (["list", "--json"], "pmuscan.abi.attr pmuscan.spec"),
-        (["encode", "mine"], "json pmuscan.views pmuscan.resolve.listing pmuscan.spec.syntax pmuscan.spec.rules"),
+        (["encode", "mine"], "json pmuscan.views pmuscan.resolve.listing pmuscan.spec.syntax pmuscan.spec.groups"),
+        (["encode", "mine"], "pmuscan.spec.rules"),
     ],
 )
 def test_with_a_warm_cache_they_load_only_what_they_use(tmp_path, args, spared):

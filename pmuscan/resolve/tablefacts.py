@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from pmuscan.abi.terms import term_value
+from pmuscan.abi.terms import parse_number
 from pmuscan.catalog.entry import CounterCount, Entry, judge_unit
 from pmuscan.catalog.facts import Facts, parse_facts
 from pmuscan.catalog.fields import selection_of
@@ -87,5 +87,8 @@ class TableLimits:
 
 
 def code_of(terms: str) -> Code | None:
-    event = term_value(terms, "event")
-    return None if event is None else (event, term_value(terms, "umask") or 0)
+    values = dict(term.partition("=")[::2] for term in terms.split(","))
+    try:
+        return parse_number(values["event"]), parse_number(values.get("umask", "0"))
+    except (KeyError, ValueError):
+        return None

@@ -46,7 +46,7 @@ def _refusal(scope: Scope, access: Access, is_full: bool) -> RequestError | None
     headers = dict(scope["headers"])
     host = headers.get(b"host", b"localhost").decode("latin-1")  # only HTTP/1.0 may leave it out
     if not access.allows_host(host):
-        return RequestError("foreign_host", f"the Host '{host}' is not this service's; see --allow-host")
+        return RequestError("foreign_host", f"the Host '{host[:80]}' is not this service's; see --allow-host")
     # The page and the OpenAPI document hold no data, and a browser cannot send a token for them.
     if scope["path"].startswith("/v1") and not access.allows_credentials(headers.get(b"authorization", b"")):
         cause = "the token is wrong" if b"authorization" in headers else "send Authorization: Bearer TOKEN"
@@ -117,7 +117,7 @@ async def _answer_error(request: Request, error: Exception) -> Response:
 def _invalid(error: RequestValidationError) -> RequestError:
     first = error.errors()[0]
     source, *inside = first["loc"]
-    place = "the body" if first["type"] == "json_invalid" or not inside else inside[0]
+    place = "the body" if first["type"] == "json_invalid" or not inside else str(inside[0])[:80]
     cause = f"{place} {_FAULTS.get(first['type'], 'is malformed').format_map(first.get('ctx', {}))}"
     if first["type"] in ("too_long", "string_too_long"):
         return RequestError("too_large", cause)
@@ -126,7 +126,7 @@ def _invalid(error: RequestValidationError) -> RequestError:
 
 def _unrouted(request: Request, error: HTTPException) -> RequestError:
     if error.status_code == 404:
-        return RequestError("unknown_route", f"no route '{request.scope['path']}'; /openapi.json lists them")
+        return RequestError("unknown_route", f"no route '{request.scope['path'][:80]}'; /openapi.json lists them")
     if error.status_code == 405:
         # Starlette names only the methods of the first route that has this path.
         path = getattr(request.scope.get("route"), "path", None)

@@ -14,9 +14,9 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from pmuscan.catalog.compat import CompatSyntax
 from pmuscan.catalog.table import is_table_file
-from pmuscan.catalog.tableset import MAPFILE, walk
+from pmuscan.catalog.tableset import MAPFILE
 from pmuscan.errors import CatalogError, PmuscanError, RootError
-from pmuscan.fileio.files import YAML_SUFFIXES, DiskFiles, Files, blaming, read_head
+from pmuscan.fileio.files import YAML_SUFFIXES, Files, blaming, read_head
 from pmuscan.machine import modeller, open_catalogs
 from pmuscan.roots.paths import CPUS, DEVICES, MODEL, PRESET
 from pmuscan.roots.root import open_root
@@ -95,8 +95,11 @@ def tables_stamp(catalogs: Iterable[str]) -> str:
 def _files_below(folder: str) -> list[str]:
     # A kernel checkout has too many other files to walk every few seconds.
     tables = os.path.join(folder, "tools/perf/pmu-events/arch")
-    files = DiskFiles(tables if os.path.isdir(tables) else folder)
-    return [files.where(path) for path in walk(files, "") if path.endswith(MAPFILE) or is_table_file(path)]
+    found = []
+    for parent, folders, names in os.walk(tables if os.path.isdir(tables) else folder):  # which passes over closed ones
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [os.path.join(parent, name) for name in sorted(names) if name == MAPFILE or is_table_file(name)]
+    return found
 
 
 def is_snapshot(path: str) -> bool:

@@ -107,7 +107,7 @@ class StrictRoute(APIRoute):
             for name, _ in request.query_params.multi_items():
                 if name not in is_list:
                     takes = ", ".join(is_list) or "none"
-                    raise RequestError("bad_request", f"no parameter '{name}'; this route takes {takes}")
+                    raise RequestError("bad_request", f"no parameter '{name[:80]}'; this route takes {takes}")
                 if name in seen and not is_list[name]:
                     raise RequestError("bad_request", f"the parameter {name} is given twice")
                 seen.add(name)

@@ -60,11 +60,19 @@ class BoundedHttp(HttpToolsProtocol):
         if self._held_bytes <= bounds.HEAD_BYTES:  # else data_received() has the better cause
             self._refuse(RequestError("bad_request", "not a valid HTTP/1.1 request"))
 
+    def shutdown(self) -> None:
+        if self._is_refused:
+            self.transport.abort()
+        else:
+            super().shutdown()
+
     def _refuse(self, error: RequestError) -> None:
         self._is_refused = True
-        if self.cycle and not self.cycle.response_complete:
+        if self.pipeline or (self.cycle and self.cycle.response_started and not self.cycle.response_complete):
             self.transport.abort()  # there is no place for it among the other answers
             return
+        if self.cycle:
+            self.cycle.disconnected = True  # so that the application does not answer as well
         response = error_response(error)
         headers = [name + b": " + value for name, value in [*response.raw_headers, (b"connection", b"close")]]
         status = f"HTTP/1.1 {response.status_code} {HTTPStatus(response.status_code).phrase}".encode()

@@ -149,7 +149,9 @@ def _perf(*args: str) -> subprocess.CompletedProcess[str]:
 
 
 def _kernel_version(files: Files) -> str:
-    with blaming(files.where("Makefile"), CatalogError):
+    try:
         head = (files.head("Makefile", 512) or b"").decode(errors="replace")
+    except OSError:
+        return ""
     found = re.search(r"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)\s+SUBLEVEL = (\d+)\s+EXTRAVERSION = ?(\S*)", head, re.M)
     return f"Linux {found[1]}.{found[2]}.{found[3]}{found[4]}" if found else ""

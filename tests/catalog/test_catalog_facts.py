@@ -5,7 +5,7 @@ import pmuscan
 from pmuscan.catalog.facts import Facts, Latency
 from pmuscan.catalog.knowncpus import known_cpus
 from pmuscan.catalog.locations import builtin_catalog, open_catalog
-from pmuscan.resolve.tablefacts import TableLimits, counter_count, facts_of
+from pmuscan.resolve.tablefacts import TableLimits, code_of, counter_count, facts_of
 
 LATENCY = {"RetirementLatencyMin": 0, "RetirementLatencyMean": 2.46, "RetirementLatencyMax": 65535}
 PERFMON = {"Offcore": "0", "TakenAlone": "0", "MSRIndex": "0x00"}
@@ -55,7 +55,7 @@ def test_each_core_type_has_its_own_facts():
         10,
         8,
     ]
-    assert TableLimits(arm.index, arm.core_pmus[0]).general == 0
+    assert TableLimits(arm.index, arm.core_pmus[0])._entries == []
 
 
 @pytest.mark.parametrize(
@@ -106,3 +106,7 @@ def test_a_known_cpus_id_avoids_the_rows_before_it(tmp_path):
     files["mapfile.csv"] = "".join(f"{pattern},v1,{name},core\n" for pattern, name in rows.items())
     cpus = known_cpus([open_catalog(str(write_files(tmp_path / "t", files)))])
     assert [(cpu.name, cpu.cpuid.upper()) for cpu in cpus] == [("first", "V-6-10-0"), ("second", "V-6-1F-0")]
+
+
+def test_a_filter_that_widens_the_umask_gives_the_code():
+    assert code_of("event=0x35,umask=0x1,umask=0x21") == (0x35, 0x21)

@@ -45,7 +45,7 @@ def test_a_closed_pipe_leaves_the_status_as_it_is(args, status):
         (">&- 2>&- <&-", "nosuch", 1, ""),
         ("2>&-", "nosuch", 1, ""),
         ("2>/dev/full", "nosuch", 1, ""),
-        ("<&-", "-", 0, "pmuscan: warning: standard input holds no spec\n"),
+        ("<&-", "-", 2, "pmuscan: error: standard input: is closed\n"),
         (">/dev/full", "cs", 2, "pmuscan: error: standard output: no space left on device\n"),
     ],
 )

@@ -101,7 +101,14 @@ def test_nothing_can_be_written(service, method, path, allowed):
     assert (*refusal(reply)[:2], reply.headers["Allow"]) == (405, "bad_method", allowed)
 
 
-@pytest.mark.parametrize("data", [b"hello\r\n\r\n", b"GET /\xff HTTP/1.1\r\nHost: localhost\r\n\r\n"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"hello\r\n\r\n",
+        b"GET /\xff HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        b"POST /v1/machines/local/encode HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    ],
+)
 def test_broken_http_is_answered_in_json_too(service, data):
     with contextlib.closing(service.connection()) as connection:
         connection.send(data)
@@ -110,13 +117,14 @@ def test_broken_http_is_answered_in_json_too(service, data):
         assert refusal(reply_of(response)) == (400, "bad_request", "not a valid HTTP/1.1 request")
 
 
-def test_a_broken_body_ends_its_connection_and_no_other(service):
-    head = f"POST {LOCAL}/encode HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
-    with contextlib.closing(service.connection()) as connection:
-        connection.send(f"{head}zz\r\n".encode())
-        with pytest.raises(ConnectionResetError):
-            http.client.HTTPResponse(connection.sock).begin()
-    assert service.get("/v1/health").status == 200
+def test_an_error_repeats_only_the_start_of_a_long_text(service):
+    long = "x" * 5000
+    replies = service.get(f"/{long}"), service.get("/v1/health", {"Host": long}), service.get(f"{LOCAL}/pmus?{long}=1")
+    assert [(reply.status, len(reply.json["error"]) < 200) for reply in replies] == [
+        (404, True),
+        (403, True),
+        (400, True),
+    ]
 
 
 @pytest.mark.parametrize("path", ["/", "/static/main.js", "/openapi.json", f"{LOCAL}/pmus", "/v1/nothing"])

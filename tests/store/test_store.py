@@ -94,6 +94,13 @@ def test_add_list_use_and_remove(tmp_path):
     assert run("catalog", "remove", "linux").status == 2
 
 
+def test_a_makefile_that_cannot_be_read_costs_only_the_version(tmp_path):
+    checkout = write_files(tmp_path / "linux", LINUX)
+    (checkout / "Makefile").unlink()
+    (checkout / "Makefile").mkdir()
+    assert run("catalog", "add", checkout, "--json").json["version"].startswith("sha256")
+
+
 @pytest.mark.parametrize("mode", ["w", "w:gz", "w:xz", "w:bz2"])
 def test_a_kernel_tarball(tmp_path, mode):
     members = {f"linux-9.1/{name}": content for name, content in LINUX.items()}
