@@ -29,9 +29,9 @@ WORK["words"] = lambda: [collections.Counter(word) for word in WORDS[::10]]
 def test(name, pmuscan_count):
     pmuscan_count(WORK[name])
 END
-run() { python3 -m pytest -q --tb=no -rN -p pmuscan.pytest_plugin "$@" || true; }
+run() { python3 -m pytest -q --tb=no -rN -p pmuscan.pytest_plugin "$@"; }
 N=10000 run --pmuscan-save=main.json
-for n in 10000 10000 10000 10000 10000 10000 10000 10000 10000 10000 10300; do
-  echo "N=$n"
-  N=$n run --pmuscan-compare=main.json --pmuscan-fail-above=instructions:u=2%
-done
+gate="--pmuscan-compare=main.json --pmuscan-fail-above=instructions:u=2%"
+for _ in 1 2 3 4 5 6 7 8 9 10; do N=10000 run $gate; done
+N=10300 run $gate | tee longer.txt
+grep -q '^4 failed' longer.txt
