@@ -10,6 +10,8 @@ def start() -> int:
     is_brief = sys.argv[1:2] in (["list"], ["encode"])
     if is_brief:  # over in a moment, so collecting garbage only costs time
         gc.disable()
+    elif sys.argv[1:2] == ["evaluate"]:  # an interval's rows come by the thousand, and hold no cycles
+        gc.set_threshold(50_000)
     from pmuscan.cli.main import main
     from pmuscan.terminal import guard_streams
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pmuscan.wording import did_you_mean as did_you_mean
+from pmuscan.wording import did_you_mean
 
 RefusalKind = Literal["invalid", "unknown-event", "no-core-pmu", "missing-parameters", "no-tracefs"]
 

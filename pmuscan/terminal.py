@@ -91,9 +91,8 @@ def emit(*pieces: Piece, stream: TextIO | None = None) -> None:
     line = ""
     for piece in pieces:
         style, text = ("", piece) if isinstance(piece, str) else piece
-        line += (
-            f"\x1b[{style}m{printable(text)}\x1b[0m" if style and text and _wants_colour(stream) else printable(text)
-        )
+        text = printable(text)
+        line += f"\x1b[{style}m{text}\x1b[0m" if style and text and _wants_colour(stream) else text
     stream.write(line.rstrip(" ") + "\n")
 
 

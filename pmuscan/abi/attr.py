@@ -14,6 +14,7 @@ from pmuscan.abi import TRACEPOINT as TRACEPOINT
 SAMPLE_TID, SAMPLE_TIME, SAMPLE_READ, SAMPLE_CALLCHAIN = 1 << 1, 1 << 2, 1 << 4, 1 << 5
 SAMPLE_BRANCH_STACK, SAMPLE_AUX = 1 << 11, 1 << 20
 BRANCH_HW_INDEX, BRANCH_COUNTERS = 1 << 17, 1 << 19
+DUMMY = 9  # PERF_COUNT_SW_DUMMY
 # What a spec's modifiers set.
 FILTERS = ("exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "exclude_host", "exclude_guest")
 FLAGS = ("pinned", "exclusive", *FILTERS)

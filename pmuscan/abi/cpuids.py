@@ -2,6 +2,7 @@
 
 import re
 
+MIDR_RELEASE = 0xF0000F  # its variant and revision
 # The start of `uname -m`, to the folder name in perf's tables.
 _FAMILIES = (
     (("x86", "i386", "i486", "i586", "i686", "amd64"), "x86"),
@@ -22,9 +23,7 @@ _CPUID_SHAPES = (
 
 
 def arch_family(arch: str | None) -> str | None:
-    if arch is None:
-        return None
-    return next((family for prefixes, family in _FAMILIES if arch.startswith(prefixes)), arch)
+    return next((family for prefixes, family in _FAMILIES if arch and arch.startswith(prefixes)), arch)
 
 
 def arch_of_cpuid(cpuid: str) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from pmuscan.abi.cpuids import arch_of_cpuid
+from pmuscan.abi.cpuids import MIDR_RELEASE, arch_of_cpuid
 from pmuscan.catalog.table import Source, Table, is_table_file, read_source
 from pmuscan.errors import CatalogError
 from pmuscan.fileio.files import Files, blaming, cause_of, decode_text, is_safe_path, join
@@ -15,7 +15,6 @@ from pmuscan.fileio.files import Files, blaming, cause_of, decode_text, is_safe_
 MAPFILE = "mapfile.csv"
 FAMILIES = ("x86", "arm64", "powerpc", "s390", "riscv", "nds32")
 ROLE_UNITS = {"core": "cpu_core", "atom": "cpu_atom", "lowpower_atom": "cpu_lowpower"}
-_VARIANT_AND_REVISION = 0x00F0000F
 
 Warn = Callable[[str], None]
 
@@ -87,7 +86,7 @@ def midr_matches(pattern: str, cpuid: str) -> bool:
         row, midr = int(pattern, 16), int(cpuid, 16)
     except ValueError:
         return False
-    return row & ~_VARIANT_AND_REVISION == midr & ~_VARIANT_AND_REVISION and midr >= row
+    return row & ~MIDR_RELEASE == midr & ~MIDR_RELEASE and midr >= row
 
 
 def corrected_cpuid(cpuid: str) -> str | None:

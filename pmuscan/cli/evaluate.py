@@ -1,7 +1,6 @@
 """pmuscan evaluate"""
 
 import argparse
-import gc
 import io
 import sys
 from pathlib import Path
@@ -29,7 +28,6 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    gc.set_threshold(50_000)  # an interval's rows come by the thousand, and hold no cycles
     machine = open_machine(args)
     output = cast(io.BufferedReader, sys.stdin.buffer) if args.file == "-" else Path(args.file)
     printer = ReportPrinter(args, sys.stdout)

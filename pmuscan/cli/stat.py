@@ -26,8 +26,10 @@ from pmuscan.count.targets import CommandError
 from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.terminal import error, reader_left
 
-number_of_runs = whole_number("a number of runs", 1, limits.REPEATS)
 _DEEPEST = 6  # of any vendor's top-down levels
+_level = whole_number("a level", 0, _DEEPEST)
+_descriptor = whole_number("a descriptor", 1, 1 << 30)
+number_of_runs = whole_number("a number of runs", 1, limits.REPEATS)
 # Options of `perf stat` that change nothing here, as pmuscan works that way anyhow.
 _IMPLIED = ("--scale", "--hybrid-merge", "--metric-no-threshold", "--affinity", "--no-affinity", "--no-csv-summary")
 _PERFS_JOB = "is perf's job; run `perf stat` for it, and `pmuscan evaluate` on what that prints"
@@ -67,12 +69,7 @@ def configure(parser: Parser) -> None:
 
     add_selection_options(what := parser.add_argument_group("what to count"))
     add = what.add_argument
-    add(
-        "--td-level",
-        type=whole_number("a level", 0, _DEEPEST),
-        metavar="N",
-        help="the level of --topdown; 0 is the deepest",
-    )
+    add("--td-level", type=_level, metavar="N", help="the level of --topdown; 0 is the deepest")
     add("-d", "--detailed", action="count", default=0, help="add cache events; up to three times")
     add("-n", "--null", action="store_true", help="no events, only the times")
     add("--cputype", "--pmu-filter", metavar="TYPE", help="only this core type, such as core or atom")
@@ -105,12 +102,7 @@ def configure(parser: Parser) -> None:
     add("-B", "--big-num", action=argparse.BooleanOptionalAction, default=True, help="commas between the thousands")
     add = output.add_mutually_exclusive_group().add_argument
     add("-o", "--output", metavar="FILE", help="write the report here, not to stderr; - is stdout")
-    add(
-        "--log-fd",
-        type=whole_number("a descriptor", 1, 1 << 30),
-        metavar="N",
-        help="write the report to this descriptor",
-    )
+    add("--log-fd", type=_descriptor, metavar="N", help="write the report to this descriptor")
 
     add = add_machine_options(parser, output).add_argument
     add("--assume-live", action="store_true", help="--root is this machine, as a host's /sys is")

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.abi.pmunames import folded
-from pmuscan.errors import PmuscanError, SpecError, did_you_mean
+from pmuscan.errors import PmuscanError, SpecError
 from pmuscan.live.groups import ANY, user_mode
 from pmuscan.live.refusals import (
     ADMIN_REMEDY,
@@ -22,13 +22,12 @@ from pmuscan.resolve.index import EventIndex
 from pmuscan.resolve.listing import EventInfo, list_events
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import Event, support_of
+from pmuscan.spec.event import TRIAL_PERIOD, Event, support_of
 from pmuscan.spec.groups import groups_of
 from pmuscan.sysfs.hardware import Hardware
-from pmuscan.wording import some_of
+from pmuscan.wording import did_you_mean, some_of
 
 NO_REMEDY = "none needed"
-_TRIAL_PERIOD = 1 << 20
 
 
 class Finding(NamedTuple):
@@ -196,7 +195,7 @@ def _try_group(group: Sequence[Event]) -> tuple[int, Event]:
     if offline := next((event for event in group if event.cpus == ()), None):
         return errno.ENODEV, offline
     per_cpu = next(filter(_is_per_cpu, group), None)
-    attrs = [event.attr._replace(sample_period=_TRIAL_PERIOD) if event.needs_period else event.attr for event in group]
+    attrs = [event.attr._replace(sample_period=TRIAL_PERIOD) if event.needs_period else event.attr for event in group]
     refusal = refusal_of(attrs, ANY, (per_cpu.cpus or (0,))[0]) if per_cpu else refusal_of(attrs)
     return (refusal.number, group[refusal.member]) if refusal else (0, group[0])
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmuscan.abi.attr import BREAKPOINT, SOFTWARE, Attr
+from pmuscan.abi.attr import BREAKPOINT, DUMMY, SOFTWARE, Attr
 from pmuscan.errors import CountError
 from pmuscan.live import syscall
 from pmuscan.spec.event import Event
@@ -18,7 +18,6 @@ from pmuscan.sysfs.pmu import Pmu
 
 ANY = -1  # any CPU, or any task
 _READ_FORMAT = 1 | 2 | 8  # PERF_FORMAT_TOTAL_TIME_ENABLED, _TOTAL_TIME_RUNNING and _GROUP
-_DUMMY = 9  # PERF_COUNT_SW_DUMMY
 _SPARE_FILES = 64  # for the rest of the program
 _READ_TRIES = 200
 
@@ -87,7 +86,7 @@ def user_mode(attr: Attr) -> Attr:
 
 def dummy_event() -> Event:
     """It counts nothing and takes no counter, but it has times."""
-    return Event("dummy", None, None, user_mode(Attr(SOFTWARE, _DUMMY, byte_order=sys.byteorder)))
+    return Event("dummy", None, None, user_mode(Attr(SOFTWARE, DUMMY, byte_order=sys.byteorder)))
 
 
 def placed(hardware: Hardware, events: Sequence[Event], number: int, chosen: Sequence[int] | None) -> KernelGroup:

@@ -308,9 +308,7 @@ def _possible_pmus(recording: Recording, number: int) -> list[str]:
         return [prefix]
     # On a hybrid machine `cpu` is a copy of one core PMU's caps, which need not be this event's.
     hybrid = list(facts.hybrid_topology or sorted(name for name in known if name.startswith("cpu_")))
-    if pmu_type in (None, RAW):
-        return hybrid or ["cpu"]
-    return hybrid
+    return ["cpu"] if not hybrid and pmu_type in (None, RAW) else hybrid
 
 
 class EventTotals:

@@ -9,8 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pmuscan.abi.attr import SAMPLE_TID, SOFTWARE, Attr
-from pmuscan.abi.cpuids import arch_family
+from pmuscan.abi.attr import DUMMY, SAMPLE_TID, SOFTWARE, Attr
+from pmuscan.abi.cpuids import MIDR_RELEASE, arch_family
 from pmuscan.abi.cpulist import format_cpus
 from pmuscan.fileio.atomic import atomic_file
 from pmuscan.perfdata import layout
@@ -19,7 +19,6 @@ from pmuscan.perfdata.layout import SECTION_BYTES, ByteOrder, Feature, pack, pac
 from pmuscan.perfdata.spe import MOST_CPUS, SpeCpu, pack_spe_record, parse_midr
 from pmuscan.sysfs.hardware import Hardware, Scanned
 
-_DUMMY = 9  # PERF_COUNT_SW_DUMMY
 _BIG_ENDIAN_32 = ("ppc", "s390", "sparc")
 
 
@@ -29,7 +28,7 @@ def machine_bytes(machine: Scanned) -> bytes:
     sections = dict(sorted((blank_hostname(order) | feature_bytes(machine)).items()))
     # perf needs an event, and every version reads the smallest attr. Without these flags, perf report warns of missing
     # kernel maps, and perf script fails on the SPE record.
-    dummy = Attr(SOFTWARE, _DUMMY, sample_type=SAMPLE_TID, exclude_kernel=True, sample_id_all=True, byte_order=order)
+    dummy = Attr(SOFTWARE, DUMMY, sample_type=SAMPLE_TID, exclude_kernel=True, sample_id_all=True, byte_order=order)
     attrs = bytes(dummy) + pack(order, "QQ", layout.FILE_HEADER_BYTES, 0)
     # perf ignores the features of a file that has no record.
     data = (spe_record(machine) or b"") + layout.pack_record(order, layout.FINISHED_ROUND)
@@ -133,7 +132,6 @@ def _list(order: ByteOrder, items: list[bytes]) -> bytes:
     return pack(order, "I", len(items)) + b"".join(items) if items else b""
 
 
-_MIDR_RELEASE = 0xF0000F  # variant and revision
 _MODEL_FIELDS = 3  # an x86 id may lack its stepping, and an s390 id its counter facility
 
 
@@ -154,7 +152,7 @@ def is_same_cpu(recorded: str, hardware: Hardware) -> bool:
         return False
     if family == "arm64" and (midr := parse_midr(recorded)) is not None and (own_midr := parse_midr(own)) is not None:
         # Older perfs clear the variant and the revision.
-        return midr in (own_midr, own_midr & ~_MIDR_RELEASE)
+        return midr in (own_midr, own_midr & ~MIDR_RELEASE)
     theirs, ours = _respell(recorded, family).split(","), own.split(",")
     shared = max(min(len(theirs), len(ours)), _MODEL_FIELDS)
     return theirs[:shared] == ours[:shared]

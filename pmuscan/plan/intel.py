@@ -1,7 +1,6 @@
 """The counters of Intel's cores and uncore boxes. The facts are from arch/x86/events/intel and the event tables."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from pmuscan.abi import attr as abi
 from pmuscan.hardware.cpus import FIXED, GENERAL, MEMORY_EVENTS, Core, fixed, model_with_id
@@ -84,7 +83,7 @@ class IntelCore(PmuCounters):
         config = intel_config(OpenCall(self.pmu, event.attr, (), self.index.evidence))
         return config & 0xFF, config >> 8 & 0xFF | config >> 32 & 0xFF00  # a umask's high byte is in bits 40 to 47
 
-    @cached_property
+    @property
     def _core(self) -> Core:
         return self.index.evidence.intel_core(self.pmu)
 

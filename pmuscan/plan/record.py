@@ -16,13 +16,12 @@ from pmuscan.resolve.listing import EventInfo
 from pmuscan.resolve.support import UNSUPPORTED
 from pmuscan.resolve.tablefacts import facts_of
 from pmuscan.spec.encoder import Encoder
-from pmuscan.spec.event import Event, attr_key, is_topdown_metric
+from pmuscan.spec.event import TRIAL_PERIOD, Event, attr_key, is_topdown_metric
 from pmuscan.spec.modifiers import is_setting
 from pmuscan.spec.syntax import GroupNode, Term, parse_spec
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import some_of
 
-_TRIAL_PERIOD = 1 << 20  # stands for perf's default frequency while an event is held to the drivers' rules
 _LOAD_LATENCY = 30  # in cycles, as `perf mem` has it
 _SPE_PERIOD = 65536  # in operations; at the shortest period, which is perf's default, a core writes many MB a second
 _BETWEEN_BRANCHES = ("branch-misses", "cache-misses")  # rare enough for a counter of two bits
@@ -105,7 +104,7 @@ def _most_precise(encoder: Encoder, event: Event) -> int:
 
 def _sampling(event: Event, precise_ip: int = 0) -> Event:
     """As `perf record` opens it, and with no warnings yet."""
-    period = event.attr.sample_period or (0 if event.attr.sample_freq else event.default_period or _TRIAL_PERIOD)
+    period = event.attr.sample_period or (0 if event.attr.sample_freq else event.default_period or TRIAL_PERIOD)
     attr = event.attr._replace(sample_period=period, precise_ip=event.attr.precise_ip or precise_ip)
     return event._replace(attr=attr, needs_period=False, warnings=() if event.needs_period else event.warnings)
 

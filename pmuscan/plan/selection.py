@@ -8,6 +8,7 @@ from pmuscan.errors import SpecError
 from pmuscan.metrics.bindings import Metrics
 from pmuscan.metrics.choice import ChosenMetric, choose
 from pmuscan.metrics.literals import SYSTEM_WIDE, Coverage
+from pmuscan.plan.plans import modifiers_of
 from pmuscan.spec.event import Event
 from pmuscan.spec.syntax import MODIFIERS
 
@@ -61,12 +62,10 @@ def select(
 
 def _full_name(spec: str, event: Event) -> str:
     """With the modes that its group gives it, unless the user has chosen its name."""
-    attr = event.attr
     if event.group is None or not spec.startswith(event.name, event.column - 1):
         return event.name
-    modes = {"u": attr.exclude_user, "k": attr.exclude_kernel, "h": attr.exclude_hv}
-    counted = "".join(letter for letter, is_excluded in modes.items() if not is_excluded)
-    return with_modifiers(event.name, counted) if any(modes.values()) else event.name
+    modes = "".join(letter for letter in modifiers_of(event.attr) if letter in "ukh")
+    return with_modifiers(event.name, modes) if modes else event.name
 
 
 def with_modifiers(name: str, letters: str) -> str:

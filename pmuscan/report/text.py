@@ -1,6 +1,5 @@
 """The parts of a report's text: its tables, with the name last so that a long one moves nothing, and its trees."""
 
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
@@ -134,7 +133,6 @@ def _number(value: float | None, comma: str) -> str:
     return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:{comma}.2f}"
 
 
-@functools.lru_cache(maxsize=64)
 def _percent(share: float) -> str:
     """Only a count that was never scaled shows 100%."""
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"

@@ -71,9 +71,8 @@ def create_app(fleet: Fleet, access: Access, unsent_bytes: Callable[[], int]) ->
     for file in _FOLDER.iterdir():  # each has a route of its own, so no request ever becomes a path
         if media_type := _MEDIA_TYPES.get(file.suffix):
             path = "/" if file.name == "index.html" else f"/static/{file.name}"
-            app.router.routes.append(
-                Route(path, Response(file.read_bytes(), 200, _PAGE_HEADERS, media_type), methods=["GET"])
-            )
+            response = Response(file.read_bytes(), 200, _PAGE_HEADERS, media_type)
+            app.router.routes.append(Route(path, response, methods=["GET"]))
     app.state.fleet = fleet
     if access.token:  # FastAPI cannot see what the gate does
         document = app.openapi()

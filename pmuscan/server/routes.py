@@ -220,6 +220,5 @@ async def machine(request: Request, machine: Name) -> Response:
 @router.get("/diff", response_model=schema_of(list[testing.Change]))
 async def diff(request: Request, a: Side, b: Side) -> Response:
     """As `pmuscan diff --json`: what changes from machine a to machine b."""
-    (before, _), (after, _) = map(request.app.state.fleet.scan_of, (a, b))
-    changes = await run_job(request, lambda: testing.diff(before.machine, after.machine))
-    return json_response(list(map(record_document, changes)))
+    (x, _), (y, _) = map(request.app.state.fleet.scan_of, (a, b))
+    return await run_job(request, lambda: json_response([*map(record_document, testing.diff(x.machine, y.machine))]))

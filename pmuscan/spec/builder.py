@@ -281,9 +281,8 @@ class Builder:
     def owner(self, number: int) -> Pmu | None:
         """The one PMU that serves a type."""
         cores = self.hardware.core_pmus
-        if number in (abi.HARDWARE, abi.HW_CACHE) or (number == abi.RAW and number not in self._by_type):
-            return cores[0] if len(cores) == 1 else self._by_type.get(number)
-        return self._by_type.get(number)
+        is_of_cores = number in (abi.HARDWARE, abi.HW_CACHE) or (number == abi.RAW and number not in self._by_type)
+        return cores[0] if is_of_cores and len(cores) == 1 else self._by_type.get(number)
 
     @functools.cached_property
     def _by_type(self) -> dict[int | None, Pmu]:

@@ -10,6 +10,7 @@ from pmuscan.resolve.support import RAW_NUMBER, Support, best, worst
 from pmuscan.sysfs.pmu import Pmu
 from pmuscan.wording import near_names
 
+TRIAL_PERIOD = 1 << 20  # stands for perf's default frequency while an event that samples is tried
 SLOTS = 0x0400  # event=0,umask=4
 _FIRST_METRIC, _LAST_METRIC = 0x8000, 0x8700  # event=0,umask=0x80..0x87 (arch/x86/include/asm/perf_event.h)
 

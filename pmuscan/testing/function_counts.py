@@ -9,16 +9,13 @@ import os
 import platform
 import sysconfig
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeVar
 
-from pmuscan.count.counter import Counter
+from pmuscan.count.counter import Counter, Result
 from pmuscan.errors import PmuscanError
 from pmuscan.report.comparison import compare
 from pmuscan.report.comparison_text import failure_text, print_rows
 from pmuscan.report.reports import Report, mean_of
 from pmuscan.wording import some_of
-
-Result = TypeVar("Result")
 
 
 def steady_environment() -> dict[str, str]:
